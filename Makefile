@@ -1,0 +1,59 @@
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graphquota
+export PATH := $(PATH):$(CACHE)/tools/bin
+export CARGO_TARGET_DIR ?= $(CACHE)/router-target
+CARGO_FLAGS := --locked --manifest-path e2e/router/Cargo.toml
+ROUTER_ENV := COPROCESSOR=$(CURDIR)/bin/coprocessor $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
+
+.PHONY: build test test-router test-chart test-dist chaos e2e demo bench bench-router dist lint
+
+build: ## bin/coprocessor
+	go build -o bin/coprocessor ./cmd/coprocessor
+
+test: ## The Go tests, with the race detector, against a real Valkey or Redis
+	.ci/install valkey-server
+	go test -race ./...
+
+test-router: build ## The scenarios through the real router pipeline; SCENARIOS=dir runs another set
+	.ci/install valkey-server protoc
+	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- $(ONLY)
+
+test-chart: ## The chart against a real API server, and the alerts
+	.ci/install valkey-server helm kubectl kube-apiserver etcd promtool
+	go test -tags chart -count=1 ./e2e/chart/...
+
+test-dist: ## The release archives, unpacked and run
+	.ci/install helm
+	go test -tags dist -count=1 -timeout 30m ./e2e/dist/...
+
+chaos: ## Store faults under load
+	.ci/install valkey-server
+	go test -tags chaos -count=1 -timeout 20m -v ./e2e/chaos/...
+
+e2e: ## The e2e scripts against the stand-in router, with limits on and off
+	.ci/install valkey-server curl
+	go test -tags scripts -count=1 -v ./e2e/scripttest/...
+
+demo: build ## The stand-in router, the sidecar and Valkey, to try by hand
+	.ci/install valkey-server
+	go run ./e2e/demo
+
+bench: ## Throughput, latency and CPU beside an empty handler and two peers
+	.ci/install valkey-server wrk
+	go run ./e2e/bench $(ARGS)
+
+bench-router: build ## What the sidecar adds to a request through the real router pipeline
+	.ci/install valkey-server protoc
+	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --ignored --nocapture overhead
+
+dist: ## Release archives and the packaged chart, in dist/
+	.ci/install helm
+	.ci/dist
+
+lint: ## Go, shell, Rust and the chart
+	.ci/install golangci-lint shellcheck helm protoc
+	go vet ./...
+	golangci-lint run
+	git grep -lE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' ':!*.go' | xargs shellcheck --external-sources
+	cargo fmt --check --manifest-path e2e/router/Cargo.toml
+	cargo clippy $(CARGO_FLAGS) --tests -- --deny warnings
+	helm lint --strict charts/graphquota

@@ -1,0 +1,100 @@
+package admission
+
+import (
+	"time"
+
+	"graphquota/internal/policy"
+)
+
+// Code is the reason for a refusal, as clients see it.
+type Code string
+
+// The reasons for a refusal.
+const (
+	OperationTooLarge      Code = "OPERATION_TOO_LARGE"
+	OperationUnreadable    Code = "OPERATION_UNREADABLE"
+	OperationNotSafelisted Code = "OPERATION_NOT_SAFELISTED"
+	QuotaTooSmall          Code = "QUOTA_TOO_SMALL"
+	RateLimited            Code = "RATE_LIMITED"
+	QuotaUnavailable       Code = "QUOTA_UNAVAILABLE"
+)
+
+// Codes lists every Code. When several apply, the earliest is given.
+var Codes = []Code{
+	OperationTooLarge, OperationUnreadable, OperationNotSafelisted, QuotaTooSmall, RateLimited, QuotaUnavailable,
+}
+
+// Status is the HTTP status that goes with the code.
+func (c Code) Status() int {
+	switch c {
+	case OperationTooLarge, OperationUnreadable:
+		return 400
+	case OperationNotSafelisted, QuotaTooSmall:
+		return 403
+	case RateLimited:
+		return 429
+	case QuotaUnavailable:
+		return 503
+	default:
+		return 200
+	}
+}
+
+// Refusal says why a call may not go ahead. Its zero value refuses nothing.
+type Refusal struct {
+	Code Code
+	// Quota is empty for a cap, the safelist and an unreadable operation.
+	Quota   string
+	Message string
+	// RetryAfter is in whole seconds, and zero when waiting would not help.
+	RetryAfter int64
+}
+
+// Verdict is the answer to a call.
+type Verdict struct {
+	Refusal
+	// Shadow is the refusal that shadow mode held back, if the call was admitted.
+	Shadow Refusal
+	// Quotas holds what each quota decided. When a call is refused, only the quotas that refused it
+	// are listed.
+	Quotas []Decision
+	// Balances holds what the client may be told of its own quotas.
+	Balances []Balance
+}
+
+// Refused reports whether the call may not go ahead.
+func (v *Verdict) Refused() bool { return v.Code != "" }
+
+// Outcome is what one quota decided.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Admitted Outcome = iota
+	FailedOpen
+	ShadowRefused
+	FailedClosed
+	Refused
+)
+
+// String is the outcome's name in metrics and recordings.
+func (o Outcome) String() string {
+	return [...]string{"admitted", "failed_open", "shadow_refused", "failed_closed", "refused"}[o]
+}
+
+// Decision is one quota's outcome.
+type Decision struct {
+	Quota   *policy.Quota
+	Outcome Outcome
+}
+
+// Balance is what is left of one rule.
+type Balance struct {
+	// Name is quota.unit.window, such as callers.requests.10s.
+	Name      string
+	Rule      *policy.Rule
+	Remaining int64
+	// Reset is the time until more is available, or for a broken rule until the request would fit.
+	Reset  time.Duration
+	Broken bool
+}
