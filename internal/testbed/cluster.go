@@ -1,0 +1,80 @@
+package testbed
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const slots = 16384
+
+// Cluster is three primaries without replicas, each with a third of the slots to begin with.
+type Cluster struct {
+	Nodes []*Valkey
+}
+
+// StartCluster returns once every node serves. Each gets the arguments.
+func StartCluster(t T, args ...string) *Cluster {
+	t.Helper()
+	const size = 3
+	c := new(Cluster)
+	for i := range size {
+		bus := Port(FreeAddress(t))
+		node := StartValkey(t, append([]string{"--cluster-enabled", "yes", "--cluster-port", bus}, args...)...)
+		node.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
+		node.Do("CLUSTER", "ADDSLOTSRANGE", i*slots/size, (i+1)*slots/size-1)
+		for _, other := range c.Nodes {
+			other.Do("CLUSTER", "MEET", "127.0.0.1", Port(node.Address), bus)
+		}
+		c.Nodes = append(c.Nodes, node)
+	}
+	c.AwaitHealth()
+	return c
+}
+
+// AwaitHealth waits until every node finds the cluster whole.
+func (c *Cluster) AwaitHealth() {
+	for _, node := range c.Nodes {
+		node.Await("the cluster to form", func() bool {
+			info := node.Text("CLUSTER", "INFO")
+			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
+		})
+	}
+}
+
+// Addresses lists the nodes.
+func (c *Cluster) Addresses() []string { return addresses(c.Nodes) }
+
+// Reshard moves every slot in which from has keys to another node, one key at a time, so that
+// clients meet ASK and TRYAGAIN as well as MOVED. It returns the number of slots moved.
+func (c *Cluster) Reshard(from, to *Valkey) int {
+	var used []int
+	for _, key := range from.Keys() {
+		slot, err := strconv.Atoi(from.Text("CLUSTER", "KEYSLOT", key))
+		Must(from.t, err)
+		used = append(used, slot)
+	}
+	slices.Sort(used)
+	used = slices.Compact(used)
+	for _, slot := range used {
+		c.moveSlot(slot, from, to)
+	}
+	return len(used)
+}
+
+func (c *Cluster) moveSlot(slot int, from, to *Valkey) {
+	target := to.Text("CLUSTER", "MYID")
+	to.Do("CLUSTER", "SETSLOT", slot, "IMPORTING", from.Text("CLUSTER", "MYID"))
+	from.Do("CLUSTER", "SETSLOT", slot, "MIGRATING", target)
+	for {
+		keys := from.Strings("CLUSTER", "GETKEYSINSLOT", slot, 1)
+		if len(keys) == 0 {
+			break
+		}
+		from.Do("MIGRATE", "127.0.0.1", Port(to.Address), keys[0], 0, Patience.Milliseconds())
+	}
+	// The new owner must hear first, or clients would be sent back and forth.
+	for _, node := range append([]*Valkey{to, from}, c.Nodes...) {
+		node.Do("CLUSTER", "SETSLOT", slot, "NODE", target)
+	}
+}
