@@ -1,0 +1,137 @@
+package record
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// batchSize is how many records are decoded at a time while the last ones are visited. A batch ends
+// early at batchBytes of text.
+const (
+	batchSize  = 512
+	batchBytes = 1 << 20
+)
+
+// Input names the files of a recording.
+type Input struct {
+	// Paths may be in any order. One that ends in .gz is unzipped, and "-" is Stdin.
+	Paths []string
+	Stdin io.Reader
+	// Progress, if set, is given every byte that is read, before unzipping.
+	Progress io.Writer
+}
+
+// Read merges the files by time and calls visit with each record, in memory that does not depend on
+// their length. Visit may keep what a record points to, but not the record.
+func Read(ctx context.Context, in Input, visit func(*Record)) (*Summary, error) {
+	summary := &Summary{numbers: map[string]*int64{}}
+	var queue sources
+	for _, path := range in.Paths {
+		name, data := "standard input", in.Stdin
+		if path != "-" {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close()
+			name, data = path, file
+		}
+		if in.Progress != nil {
+			data = io.TeeReader(data, in.Progress)
+		}
+		if err := queue.add(name, data, summary); err != nil {
+			return nil, err
+		}
+	}
+
+	full, free := make(chan []Record, 1), make(chan []Record, 3)
+	for range cap(free) {
+		free <- make([]Record, 0, batchSize)
+	}
+	var decoding errgroup.Group
+	decoding.Go(func() error {
+		defer close(full)
+		for len(queue) > 0 && ctx.Err() == nil {
+			batch, err := queue.fill(<-free, summary)
+			if err != nil {
+				return err
+			}
+			full <- batch
+		}
+		return ctx.Err()
+	})
+	for batch := range full {
+		for i := range batch {
+			visit(&batch[i])
+		}
+		free <- batch[:0]
+	}
+	if err := decoding.Wait(); err != nil {
+		return nil, err
+	}
+	if summary.Records == 0 {
+		return nil, errors.New("the recording has no records; make one with `coprocessor serve --record FILE`")
+	}
+	return summary, nil
+}
+
+// sources is a heap of the files that have records left, earliest first.
+type sources []*source
+
+func (q *sources) add(name string, data io.Reader, summary *Summary) error {
+	s, err := newSource(name, data, summary)
+	if err != nil {
+		return err
+	}
+	found, err := s.advance()
+	if found {
+		heap.Push(q, s)
+	}
+	return err
+}
+
+func (q *sources) fill(batch []Record, summary *Summary) ([]Record, error) {
+	for size := 0; len(*q) > 0 && len(batch) < batchSize && size < batchBytes; {
+		s := (*q)[0]
+		if err := summary.count(&s.record); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", s.name, s.line, err)
+		}
+		batch, size = append(batch, s.record), size+len(s.lines.Bytes())
+		switch found, err := s.advance(); {
+		case err != nil:
+			return nil, err
+		case found:
+			heap.Fix(q, 0)
+		default:
+			heap.Pop(q)
+		}
+	}
+	return batch, nil
+}
+
+func (q sources) Len() int { return len(q) }
+
+func (q sources) Less(i, j int) bool {
+	a, b := q[i], q[j]
+	if order := a.latest.Compare(b.latest); order != 0 {
+		return order < 0
+	}
+	return cmp.Or(cmp.Compare(a.record.Replica, b.record.Replica), cmp.Compare(a.record.Number, b.record.Number)) < 0
+}
+
+func (q sources) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+
+func (q *sources) Push(s any) { *q = append(*q, s.(*source)) }
+
+func (q *sources) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}

@@ -1,0 +1,79 @@
+package record
+
+import (
+	"encoding/json"
+	"slices"
+
+	"graphquota/internal/policy"
+)
+
+// settingsStep is the step of the line that starts each file and follows a change of policy.
+const settingsStep = "settings"
+
+// Settings holds the parts of the recording policy that decided what its records contain, so that a
+// replay can say what they cannot answer. It holds nothing of the store.
+type Settings struct {
+	// CallerID and CallerTier list the sources, as claim:NAME or context:KEY.
+	CallerID       []string `json:"caller_id,omitempty"`
+	CallerTier     []string `json:"caller_tier,omitempty"`
+	TrustedProxies int      `json:"trusted_proxies,omitempty"`
+	Claims         []string `json:"claims,omitempty"`
+	// Fields lists those that were counted beside the root fields.
+	Fields []string `json:"fields,omitempty"`
+
+	Schema              bool `json:"schema,omitempty"`
+	Manifest            bool `json:"manifest,omitempty"`
+	TrustOperationNames bool `json:"trust_operation_names,omitempty"`
+
+	ListSize      int64            `json:"list_size,omitempty"`
+	ListArguments []string         `json:"list_arguments,omitempty"`
+	Weights       map[string]int64 `json:"weights,omitempty"`
+
+	// The router called the stages that give plans, response costs, and the ends of requests and of
+	// fetches only if these are true.
+	Plans       bool `json:"plans,omitempty"`
+	Refunds     bool `json:"refunds,omitempty"`
+	RequestEnds bool `json:"request_ends,omitempty"`
+	FetchEnds   bool `json:"fetch_ends,omitempty"`
+}
+
+// SettingsOf returns the settings of a recording made under a policy.
+func SettingsOf(p *policy.Policy) Settings {
+	return Settings{
+		CallerID: sourceNames(p.Callers.ID), CallerTier: sourceNames(p.Callers.Tier),
+		TrustedProxies: p.Callers.TrustedProxies,
+		Schema:         p.Graph.Schema != "", Manifest: p.Graph.PersistedQueries != "", TrustOperationNames: p.Graph.TrustOperationNames,
+		ListSize: p.Cost.ListSize, ListArguments: slices.Sorted(slices.Values(p.Cost.ListArguments)), Weights: p.Cost.Weights,
+	}
+}
+
+func sourceNames(sources []policy.Source) []string {
+	var names []string
+	for _, source := range sources {
+		if source.Context != "" {
+			names = append(names, "context:"+source.Context)
+		} else {
+			names = append(names, "claim:"+source.Claim)
+		}
+	}
+	return names
+}
+
+type settingsLine struct {
+	Version int    `json:"v"`
+	Step    string `json:"step"`
+	Settings
+}
+
+func (s Settings) line() []byte {
+	text, _ := json.Marshal(settingsLine{Version, settingsStep, s}) // Strings and numbers cannot fail.
+	return append(text, '\n')
+}
+
+// Describe tells the writer which policy is serving. Call it at the start and after each reload.
+func (w *Writer) Describe(p *policy.Policy) {
+	text := SettingsOf(p).line()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.settings = text
+}
