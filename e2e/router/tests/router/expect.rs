@@ -1,0 +1,180 @@
+//! What a step expects, and how its responses are judged.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::reply::Reply;
+use crate::scenario::{Fetch, Step};
+
+/// The router's private tag on subgraph errors, which the sidecar handles and no client may see.
+const PRIVATE_TAG: &str = "apollo.private";
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    status: Option<Status>,
+    code: Option<String>,
+    quota: Option<String>,
+    retry_after: Option<Seconds>,
+    headers: BTreeMap<String, Option<String>>,
+    calls: Option<BTreeMap<String, usize>>,
+    pub body: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(untagged)]
+enum Status {
+    Every(u16),
+    Tally(BTreeMap<u16, usize>),
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(untagged)]
+enum Seconds {
+    Exactly(u64),
+    Between(u64, u64),
+}
+
+/// A response, and the fetches that its request made.
+pub struct Exchange {
+    pub reply: Reply,
+    pub fetches: Vec<Fetch>,
+}
+
+pub fn judge(step: &Step, exchanges: &[Exchange]) -> Result<()> {
+    let expect = &step.expect;
+    expect.check_status(exchanges)?;
+    expect.check_errors(exchanges)?;
+    expect.check_calls(exchanges)?;
+    if let Some(last) = exchanges.last() {
+        expect.check_last(&last.reply)?;
+    }
+    exchanges.iter().try_for_each(|e| check_stated(step, e))
+}
+
+impl Expect {
+    fn check_status(&self, exchanges: &[Exchange]) -> Result<()> {
+        let got = tally(exchanges.iter().map(|e| e.reply.status));
+        let mut want = match self.status.as_ref().unwrap_or(&Status::Every(200)) {
+            Status::Every(status) => BTreeMap::from([(*status, exchanges.len())]),
+            Status::Tally(tally) => tally.clone(),
+        };
+        want.retain(|_, count| *count > 0);
+        let too_common = |reply: &&Reply| got.get(&reply.status) > want.get(&reply.status);
+        let mut replies = exchanges.iter().map(|e| &e.reply);
+        if let Some(example) = replies.rfind(too_common) {
+            bail!("statuses are {got:?}, want {want:?}\n{example}");
+        }
+        ensure!(got == want, "statuses are {got:?}, want {want:?}");
+        Ok(())
+    }
+
+    fn check_errors(&self, exchanges: &[Exchange]) -> Result<()> {
+        let replies = exchanges.iter().map(|e| &e.reply);
+        let failed: Vec<_> = replies.filter(|reply| reply.has_error()).collect();
+        let wants_error = self.code.is_some() || self.quota.is_some() || self.retry_after.is_some();
+        ensure!(
+            !wants_error || !failed.is_empty(),
+            "no response has an error"
+        );
+        failed.into_iter().try_for_each(|r| self.check_error(r))
+    }
+
+    fn check_error(&self, reply: &Reply) -> Result<()> {
+        ensure!(
+            reply.status != 200 || self.code.is_some() || self.body.is_some(),
+            "an error was not expected\n{reply}"
+        );
+        ensure!(
+            !reply.body.contains(PRIVATE_TAG),
+            "the router's private tag reached the client\n{reply}"
+        );
+        for (key, want) in [("code", &self.code), ("quota", &self.quota)] {
+            if let Some(want) = want {
+                let got = reply.extension(key);
+                ensure!(got == want, "{key} is {got}, want {want:?}\n{reply}");
+            }
+        }
+        let (least, most) = match self.retry_after {
+            None => return Ok(()),
+            Some(Seconds::Exactly(seconds)) => (seconds, seconds),
+            Some(Seconds::Between(least, most)) => (least, most),
+        };
+        let got = reply.retry_after();
+        ensure!(
+            got.is_some_and(|seconds| (least..=most).contains(&seconds)),
+            "retry_after is {got:?}, want {least} to {most}\n{reply}"
+        );
+        Ok(())
+    }
+
+    fn check_calls(&self, exchanges: &[Exchange]) -> Result<()> {
+        let Some(mut want) = self.calls.clone() else {
+            return Ok(());
+        };
+        want.retain(|_, count| *count > 0);
+        let fetches = exchanges.iter().flat_map(|e| &e.fetches);
+        let got = tally(fetches.map(|fetch| fetch.subgraph.clone()));
+        ensure!(got == want, "calls are {got:?}, want {want:?}");
+        Ok(())
+    }
+
+    fn check_last(&self, reply: &Reply) -> Result<()> {
+        for (name, want) in &self.headers {
+            let got = reply.header(name);
+            let holds = match (want, &got) {
+                (Some(want), Some(got)) => matches(want, got),
+                (want, got) => want == got,
+            };
+            let want = want.as_deref().unwrap_or("no such header");
+            ensure!(holds, "header {name}: want {want}\n{reply}");
+        }
+        if let Some(want) = &self.body {
+            ensure!(matches(want, &reply.body), "body: want {want}\n{reply}");
+        }
+        Ok(())
+    }
+}
+
+/// Holds a step's `fetches` and `data`, which a run without a router takes on trust, to what the
+/// router did. A request that failed or was deduplicated may have made only some of the fetches.
+fn check_stated(step: &Step, exchange: &Exchange) -> Result<()> {
+    let Exchange { reply, fetches } = exchange;
+    if let (Some(want), false) = (&step.data, reply.has_error()) {
+        ensure!(reply.data() == want, "data: want {want}\n{reply}");
+    }
+    let stated: Option<Vec<_>> = step.operations().into_iter().map(|o| o.fetches).collect();
+    let Some(stated) = stated.map(|entries| entries.concat()) else {
+        return Ok(());
+    };
+    let count = |list: &[Fetch], fetch| list.iter().filter(|f| *f == fetch).count();
+    let all_stated = fetches
+        .iter()
+        .all(|f| count(fetches, f) <= count(&stated, f));
+    let complete = fetches.len() == stated.len() || reply.has_error() || step.identical;
+    ensure!(
+        all_stated && complete,
+        "the router made the fetches {fetches:?}, but the step states {stated:?}"
+    );
+    Ok(())
+}
+
+fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
+    counts
+}
+
+/// Whether text fits a pattern in which `*` stands for any text.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((prefix, pattern)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    text.strip_prefix(prefix).is_some_and(|text| {
+        (0..=text.len()).any(|at| text.get(at..).is_some_and(|rest| matches(pattern, rest)))
+    })
+}

@@ -1,0 +1,46 @@
+//! graphquota against the real Apollo Router pipeline. `make test-router` builds the binary and runs
+//! these tests; docs/scenarios.md describes the scenario files.
+
+mod deployment;
+mod expect;
+mod overhead;
+mod player;
+mod policy;
+mod process;
+mod reply;
+mod request;
+mod resolver;
+mod router;
+mod scenario;
+mod subgraphs;
+mod wiring;
+
+use std::path::{Path, PathBuf};
+
+/// A path in the repository.
+fn repo(path: &str) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
+    root.expect("the crate is in e2e/router").join(path)
+}
+
+mod scenarios {
+    macro_rules! scenario {
+        ($name:ident, $file:literal) => {
+            mod $name {
+                use crate::{player::check, wiring::Wiring};
+
+                #[test]
+                fn full_wiring() {
+                    check($file, Wiring::Full);
+                }
+
+                #[test]
+                fn minimal_wiring() {
+                    check($file, Wiring::Minimal);
+                }
+            }
+        };
+    }
+
+    include!(concat!(env!("OUT_DIR"), "/scenarios.rs"));
+}

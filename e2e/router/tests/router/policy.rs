@@ -1,0 +1,66 @@
+//! A scenario's policy, made to run against the test's own store and keys.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use crate::scenario::{Scenario, read_yaml};
+use crate::wiring::merge;
+
+/// What `coprocessor token` writes into its tokens.
+const ISSUER: &str = "https://graphquota.invalid/dev";
+const AUDIENCE: &str = "graphquota-dev";
+
+pub struct Policy(Value);
+
+impl Policy {
+    /// Reads the policy and makes its paths absolute, since it will be saved elsewhere.
+    pub fn of(scenario: &Scenario) -> Result<Self> {
+        let (mut policy, folder) = match &scenario.policy {
+            Value::String(path) => {
+                let file = scenario.folder.join(path);
+                (read_yaml(&file)?, file.with_file_name(""))
+            }
+            inline @ Value::Object(_) => (inline.clone(), scenario.folder.clone()),
+            _ => bail!("policy must be a path or a policy"),
+        };
+        for pointer in ["/graph/schema", "/graph/persisted_queries"] {
+            if let Some(Value::String(path)) = policy.pointer_mut(pointer) {
+                *path = folder.join(&*path).display().to_string();
+            }
+        }
+        Ok(Self(policy))
+    }
+
+    pub fn manifest(&self) -> Option<&str> {
+        self.0["graph"]["persisted_queries"].as_str()
+    }
+
+    pub fn needs_store(&self) -> bool {
+        self.0["store"].is_object() && self.0["store"]["url"] != "memory"
+    }
+
+    /// Replaces the store's connection. The timeout is long, so that a busy machine is no outage.
+    pub fn use_store(&mut self, url: &str) {
+        if let Some(store) = self.0["store"].as_object_mut() {
+            let kept = ["prefix", "on_failure", "circuit_breaker", "activation_gate"];
+            store.retain(|key, _| kept.contains(&key.as_str()));
+        }
+        let store = json!({"store": {"url": url, "timeout": "900ms"}});
+        merge(&mut self.0, store);
+    }
+
+    pub fn use_keys(&mut self, jwks: &Path) {
+        if let Some(jwt) = self.0.pointer_mut("/callers/jwt") {
+            *jwt = json!({"jwks": jwks, "issuer": ISSUER, "audience": AUDIENCE});
+        }
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<PathBuf> {
+        let file = folder.join("policy.yaml");
+        fs::write(&file, serde_yaml::to_string(&self.0)?)?;
+        Ok(file)
+    }
+}

@@ -1,0 +1,146 @@
+//! The test graph's subgraphs, on one loopback port. They note every fetch, and can hold one.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use apollo_compiler::Schema;
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::routing::{get, post};
+use http::HeaderMap;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::repo;
+use crate::request::NUMBER_HEADER;
+use crate::resolver::resolve;
+use crate::scenario::Fetch;
+
+/// Where the committed supergraph says that the subgraphs are.
+const COMPOSED_ADDRESS: &str = "127.0.0.1:4100";
+
+pub struct Subgraphs {
+    /// The supergraph, pointing at these subgraphs.
+    pub supergraph: String,
+    graph: Arc<Graph>,
+    _server: JoinSet<std::io::Result<()>>,
+}
+
+struct Graph {
+    schema: Schema,
+    failing: BTreeMap<String, String>,
+    traffic: watch::Sender<Traffic>,
+}
+
+/// Both maps are keyed by the request's number.
+#[derive(Default)]
+struct Traffic {
+    fetches: HashMap<usize, Vec<Fetch>>,
+    held_at: HashMap<usize, String>,
+}
+
+impl Subgraphs {
+    /// `failing` names the subgraphs that answer with an error, and its code.
+    pub async fn start(failing: BTreeMap<String, String>) -> Result<Self> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let supergraph = fs::read_to_string(repo("e2e/graph/supergraph.graphql"))?
+            .replace(COMPOSED_ADDRESS, &listener.local_addr()?.to_string());
+        let graph = Arc::new(Graph {
+            schema: Schema::parse(&supergraph, "supergraph")
+                .map_err(|e| anyhow!("{}", e.errors))?,
+            failing,
+            traffic: watch::Sender::default(),
+        });
+        let app = axum::Router::new()
+            .route("/shipping/carriers", get(carriers))
+            .route("/{subgraph}", post(graphql))
+            .with_state(graph.clone());
+        let mut server = JoinSet::new();
+        server.spawn(axum::serve(listener, app).into_future());
+        Ok(Self {
+            supergraph,
+            graph,
+            _server: server,
+        })
+    }
+
+    pub fn hold(&self, request: usize, subgraph: &str) {
+        self.graph.traffic.send_modify(|traffic| {
+            traffic.held_at.insert(request, subgraph.to_owned());
+        });
+    }
+
+    pub fn release(&self, subgraph: &str) {
+        let release = |traffic: &mut Traffic| traffic.held_at.retain(|_, at| at != subgraph);
+        self.graph.traffic.send_modify(release);
+    }
+
+    /// Whether a fetch of the request is waiting to be released.
+    pub fn is_holding(&self, request: usize) -> bool {
+        let traffic = self.graph.traffic.borrow();
+        let mut fetches = traffic.fetches.get(&request).into_iter().flatten();
+        fetches.any(|fetch| traffic.held_at.get(&request) == Some(&fetch.subgraph))
+    }
+
+    /// Hands over the fetches that a request has made.
+    pub fn take_fetches(&self, request: usize) -> Vec<Fetch> {
+        let mut fetches = None;
+        let take = |traffic: &mut Traffic| fetches = traffic.fetches.remove(&request);
+        self.graph.traffic.send_modify(take);
+        fetches.unwrap_or_default()
+    }
+}
+
+impl Graph {
+    /// Notes a fetch, and returns once it is not held.
+    async fn receive(&self, headers: &HeaderMap, subgraph: &str, entities: usize) {
+        let number = headers.get(NUMBER_HEADER).and_then(|n| n.to_str().ok());
+        let request = number.and_then(|n| n.parse().ok());
+        let request = request.expect("the router passes the request's number on");
+        self.traffic.send_modify(|traffic| {
+            traffic.fetches.entry(request).or_default().push(Fetch {
+                subgraph: subgraph.to_owned(),
+                entities: entities as u64,
+            });
+        });
+        let is_free = |t: &Traffic| t.held_at.get(&request).is_none_or(|at| at != subgraph);
+        let mut traffic = self.traffic.subscribe();
+        traffic.wait_for(is_free).await.expect("self is the sender");
+    }
+}
+
+async fn carriers(State(graph): State<Arc<Graph>>, headers: HeaderMap) -> Json<Value> {
+    graph.receive(&headers, "shipping", 0).await;
+    Json(json!([{"id": "0", "name": "name"}, {"id": "1", "name": "name"}]))
+}
+
+async fn graphql(
+    State(graph): State<Arc<Graph>>,
+    Path(subgraph): Path<String>,
+    headers: HeaderMap,
+    body: String,
+) -> Json<Value> {
+    // In an upload, the request is the first part that is JSON.
+    let mut objects = body.lines().flat_map(serde_json::from_str::<Value>);
+    let request = objects.next().unwrap_or_default();
+    let entities = request["variables"]["representations"].as_array();
+    let entities = entities.map_or(0, Vec::len);
+    graph.receive(&headers, &subgraph, entities).await;
+
+    if let Some(code) = graph.failing.get(&subgraph) {
+        let extensions = json!({"code": code, "quota": "its-own", "retryAfter": 7});
+        return Json(json!({"errors": [{"message": "a secret", "extensions": extensions}]}));
+    }
+    // A subscription by callback is accepted with no data, and here never gets an event.
+    if request["extensions"]["subscription"].is_object() {
+        return Json(json!({"data": null}));
+    }
+    Json(match resolve(&graph.schema, &request) {
+        Ok(data) => json!({"data": data}),
+        Err(cause) => json!({"errors": [{"message": cause.to_string()}]}),
+    })
+}

@@ -1,0 +1,67 @@
+//! The router's configuration: the one that we ship, with only what a test must change.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::process::{coprocessor, output};
+use crate::repo;
+use crate::request::NUMBER_HEADER;
+use crate::scenario::read_yaml;
+
+/// Where the `coprocessor` and `rhai` settings come from.
+#[derive(Clone, Copy)]
+pub enum Wiring {
+    /// config/router.yaml, which has every stage.
+    Full,
+    /// What `coprocessor router-config` prints for the policy.
+    Minimal,
+    /// Nowhere: the router does not know of graphquota.
+    Absent,
+}
+
+impl Wiring {
+    pub async fn configuration(self, policy: &Path) -> Result<Value> {
+        let mut config = read_yaml(&repo("config/router.yaml"))?;
+        if !matches!(self, Self::Full) {
+            merge(&mut config, json!({"coprocessor": null, "rhai": null}));
+        }
+        if matches!(self, Self::Minimal) {
+            let printed = output(coprocessor()?.arg("router-config").arg(policy)).await?;
+            merge(&mut config, serde_yaml::from_str(&printed)?);
+        }
+        Ok(config)
+    }
+}
+
+/// Points a configuration at the test's files, and turns on what scenarios count on.
+pub fn localise(config: &mut Value, jwks: &Path, manifest: Option<&str>) {
+    config["authentication"]["router"]["jwt"]["jwks"][0]["url"] =
+        json!(format!("file://{}", jwks.display()));
+    if let Some(rhai) = config.get_mut("rhai") {
+        rhai["scripts"] = json!(repo("rhai"));
+    }
+    let propagate = json!({"all": {"request": [{"propagate": {"named": NUMBER_HEADER}}]}});
+    config["headers"] = json!({"all": propagate["all"], "connector": propagate});
+    config["batching"] = json!({"enabled": true, "mode": "batch_http_link"});
+    if let Some(manifest) = manifest {
+        config["persisted_queries"] = json!({"enabled": true, "local_manifests": [manifest]});
+    }
+}
+
+/// Lays `patch` over `base`, as a JSON merge patch does: null removes a key.
+pub fn merge(base: &mut Value, patch: Value) {
+    match (base, patch) {
+        (Value::Object(base), Value::Object(patch)) => {
+            for (key, value) in patch {
+                if value.is_null() {
+                    base.remove(&key);
+                } else {
+                    merge(base.entry(key).or_insert(Value::Null), value);
+                }
+            }
+        }
+        (base, patch) => *base = patch,
+    }
+}
