@@ -18,11 +18,16 @@ type Policy struct {
 	Headers HeaderStyle
 	// Quotas holds the quotas of both scopes in the file's order, disabled ones too.
 	Quotas []*Quota
+	// Places says where each key outside a list stands, by its dotted path: "store.timeout".
+	Places map[string]Position
+	// Unset lists the variables of `store` that were not set when the policy was read offline.
+	Unset []string
 }
 
 // Position is a place in the policy file, counted from 1.
 type Position struct {
-	Line, Column int
+	Line   int `json:"line"`
+	Column int `json:"column"`
 }
 
 // Mode says whether refusals take effect. A greater mode is weaker.

@@ -1,0 +1,134 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"graphquota/internal/counter"
+	"graphquota/internal/policy/yamltree"
+)
+
+const (
+	defaultLease = time.Minute
+	// scopeAlgorithm stands in for the scope's default until the rule's scope is known.
+	scopeAlgorithm = Lease + 1
+)
+
+// rulesForm reads `unlimited` as nil.
+var rulesForm = either(
+	list("a list such as [{requests: 100, per: 1m}]", "write rules: unlimited to exempt, or add a rule", ruleForm),
+	yamltree.Scalar,
+	scalar(schema{Enum: []string{"unlimited"}}, "unlimited", func(v value, text string) ([]Rule, bool) {
+		if text != "unlimited" {
+			v.reject("is not a list of rules", "write a list such as [{requests: 100, per: 1m}], or unlimited")
+		}
+		return nil, true
+	}),
+)
+
+func (n *Node) setRules(rules []Rule) { n.Rules, n.Unlimited = rules, rules == nil }
+
+var ruleKeys = []key[Rule]{
+	unitKey(Requests, "The limit, in operations. A batch of five counts five."),
+	unitKey(CostUnits, "The limit, in the cost of operations."),
+	unitKey(Fields, "The limit, in uses of the fields that when.field names."),
+	unitKey(Concurrent, "The limit, in operations in flight."),
+	unitKey(Fetches, "The limit, in fetches from subgraphs and connectors."),
+	unitKey(Entities, "The limit, in entities that fetches ask for."),
+	unitKey(ConcurrentFetches, "The limit, in fetches in flight."),
+	setting("per", duration, func(r *Rule) *time.Duration { return &r.Per },
+		"The window: 500ms, 1s, 5m, 1h, 1d. Every unit needs it but concurrent and concurrent_fetches."),
+	setting("algorithm", enum[Algorithm](algorithmNames[:Lease]), func(r *Rule) *Algorithm { return &r.Algorithm },
+		"How the count forgets. Default: sliding_window in for_instance, fixed_window in for_environment."),
+	setting("burst", amount(1), func(r *Rule) *int64 { return &r.Burst },
+		"The size of a token_bucket. Default: the limit."),
+	setting("lease", duration, func(r *Rule) *time.Duration { return &r.Per },
+		"How long concurrent or concurrent_fetches holds a unit whose end is never reported. Default: 60s."),
+}
+
+// unread marks a limit that could not be read.
+const unread = -1
+
+var ruleForm = then(mapping("a rule", Rule{Algorithm: scopeAlgorithm, Limit: unread}, ruleKeys...), finishRule)
+
+func unitKey(unit Unit, description string) key[Rule] {
+	return setting(unit.String(), amount(0), func(r *Rule) *int64 { return &r.Limit }, description)
+}
+
+func finishRule(v value, r Rule) (Rule, bool) {
+	var ok bool
+	if r.Unit, ok = unitOf(v); !ok {
+		return r, false
+	}
+	r.At = place(v.Node)
+	if r.Unit.Leased() {
+		finishLease(v, &r)
+	} else {
+		finishWindow(v, &r)
+	}
+	return r, true
+}
+
+// unitOf finds the rule's one unit.
+func unitOf(v value) (unit Unit, found bool) {
+	for _, entry := range v.Entries {
+		i := slices.Index(unitNames, entry.Key.Text)
+		switch {
+		case i < 0:
+		case found:
+			v.failKey(entry.Key.Text, fmt.Sprintf("a rule has one unit, and this one already counts %s", unit), "give "+entry.Key.Text+" a rule of its own")
+		default:
+			unit, found = Unit(i), true
+		}
+	}
+	if !found && !slices.ContainsFunc(unitNames, v.attemptsInRule) {
+		v.fail("a rule needs a unit and its limit", "add one of "+alternatives(unitNames))
+	}
+	return unit, found
+}
+
+func (v value) attemptsInRule(name string) bool {
+	if v.has(name) {
+		return true
+	}
+	known := make([]string, len(ruleKeys))
+	for i, k := range ruleKeys {
+		known[i] = k.name
+	}
+	return v.attempts(name, known)
+}
+
+func finishLease(v value, r *Rule) {
+	for _, name := range []string{"per", "algorithm", "burst"} {
+		if v.has(name) {
+			v.failKey(name, fmt.Sprintf("%s counts work in flight, and takes no %s", r.Unit, name), "remove it; lease says how long a unit is held at most")
+		}
+	}
+	r.Algorithm = Lease
+	if !v.has("lease") {
+		r.Per = defaultLease
+	}
+}
+
+func finishWindow(v value, r *Rule) {
+	if v.has("lease") {
+		v.failKey("lease", "lease is only for concurrent and concurrent_fetches", "give "+r.Unit.String()+" a window with per")
+	} else if !v.attemptsInRule("per") {
+		v.fail("a rule of "+r.Unit.String()+" needs per", "add its window, as in per: 1m")
+	}
+	misspelled := r.Algorithm == scopeAlgorithm && v.attemptsInRule("algorithm")
+	switch {
+	case !v.has("burst"):
+		if r.Algorithm == TokenBucket {
+			r.Burst = r.Limit
+		}
+	case misspelled || r.Limit == unread:
+	case r.Algorithm != TokenBucket:
+		v.failKey("burst", "burst is only for a token bucket", "add algorithm: token_bucket, or remove it")
+	case r.Limit == 0:
+		v.failKey("burst", "a bucket with a limit of 0 would never refill", "raise the limit, or remove burst to refuse everything")
+	case float64(r.Burst)/float64(r.Limit)*float64(r.Per) > float64(counter.MaxPer):
+		v.failKey("burst", "this bucket would take more than "+FormatDuration(counter.MaxPer)+" to fill", "lower burst, or raise the limit")
+	}
+}

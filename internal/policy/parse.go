@@ -1,0 +1,106 @@
+package policy
+
+import (
+	"os"
+
+	"graphquota/internal/policy/yamltree"
+)
+
+// MaxSize is the size of the largest policy file, in bytes.
+const MaxSize = 8 << 20
+
+// Options says where a policy's variables come from.
+type Options struct {
+	// Offline is for commands that never connect: an unset ${NAME} in `store` is then no error, and
+	// its setting keeps the default.
+	Offline bool
+	// LookupEnv is os.LookupEnv when nil.
+	LookupEnv func(string) (string, bool)
+}
+
+// Parse reads a policy. file names it in messages, and its folder anchors relative paths. The error
+// is Problems, and holds every problem that was found.
+func Parse(file string, data []byte, o Options) (*Policy, error) {
+	root, problems := ReadYAML(file, data)
+	if root == nil {
+		return nil, problems
+	}
+	if o.LookupEnv == nil {
+		o.LookupEnv = os.LookupEnv
+	}
+	r := &reading{file: file, options: o, problems: problems, sources: map[*Node]*yamltree.Node{}}
+	p := r.read(root)
+	if len(r.problems) > 0 {
+		return nil, r.problems.Sorted()
+	}
+	for _, q := range p.Quotas {
+		q.identify()
+	}
+	p.File, p.Unset, p.Places = file, sortedSet(r.unset), map[string]Position{}
+	p.locate("", root)
+	return p, nil
+}
+
+func (r *reading) read(root *yamltree.Node) *Policy {
+	if root.Kind == yamltree.Null {
+		r.fail(place(root), "the policy is empty", "write version: 1 and at least one quota")
+		return nil
+	}
+	v := value{Node: root, in: r, name: "the policy"}
+	p, ok := policyForm.read(v)
+	if !ok {
+		return nil
+	}
+	for _, q := range p.Quotas {
+		p.inherit(q, r.sources[&q.Node])
+	}
+	validate(v, &p)
+	return &p
+}
+
+// inherit fills in what a quota takes from the policy and from its scope.
+func (p *Policy) inherit(q *Quota, source *yamltree.Node) {
+	q.Mode = max(q.Mode, p.Mode)
+	if q.Scope == ForEnvironment && p.Store != nil && source.Get("on_failure") == nil {
+		q.OnFailure = p.Store.OnFailure
+	}
+	usual := SlidingWindow
+	if q.Scope == ForEnvironment {
+		usual = FixedWindow
+	}
+	q.Walk(func(n *Node) {
+		for i, rule := range n.Rules {
+			if rule.Algorithm == scopeAlgorithm {
+				n.Rules[i].Algorithm = usual
+			}
+		}
+	})
+}
+
+// locate fills Places from the mappings under a key.
+func (p *Policy) locate(prefix string, n *yamltree.Node) {
+	for _, entry := range n.Entries {
+		p.Places[prefix+entry.Key.Text] = place(entry.Key)
+		p.locate(prefix+entry.Key.Text+".", entry.Value)
+	}
+}
+
+const builtIn = `version: 1
+for_instance:
+  callers:
+    by: [caller]
+    rules: [{requests: 100, per: 1s}]
+    overrides:
+      - when: {authenticated: false}
+        rules: [{requests: 20, per: 10s}]
+`
+
+// Default returns the built-in policy. In each process it allows a caller 100 requests a second,
+// and all anonymous callers together 20 in ten seconds.
+func Default() *Policy {
+	p, err := Parse("built-in", []byte(builtIn), Options{})
+	if err != nil {
+		panic(err)
+	}
+	return p
+}

@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// schema is the part of JSON Schema (draft 7, which editors know best) that the policy needs.
+type schema struct {
+	Dialect              string            `json:"$schema,omitempty"`
+	Title                string            `json:"title,omitempty"`
+	Description          string            `json:"description,omitempty"`
+	Ref                  string            `json:"$ref,omitempty"`
+	Type                 string            `json:"type,omitempty"`
+	Enum                 []string          `json:"enum,omitempty"`
+	Pattern              string            `json:"pattern,omitempty"`
+	MinLength            int               `json:"minLength,omitempty"`
+	Minimum              *int64            `json:"minimum,omitempty"`
+	Maximum              *int64            `json:"maximum,omitempty"`
+	Items                *schema           `json:"items,omitempty"`
+	MinItems             int               `json:"minItems,omitempty"`
+	Required             []string          `json:"required,omitempty"`
+	Properties           map[string]schema `json:"properties,omitempty"`
+	PropertyNames        *schema           `json:"propertyNames,omitempty"`
+	AdditionalProperties *schema           `json:"additionalProperties,omitempty"`
+	AnyOf                []schema          `json:"anyOf,omitempty"`
+	Definitions          map[string]schema `json:"definitions,omitempty"`
+	// never makes this the schema that accepts nothing.
+	never bool
+}
+
+// MarshalJSON spells the schema that accepts nothing as false.
+func (s schema) MarshalJSON() ([]byte, error) {
+	if s.never {
+		return []byte("false"), nil
+	}
+	type fields schema
+	return json.Marshal(fields(s))
+}
+
+func ref(definition string) schema { return schema{Ref: "#/definitions/" + definition} }
+
+// defined is a form whose schema stands once, under a name that JSONSchema defines.
+func defined[V any](definition string, f form[V]) form[V] { return form[V]{ref(definition), f.read} }
+
+// JSONSchema describes the policy file for editors. Rules that span several keys are beyond it, and
+// only Parse checks them.
+func JSONSchema() ([]byte, error) {
+	root := policyForm.schema
+	root.Dialect = "http://json-schema.org/draft-07/schema#"
+	root.Title = "graphquota policy"
+	root.Description = "Who may ask how much of a GraphQL graph. `coprocessor check` also checks the rules that span several keys."
+	root.Definitions = map[string]schema{
+		"variable": {Type: "string", Pattern: variablePattern, Description: "${NAME} is read from the environment."},
+		"quotas":   quotasForm.schema,
+		"override": overrideForm().schema,
+		"when":     whenForm.schema,
+		"rules":    rulesForm.schema,
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(root)
+	return out.Bytes(), err
+}
