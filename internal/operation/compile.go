@@ -1,0 +1,170 @@
+package operation
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/vektah/gqlparser/v2/ast"
+)
+
+// What each kind of work counts against maxSteps, in rough proportion to its time and memory.
+const (
+	stepsToLook    = 1
+	stepsToLookUp  = 3
+	stepsToKeep    = 20
+	bytesInOneStep = 8
+)
+
+// maxRootFields bounds how many root fields are watched without the policy naming them.
+const maxRootFields = 32
+
+// compiler turns a surveyed operation into a program.
+type compiler struct {
+	program
+	model     *model
+	document  *document
+	operation *ast.OperationDefinition
+
+	fragments map[fragmentIn]*set
+	values    map[valueIn]*choice
+	leaves    map[int64]*choice
+	inputIDs  map[input]int
+	declared  map[string]*ast.Value
+	marks     map[string]marks
+	traits    map[string][]trait
+	groups    map[groupsOf][]*namedType
+
+	steps int
+	// bytes is about how much memory the program holds.
+	bytes int
+	err   error
+}
+
+// scope is what the price of a selection set depends on, besides its text.
+type scope struct {
+	// owner is the object type, or nil if that is not known.
+	owner *namedType
+	sized *[]string
+	root  bool
+}
+
+type fragmentIn struct {
+	name string
+	scope
+}
+
+type valueIn struct {
+	field *ast.Field
+	scope
+}
+
+func newCompiler(m *model, d *document, operation *ast.OperationDefinition) *compiler {
+	c := &compiler{
+		program: program{slots: map[string]int{}, keys: map[string]int32{}},
+		model:   m, document: d, operation: operation,
+		fragments: map[fragmentIn]*set{}, values: map[valueIn]*choice{}, leaves: map[int64]*choice{},
+		inputIDs: map[input]int{}, declared: map[string]*ast.Value{}, marks: map[string]marks{},
+		traits: map[string][]trait{}, groups: map[groupsOf][]*namedType{},
+	}
+	for _, variable := range operation.VariableDefinitions {
+		c.declared[variable.Variable] = variable.DefaultValue
+	}
+	return c
+}
+
+func (c *compiler) compile() (program, error) {
+	root := c.model.schema.roots[Kind(c.operation.Operation)]
+	c.root = c.set(c.operation.SelectionSet, scope{owner: root, sized: relayFields, root: true})
+	slices.SortFunc(c.watched, func(a, b watch) int { return cmp.Compare(a.coordinate, b.coordinate) })
+	return c.program, c.err
+}
+
+// spend reports whether compiling may go on.
+func (c *compiler) spend(steps int) bool {
+	if c.steps += steps; c.steps > maxSteps {
+		c.err = cmp.Or(c.err, errSteps)
+	}
+	return c.err == nil
+}
+
+// keep accounts for one more part of the program.
+func (c *compiler) keep() {
+	c.spend(stepsToKeep)
+	c.bytes += stepsToKeep * bytesInOneStep
+}
+
+// clone copies a name out of the text, which the program must not hold on to.
+func (c *compiler) clone(name string) string {
+	c.spend(len(name) / bytesInOneStep)
+	c.bytes += len(name)
+	return strings.Clone(name)
+}
+
+func (c *compiler) set(selections ast.SelectionSet, in scope) *set {
+	kept := c.appendSelections(nil, selections, in)
+	if len(kept) == 0 {
+		return nothing
+	}
+	c.keep()
+	s := &set{id: len(c.sets), selections: kept}
+	var constants evaluation
+	for _, selection := range kept {
+		s.marks |= selection.marks
+		if s.varies = s.varies || selection.varies; !selection.varies {
+			s.fixed = s.fixed.plus(constants.selectionCost(selection))
+		}
+	}
+	if c.sets = append(c.sets, s); s.varies {
+		c.varying = append(c.varying, s)
+	}
+	return s
+}
+
+func (c *compiler) appendSelections(kept []selection, selections ast.SelectionSet, in scope) []selection {
+	for _, node := range selections {
+		if !c.spend(stepsToLook) {
+			break
+		}
+		switch node := node.(type) {
+		case *ast.Field:
+			if guard, runs := c.guard(node.Directives); runs {
+				kept = c.appendField(kept, node, guard, in)
+			}
+		case *ast.InlineFragment:
+			if guard, runs := c.guard(node.Directives); runs && c.applies(node.TypeCondition, in) {
+				kept = c.appendFragment(kept, c.set(node.SelectionSet, in), guard)
+			}
+		case *ast.FragmentSpread:
+			definition := c.document.fragments[node.Name]
+			if guard, runs := c.guard(node.Directives); runs && c.applies(definition.TypeCondition, in) {
+				kept = c.appendFragment(kept, c.fragment(definition, in), guard)
+			}
+		}
+	}
+	return kept
+}
+
+// applies counts a fragment unless the schema shows that it is for other types.
+func (c *compiler) applies(condition string, in scope) bool {
+	t := c.model.schema.types[condition]
+	return t == nil || in.owner == nil || in.root || in.owner.is(t)
+}
+
+func (c *compiler) fragment(definition *ast.FragmentDefinition, in scope) *set {
+	c.spend(stepsToLookUp)
+	key := fragmentIn{definition.Name, in}
+	if c.fragments[key] == nil {
+		c.spend(stepsToKeep)
+		c.fragments[key] = c.set(definition.SelectionSet, in)
+	}
+	return c.fragments[key]
+}
+
+func (c *compiler) appendFragment(kept []selection, fragment *set, guard guard) []selection {
+	if fragment == nothing {
+		return kept
+	}
+	c.keep()
+	return append(kept, selection{fragment: fragment, guard: guard, varies: fragment.varies || guard != unguarded, marks: fragment.marks})
+}

@@ -1,0 +1,28 @@
+package operation
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The limits on a document. Each is above what the router accepts by default.
+const (
+	// MaxBytes bounds the text.
+	MaxBytes = 2 << 20
+	// MaxTokens bounds names, values and punctuation. White space, commas and comments are free.
+	MaxTokens = 30_000
+	// MaxNesting bounds brackets in the text, and selection sets once fragments are expanded.
+	MaxNesting = 600
+	// maxSteps bounds the work of compiling, which the width of a schema's abstract types multiplies.
+	maxSteps = 1_000_000
+)
+
+// ErrTooLarge marks a document that is over one of the limits.
+var ErrTooLarge = errors.New("the operation is too large")
+
+var (
+	errBytes   = fmt.Errorf("%w: more than %d bytes", ErrTooLarge, MaxBytes)
+	errTokens  = fmt.Errorf("%w: more than %d tokens", ErrTooLarge, MaxTokens)
+	errNesting = fmt.Errorf("%w: nested more than %d deep", ErrTooLarge, MaxNesting)
+	errSteps   = fmt.Errorf("%w: too many selections on too many possible types", ErrTooLarge)
+)

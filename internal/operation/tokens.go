@@ -1,0 +1,193 @@
+package operation
+
+import (
+	"bytes"
+	"iter"
+	"strings"
+)
+
+const (
+	byteOrderMark = "\uFEFF"
+	blockQuote    = `"""`
+)
+
+// tokens yields each token with its offset, and leaves out what GraphQL ignores. It ends comments and
+// strings exactly where the router's lexer does; whether a token is valid is the parser's business.
+func tokens(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		for at := skipIgnored(text, 0); at < len(text); {
+			end := at + tokenLength(text[at:])
+			if !yield(at, text[at:end]) {
+				return
+			}
+			at = skipIgnored(text, end)
+		}
+	}
+}
+
+func skipIgnored(text []byte, at int) int {
+	for at < len(text) {
+		switch c := text[at]; {
+		case c == ' ' || c == '\n' || c == ',' || c == '\t' || c == '\r':
+			at++
+		case c == '#':
+			for at < len(text) && text[at] != '\n' && text[at] != '\r' {
+				at++
+			}
+		case startsWith(text[at:], byteOrderMark):
+			at += len(byteOrderMark)
+		default:
+			return at
+		}
+	}
+	return at
+}
+
+func tokenLength(text []byte) int {
+	length := 1
+	switch c := text[0]; {
+	case startsWith(text, blockQuote):
+		return blockStringLength(text)
+	case c == '"':
+		return stringLength(text)
+	case startsWith(text, "..."):
+		return len("...")
+	case c == '-' || isDigit(c):
+		for length < len(text) && continuesNumber(text[length-1], text[length]) {
+			length++
+		}
+	case inName(c):
+		for length < len(text) && inName(text[length]) {
+			length++
+		}
+	}
+	return length
+}
+
+// blockStringLength stops at the first three quotes that are not escaped, or takes all the text.
+func blockStringLength(text []byte) int {
+	for at := len(blockQuote); ; {
+		found := bytes.Index(text[at:], []byte(blockQuote))
+		if found < 0 {
+			return len(text)
+		}
+		escaped := text[at+found-1] == '\\'
+		if at += found + len(blockQuote); !escaped {
+			return at
+		}
+	}
+}
+
+// stringLength stops at the closing quote, or before the line break of a string that has none.
+// The router lets a line break pass as a string's first character.
+func stringLength(text []byte) int {
+	for at := 1; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '"':
+			return at + 1
+		case c == '\\':
+			at++
+		case at > 1 && (c == '\n' || c == '\r'):
+			return at
+		}
+	}
+	return len(text)
+}
+
+func startsWith(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func inName(c byte) bool { return (c|0x20)-'a' < 26 || isDigit(c) || c == '_' }
+
+func continuesNumber(previous, c byte) bool {
+	return inName(c) || c == '.' || (c == '+' || c == '-') && previous|0x20 == 'e'
+}
+
+// nesting says whether a token opens a bracket (1), closes one (-1) or neither.
+func nesting(token []byte) int {
+	switch token[0] {
+	case '{', '(', '[':
+		return 1
+	case '}', ')', ']':
+		return -1
+	}
+	return 0
+}
+
+// simplify checks a document against the limits, and respells it so that gqlparser finds the router's
+// tokens in it. Left to themselves the two disagree about control characters in comments and strings,
+// and about quotes that follow a block string. Lines keep their numbers, and a document that parses
+// comes out as ASCII, so that gqlparser's positions are byte offsets.
+func simplify(text []byte) (string, error) {
+	if len(text) > MaxBytes {
+		return "", errBytes
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	count, depth, done := 0, 0, 0
+	for at, token := range tokens(text) {
+		if count++; count > MaxTokens {
+			return "", errTokens
+		}
+		if depth += nesting(token); depth > MaxNesting {
+			return "", errNesting
+		}
+		writeIgnored(&out, text[done:at])
+		writeToken(&out, token)
+		done = at + len(token)
+	}
+	return out.String(), nil
+}
+
+func writeIgnored(out *strings.Builder, ignored []byte) {
+	for _, c := range ignored {
+		switch {
+		case c == '\n' || c == '\r':
+			out.WriteByte(c)
+		case c < 0x80:
+			out.WriteByte(' ')
+		}
+	}
+}
+
+func writeToken(out *strings.Builder, token []byte) {
+	switch {
+	case startsWith(token, blockQuote):
+		writeBlockString(out, token)
+	case token[0] == '"':
+		for _, c := range token {
+			out.WriteByte(printable(c))
+		}
+	default:
+		out.Write(token)
+	}
+}
+
+// writeBlockString writes a plain string. Pricing reads a string only to see whether it is a number.
+func writeBlockString(out *strings.Builder, token []byte) {
+	inside, closed := bytes.CutSuffix(token[len(blockQuote):], []byte(blockQuote))
+	out.WriteString(` " `)
+	for _, c := range inside {
+		if c == '"' || c == '\\' {
+			c = '?'
+		}
+		out.WriteByte(printable(c))
+	}
+	if !closed || bytes.HasSuffix(inside, []byte(`\`)) {
+		return
+	}
+	out.WriteString(` " `)
+	for range bytes.Count(inside, []byte("\n")) {
+		out.WriteByte('\n')
+	}
+}
+
+func printable(c byte) byte {
+	if c < ' ' || c > '~' {
+		return ' '
+	}
+	return c
+}
