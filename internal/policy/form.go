@@ -128,7 +128,7 @@ func unknownKeyRemedy(entry yamltree.Entry, names []string) string {
 	case strings.Contains(entry.Key.Text, ":"):
 		return "put a space after the colon"
 	}
-	return suggest(entry.Key.Text, names)
+	return Suggest(entry.Key.Text, names)
 }
 
 // named is an entry of a mapping whose keys the user chooses.

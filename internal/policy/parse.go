@@ -25,6 +25,15 @@ func Parse(file string, data []byte, o Options) (*Policy, error) {
 	if root == nil {
 		return nil, problems
 	}
+	return parse(file, root, o, problems)
+}
+
+// ParseTree is Parse for a policy that is written inside another YAML file.
+func ParseTree(file string, root *yamltree.Node, o Options) (*Policy, error) {
+	return parse(file, root, o, nil)
+}
+
+func parse(file string, root *yamltree.Node, o Options, problems Problems) (*Policy, error) {
 	if o.LookupEnv == nil {
 		o.LookupEnv = os.LookupEnv
 	}

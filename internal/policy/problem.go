@@ -101,8 +101,8 @@ func Closest(word string, candidates []string) (closest string, ok bool) {
 	return closest, ok
 }
 
-// suggest is the remedy for a word that is not one of the choices.
-func suggest(word string, choices []string) string {
+// Suggest is the remedy for a word that is not one of the choices.
+func Suggest(word string, choices []string) string {
 	if closest, ok := Closest(word, choices); ok {
 		return fmt.Sprintf("did you mean %q?", closest)
 	}

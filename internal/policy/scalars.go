@@ -73,7 +73,7 @@ func oneOf(choices ...string) form[string] {
 	return scalar(schema{Enum: choices}, alternatives(choices), func(v value, text string) (string, bool) {
 		ok := slices.Contains(choices, text)
 		if !ok {
-			v.reject("is not a known value", suggest(text, choices))
+			v.reject("is not a known value", Suggest(text, choices))
 		}
 		return text, ok
 	})

@@ -38,10 +38,10 @@ type Node struct {
 	Line, Column int
 	// Text is a scalar as written, without its quotes.
 	Text string
-	// Bool is true for an unquoted true or false, in any of YAML's spellings.
-	Bool    bool
-	Items   []*Node
-	Entries []Entry
+	// Bool and Number are true for a scalar that YAML takes for one, in any of its spellings.
+	Bool, Number bool
+	Items        []*Node
+	Entries      []Entry
 }
 
 // Entry is one key of a mapping, which is a scalar, and its value.
@@ -178,6 +178,7 @@ func (b *builder) convert(from *yaml.Node, depth int) *Node {
 		node.Kind, node.Entries = Map, b.entries(from, depth+1)
 	default:
 		node.Kind, node.Text, node.Bool = Scalar, from.Value, from.Tag == "!!bool"
+		node.Number = from.Tag == "!!int" || from.Tag == "!!float"
 	}
 	return node
 }

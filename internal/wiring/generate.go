@@ -1,0 +1,163 @@
+package wiring
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"graphquota/internal/policy"
+)
+
+// DefaultURL is where `serve` listens unless it is told otherwise.
+const DefaultURL = "http://127.0.0.1:8081"
+
+// Options says how the sidecar is run.
+type Options struct {
+	// URL is where the router finds the sidecar; DefaultURL if empty.
+	URL string
+	// Record adds what `serve --record` needs in order to see fetches.
+	Record bool
+	// All wires every stage, so that the policy can change without the router's knowing.
+	All bool
+}
+
+// Generate returns the smallest fragment of router.yaml that serves the policy.
+func Generate(p *policy.Policy, o Options) string {
+	d, styles := demandOf(p, o.Record), []policy.HeaderStyle{p.Headers}
+	if o.All {
+		d, styles = everything, []policy.HeaderStyle{policy.HeadersIETF, policy.HeadersXRateLimit}
+	}
+	var out fragment
+	out.line(0, "# Merge this into router.yaml, then run: coprocessor check POLICY --router-config router.yaml")
+	out.line(0, "coprocessor:")
+	out.line(1, "url: "+quote(cmp.Or(o.URL, DefaultURL)))
+	out.line(1, "timeout: "+policy.FormatDuration(timeoutFor(p)))
+	out.line(1, "client:")
+	out.line(2, "pool_idle_timeout: 15s")
+	for _, s := range d.stages() {
+		if o.All {
+			s.context = nil
+		}
+		out.stage(s)
+	}
+	if o.All || p.Headers != policy.HeadersNone || needsAttribution(p.Callers) {
+		out.line(0, "\n# The scripts in graphquota's rhai folder name the caller and add the quota headers.")
+		out.line(0, "rhai:")
+		out.line(1, "scripts: rhai")
+		out.line(1, "main: main.rhai")
+	}
+	out.line(0, "\n# A browser hides response headers from scripts unless they are listed here.")
+	out.line(0, "cors:")
+	out.list(1, "expose_headers", exposedHeaders(styles...))
+	return out.String()
+}
+
+// storeTimeout is the longest that one call to the store can take.
+func storeTimeout(p *policy.Policy) time.Duration {
+	if p.Store == nil || p.Store.Memory {
+		return 0
+	}
+	return p.Store.Timeout
+}
+
+// timeoutFor leaves room for a stage that calls the store twice, to charge and to give back.
+func timeoutFor(p *policy.Policy) time.Duration {
+	needed := 2*storeTimeout(p) + 500*time.Millisecond
+	return (needed + time.Second - 1).Truncate(time.Second)
+}
+
+var errURL = errors.New("use http://HOST:PORT, https://HOST:PORT or unix:///absolute/path")
+
+// CheckURL says whether the router could call the sidecar at a URL. One that the router fills in from
+// its environment passes unread.
+func CheckURL(text string) error {
+	if strings.Contains(text, "${") {
+		return nil
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return errURL
+	case u.Scheme == "unix" && u.Host == "" && strings.HasPrefix(u.Path, "/"):
+		return checkPath(u.Query().Get("path"))
+	case (u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
+		return checkPath(u.Path)
+	}
+	return errURL
+}
+
+func checkPath(path string) error {
+	if path != "" && path != "/" {
+		return errors.New("remove the path: the sidecar takes calls at /")
+	}
+	return nil
+}
+
+// fragment is YAML that is being written.
+type fragment struct {
+	strings.Builder
+	// open is the path of the last stage, whose keys the next one may share.
+	open []string
+}
+
+func (f *fragment) line(depth int, text string) {
+	f.WriteString(strings.Repeat("  ", depth) + text + "\n")
+}
+
+func (f *fragment) list(depth int, key string, items []string) {
+	f.line(depth, key+":")
+	for _, item := range items {
+		f.line(depth+1, "- "+item)
+	}
+}
+
+func (f *fragment) stage(s stage) {
+	path := strings.Split(s.path, ".")
+	shared := 0
+	for shared < len(f.open) && f.open[shared] == path[shared] {
+		shared++
+	}
+	for i := shared; i < len(path); i++ {
+		f.line(i+1, path[i]+":")
+	}
+	f.open = path
+	depth := len(path) + 1
+	if len(s.gates) > 0 {
+		f.line(depth, "condition: "+condition(s.gates))
+	}
+	for _, field := range s.fields {
+		f.line(depth, field.name+": true")
+	}
+	if s.context == nil {
+		f.line(depth, "context: all")
+		return
+	}
+	keys := make([]string, len(s.context))
+	for i, key := range s.context {
+		keys[i] = quote(key)
+	}
+	f.line(depth, "context:")
+	f.list(depth+1, "selective", keys)
+}
+
+// condition spells "any of the gates" on one line.
+func condition(gates []gate) string {
+	terms := make([]string, len(gates))
+	for i, g := range gates {
+		terms[i] = fmt.Sprintf("{exists: {%s: %s}}", g.selector, quote(g.key))
+		if g == onError {
+			terms[i] = fmt.Sprintf("{eq: [{%s: true}, true]}", g.selector)
+		}
+	}
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	return "{any: [" + strings.Join(terms, ", ") + "]}"
+}
+
+// quote relies on YAML's double quotes taking every escape that Go writes.
+func quote(text string) string { return strconv.Quote(text) }
