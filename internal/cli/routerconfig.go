@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"graphquota/internal/config"
+	"graphquota/internal/policy"
+	"graphquota/internal/wiring"
+)
+
+func init() { commands = append(commands, routerConfigCommand) }
+
+func routerConfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "router-config [FILE]",
+		Short: "Print the part of router.yaml that a policy needs",
+		Long: "Print the smallest fragment of router.yaml that serves a policy. FILE is - for standard input;\n" +
+			"without it, the built-in policy is wired.",
+		Example: "  coprocessor router-config policy.yaml --url unix:///run/graphquota/graphquota.sock\n  coprocessor router-config --all",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	var options wiring.Options
+	cmd.Flags().StringVar(&options.URL, "url", wiring.DefaultURL, "where the router finds the sidecar")
+	cmd.Flags().BoolVar(&options.Record, "record", false, "also send every fetch, for serve --record")
+	cmd.Flags().BoolVar(&options.All, "all", false, "wire every stage, so that any policy works")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := wiring.CheckURL(options.URL); err != nil {
+			return misuse("--url: " + err.Error())
+		}
+		p, err := policyToWire(cmd, args)
+		if err != nil {
+			return err
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), wiring.Generate(p, options))
+		return err
+	}
+	return cmd
+}
+
+// policyToWire reads the policy alone: its schema and manifest have no bearing on the wiring.
+func policyToWire(cmd *cobra.Command, args []string) (*policy.Policy, error) {
+	if len(args) == 0 {
+		return policy.Default(), nil
+	}
+	name, data, err := readYAML(cmd, args[0])
+	if err != nil {
+		return nil, err
+	}
+	return policy.Parse(name, data, policy.Options{Offline: true})
+}
+
+// readYAML reads a file, or standard input for "-", and returns what messages should call it.
+func readYAML(cmd *cobra.Command, path string) (name string, data []byte, err error) {
+	if path == "-" {
+		data, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), policy.MaxSize+1))
+		return "stdin", data, err
+	}
+	data, err = config.ReadYAML(path)
+	return path, data, err
+}
