@@ -1,0 +1,121 @@
+{{/* The graphquota container and its volumes, for the chart's pods and for the overlay alike. */}}
+
+{{- define "graphquota.socket" -}}
+unix:///run/graphquota/graphquota.sock
+{{- end }}
+
+{{- define "graphquota.ownImage" -}}
+{{ include "graphquota.image" (merge (deepCopy .Values.image) (dict "tag" .Chart.AppVersion)) }}
+{{- end }}
+
+{{- define "graphquota.container" -}}
+{{- $service := eq .Values.mode "service" -}}
+name: graphquota
+{{ include "graphquota.ownImage" . }}
+{{- if not $service }}
+{{- /* With a startup probe, this makes it start before the router and stop after it. */}}
+restartPolicy: Always
+{{- end }}
+args:
+  - serve
+  - --config=/etc/graphquota/policy.yaml
+  {{- if $service }}
+  - --listen=:8081
+  - --drain-delay={{ int .Values.drainSeconds }}s
+  {{- else }}
+  - --listen={{ include "graphquota.socket" . }}
+  {{- end }}
+  - --ops-listen=:8082
+  - --log-level={{ .Values.logLevel }}
+  {{- if .Values.tracing.endpoint }}
+  - --tracing
+  {{- end }}
+  {{- range .Values.extraArgs }}
+  - {{ quote . }}
+  {{- end }}
+env:
+  {{- include "graphquota.env" . | nindent 2 }}
+ports:
+  {{- if $service }}
+  - {name: coprocessor, containerPort: 8081}
+  {{- end }}
+  - {name: graphquota-ops, containerPort: 8082}
+startupProbe:
+  httpGet: {path: /readyz, port: 8082}
+  periodSeconds: 1
+  failureThreshold: 60
+readinessProbe:
+  httpGet: {path: /readyz, port: 8082}
+  periodSeconds: 5
+  timeoutSeconds: 3
+livenessProbe:
+  httpGet: {path: /healthz, port: 8082}
+  periodSeconds: 10
+  timeoutSeconds: 5
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  {{- toYaml .Values.securityContext | nindent 2 }}
+volumeMounts:
+  - {name: graphquota-policy, mountPath: /etc/graphquota, readOnly: true}
+  {{- if not $service }}
+  - {name: graphquota-socket, mountPath: /run/graphquota}
+  {{- end }}
+  {{- with .Values.extraVolumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{- define "graphquota.env" -}}
+- name: POD_NAME
+  valueFrom:
+    fieldRef: {fieldPath: metadata.name}
+{{- with .Values.valkey }}
+{{- if .existingSecret }}
+- name: VALKEY_URL
+  valueFrom:
+    secretKeyRef: {name: {{ quote .existingSecret }}, key: {{ quote .key }}}
+{{- else if .bundled.enabled }}
+- name: VALKEY_URL
+  value: redis://{{ include "graphquota.fullname" $ }}-valkey.{{ $.Release.Namespace }}.svc:6379
+{{- end }}
+{{- end }}
+{{- if .Values.admin.existingSecret }}
+- name: GRAPHQUOTA_ADMIN_TOKEN
+  valueFrom:
+    secretKeyRef: {name: {{ quote .Values.admin.existingSecret }}, key: {{ quote .Values.admin.key }}}
+{{- end }}
+{{- with .Values.tracing.endpoint }}
+- name: OTEL_EXPORTER_OTLP_ENDPOINT
+  value: {{ quote . }}
+{{- end }}
+{{- with .Values.extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{- define "graphquota.policyConfigMap" -}}
+{{ .Values.existingConfigMap | default (printf "%s-policy" (include "graphquota.fullname" .)) }}
+{{- end }}
+
+{{/* One volume, mounted whole: a subPath mount would never see an edit. */}}
+{{- define "graphquota.policyVolume" -}}
+- name: graphquota-policy
+  projected:
+    sources:
+      - configMap: {name: {{ include "graphquota.policyConfigMap" . | quote }}}
+      {{- with .Values.extraFiles }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+{{- end }}
+
+{{- define "graphquota.volumes" -}}
+{{ include "graphquota.policyVolume" . }}
+{{- if ne .Values.mode "service" }}
+- name: graphquota-socket
+  emptyDir: {medium: Memory, sizeLimit: 1Mi}
+{{- end }}
+{{- with .Values.extraVolumes }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,28 @@
+{{- if ne .Values.mode "sidecar" }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "graphquota.metadata" (list . "-overlay") | nindent 2 }}
+data:
+  values.yaml: |
+    # Values for Apollo's router chart. Helm replaces lists, so add your own entries to those here.
+    router:
+      configuration:
+        {{- include "graphquota.wiring" . | nindent 8 }}
+    extraVolumeMounts:
+      {{- include "graphquota.routerMounts" . | nindent 6 }}
+    extraVolumes:
+      {{- include "graphquota.rhaiVolume" . | nindent 6 }}
+    {{- if eq .Values.mode "overlay" }}
+      {{- include "graphquota.volumes" . | nindent 6 }}
+    initContainers:
+      - {{ include "graphquota.container" . | indent 8 | trim }}
+    extraLabels:
+      {{- include "graphquota.selector" . | nindent 6 }}
+    terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
+    {{- with .Values.imagePullSecrets }}
+    imagePullSecrets:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
+    {{- end }}
+{{- end }}

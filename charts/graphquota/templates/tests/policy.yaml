@@ -1,0 +1,23 @@
+{{- /* The mounted policy is valid, and the wiring gives it all that it needs. */ -}}
+{{ include "graphquota.testPod" (list . "-check") }}
+  containers:
+    - name: check
+      {{- include "graphquota.ownImage" . | nindent 6 }}
+      args: [check, /etc/graphquota/policy.yaml, --router-config=/etc/router/router.yaml]
+      env:
+        {{- include "graphquota.env" . | nindent 8 }}
+      securityContext:
+        {{- toYaml .Values.securityContext | nindent 8 }}
+      volumeMounts:
+        - {name: graphquota-policy, mountPath: /etc/graphquota, readOnly: true}
+        - {name: router-configuration, mountPath: /etc/router, readOnly: true}
+        {{- with .Values.extraVolumeMounts }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+  volumes:
+    {{- include "graphquota.policyVolume" . | nindent 4 }}
+    - name: router-configuration
+      configMap: {name: "{{ include "graphquota.fullname" . }}-router"}
+    {{- with .Values.extraVolumes }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}

@@ -1,0 +1,51 @@
+{{- /* Mistakes that span several values, which the schema could refuse but not explain. */ -}}
+{{- with .Values }}
+
+{{- range $key, $text := dict "policy" .policy "graph.schema" .graph.schema "graph.persistedQueries" .graph.persistedQueries }}
+{{- if regexMatch `^[-./\w]+$` $text }}
+{{- fail (printf "%s takes a file's text, not its name: --set-file %s=%s" $key $key $text) }}
+{{- end }}
+{{- end }}
+
+{{- if and .valkey.existingSecret .valkey.bundled.enabled }}
+{{- fail "valkey.existingSecret and valkey.bundled.enabled both name a store: keep one" }}
+{{- end }}
+
+{{- $readsURL := and (not .existingConfigMap) (regexMatch `(?m)^[^#\n]*\$\{VALKEY_URL\}` .policy) }}
+{{- if and $readsURL (not (regexMatch `(?m)name: VALKEY_URL$` (include "graphquota.env" $))) }}
+{{- fail "the policy reads ${VALKEY_URL}: set valkey.existingSecret, or valkey.bundled.enabled=true to try it out" }}
+{{- end }}
+
+{{- if and .existingConfigMap (or .graph.schema .graph.persistedQueries) }}
+{{- fail "existingConfigMap takes the place of graph.schema and graph.persistedQueries: put those files in it" }}
+{{- end }}
+
+{{- if gt (add (len .policy) (len .graph.schema) (len .graph.persistedQueries)) 1048576 }}
+{{- fail "policy, graph.schema and graph.persistedQueries exceed a ConfigMap's 1 MiB: move one to extraFiles or extraVolumes" }}
+{{- end }}
+
+{{- if and .router.localSupergraph (not (or .graph.schema .existingConfigMap)) }}
+{{- fail "router.localSupergraph needs the supergraph: --set-file graph.schema=supergraph.graphql" }}
+{{- end }}
+
+{{- if or (hasKey .router.configuration "coprocessor") (hasKey .router.configuration "rhai") }}
+{{- fail "the chart writes `coprocessor` and `rhai` itself: move them from router.configuration to router.wiring and router.scripts" }}
+{{- end }}
+
+{{- if and .router.configuration (ne .mode "sidecar") }}
+{{- fail (printf "router.configuration has no effect in %s mode, where the router is not this chart's" .mode) }}
+{{- end }}
+
+{{- if and (eq .mode "service") (ne .service.type "ClusterIP") }}
+{{- fail "service.type must be ClusterIP in service mode: stage calls carry no credentials" }}
+{{- end }}
+
+{{- if gt (int .autoscaling.minReplicas) (int .autoscaling.maxReplicas) }}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" }}
+{{- end }}
+
+{{- if le (int .terminationGracePeriodSeconds) (int .drainSeconds) }}
+{{- fail "terminationGracePeriodSeconds must exceed drainSeconds, or pods are killed while they still serve" }}
+{{- end }}
+
+{{- end }}

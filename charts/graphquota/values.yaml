@@ -1,0 +1,185 @@
+# sidecar: Apollo Router and graphquota in one pod, over a unix socket.
+# service: graphquota alone behind a Service, for a router that already runs.
+# overlay: ConfigMaps only, one of them a values overlay that adds the sidecar to Apollo's own chart.
+mode: sidecar
+
+nameOverride: ""
+fullnameOverride: ""
+
+image:
+  # No image is published. Build the Dockerfile, push it to your registry, and name it here.
+  repository: your-registry.invalid/graphquota
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # sha256:...; takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The text of the policy file: --set-file policy=policy.yaml. An edit reloads in running pods.
+policy: |
+  version: 1
+  mode: shadow   # count and report, but refuse nothing
+  for_instance:
+    callers:
+      by: [caller]
+      rules:
+        - {requests: 100, per: 1s}
+
+# Files beside the policy, which reload with it. Give each with --set-file.
+graph:
+  # The policy names it as `graph.schema: supergraph.graphql`.
+  schema: ""
+  # The policy names it as `graph.persisted_queries: manifest.json`.
+  persistedQueries: ""
+
+# A ConfigMap of your own with the key policy.yaml, in place of `policy` and `graph`.
+existingConfigMap: ""
+
+# More files beside the policy, as the sources of a projected volume.
+extraFiles: []
+#  - secret: {name: valkey-ca}
+#  - configMap: {name: large-manifest}
+
+# Sets VALKEY_URL, which the policy reads as `store: {url: "${VALKEY_URL}"}`.
+valkey:
+  # A Secret that holds the URL, password included.
+  existingSecret: ""
+  key: url
+  # One Valkey with no password, replica or disk, for trying the chart out.
+  bundled:
+    enabled: false
+    image:
+      repository: valkey/valkey
+      tag: "9.1"
+      digest: ""
+      pullPolicy: IfNotPresent
+    maxMemory: 128mb
+    resources:
+      requests: {cpu: 50m, memory: 64Mi}
+      limits: {memory: 256Mi}
+
+# A Secret that holds the token for `coprocessor usage`. Without one the admin API is off.
+admin:
+  existingSecret: ""
+  key: token
+
+tracing:
+  # An OTLP/HTTP collector, such as http://collector.observability:4318. Empty means no tracing.
+  endpoint: ""
+
+# The graphquota container.
+logLevel: info
+extraArgs: []
+extraEnv: []
+extraVolumeMounts: []
+resources:
+  requests: {cpu: 250m, memory: 128Mi}
+  limits: {memory: 512Mi}
+# For every container that the chart makes.
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+
+router:
+  # The output of `coprocessor router-config`, for a router that calls only the stages which today's
+  # policy needs. Empty wires every stage, so that any later policy works as soon as it reloads.
+  wiring: ""
+  # Rhai files by name, beside graphquota.rhai. A main.rhai here replaces the chart's.
+  scripts: {}
+
+  # The rest of this block is for sidecar mode.
+  image:
+    repository: ghcr.io/apollographql/router
+    tag: v2.17.0
+    digest: ""
+    pullPolicy: IfNotPresent
+  # The router runs coprocessors only with a GraphOS licence.
+  graphos:
+    graphRef: ""
+    existingSecret: ""
+    key: api-key
+  # Serve graph.schema, rather than the supergraph that GraphOS delivers.
+  localSupergraph: false
+  # Your router.yaml. The chart adds `coprocessor`, `rhai`, the listen addresses and, unless you set it,
+  # `cors.expose_headers`. Callers are told apart by their tokens, so set `authentication` here.
+  configuration: {}
+  extraEnv: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+
+# The pods, in sidecar and service mode.
+replicaCount: 2
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  targetCPUUtilizationPercentage: 60
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+# How long a stopping pod goes on serving while its Service forgets it.
+drainSeconds: 10
+# Covers drainSeconds, the router's longest request, and 10 s for graphquota.
+terminationGracePeriodSeconds: 60
+serviceAccountName: ""
+podAnnotations: {}
+podLabels: {}
+podSecurityContext: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+extraVolumes: []
+
+# Leads to the router in sidecar mode, and to graphquota in service mode.
+service:
+  # Service mode allows ClusterIP alone.
+  type: ClusterIP
+  port: 80
+  annotations: {}
+
+# Service mode. Stage calls carry no credentials, so whoever reaches their port can spend anyone's quota.
+networkPolicy:
+  enabled: true
+  # Who may make stage calls. The default is Apollo's chart, in this namespace.
+  router:
+    - podSelector:
+        matchLabels: {app.kubernetes.io/name: router}
+  # Who may reach metrics and the admin API.
+  ops:
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels: {app.kubernetes.io/name: prometheus}
+
+# These two need the Prometheus Operator. kube-prometheus-stack selects them by `labels: {release: NAME}`.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+  # Where your team reads docs/runbook.md.
+  runbookUrl: docs/runbook.md
+
+# A ConfigMap for Grafana's dashboard loader.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+# `helm test` needs sh, grep and curl.
+tests:
+  image:
+    repository: curlimages/curl
+    tag: "8.11.1"
+    digest: ""
+    pullPolicy: IfNotPresent
