@@ -11,7 +11,7 @@ policy:
     subgraphs:
       rules: [{fetches: 100, per: 1h}]
 steps:
-  - {query: '{ products {', expect: {status: 400, code: GRAPHQL_PARSING_FAILED}}
+  - {query: '{ products {', expect: {status: 400, code: PARSING_ERROR}}
   - {query: '{ nothing }', expect: {status: 400, code: GRAPHQL_VALIDATION_FAILED}}
   - {query: 'query($id: ID!) { product(id: $id) { name } }', expect: {status: 400, code: VALIDATION_INVALID_TYPE_VARIABLE}}
   - {body: 'not JSON', expect: {status: 400, code: INVALID_GRAPHQL_REQUEST}}
