@@ -65,6 +65,9 @@ func (b *breaker) call(ctx context.Context, f func() error) error {
 	return err
 }
 
+// inDoubt reports whether a success would change anything.
+func (b *breaker) inDoubt() bool { return b.streak.Load() > 0 || b.open.Load() }
+
 func (b *breaker) startProbe() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -92,6 +92,21 @@ func TestOneDeadNodeLeavesTheOthersEnforced(t *testing.T) {
 	})
 }
 
+func TestRecalledRefusalsDoNotHideAnOutage(t *testing.T) {
+	simulate(t, 0, func(r *rig) {
+		r.remote.set(frozen)
+		retrying := counter.Charge{Rule: roomy.Rule, Subject: knownSubject, Amount: 1}
+		for range failures {
+			r.take(roomy)
+			expect(r, "admitted", r.admitted(1, retrying), 0)
+		}
+		expect(r, "breaker", r.Status().Breaker, failsafe.BreakerOpen)
+		pass(openFor)
+		r.take(retrying)
+		expect(r, "breaker when due", r.Status().Breaker, failsafe.BreakerHalfOpen)
+	})
+}
+
 func TestACallerWhoHangsUpIsNoFailure(t *testing.T) {
 	simulate(t, 0, func(r *rig) {
 		gone, cancel := context.WithCancel(r.t.Context())

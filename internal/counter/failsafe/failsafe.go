@@ -14,6 +14,8 @@ import (
 type Remote interface {
 	counter.Store
 
+	// Recall answers charges as Take would, and reports true, if that needs no round trip.
+	Recall(charges []counter.Charge) bool
 	// Replicas notes that self is alive for ttl, and returns how many replicas are.
 	Replicas(ctx context.Context, self string, ttl time.Duration) (int, error)
 	// Leave withdraws self.

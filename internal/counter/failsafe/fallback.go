@@ -20,6 +20,10 @@ type fallback struct {
 }
 
 func (f *fallback) Take(ctx context.Context, now time.Time, holder string, charges []counter.Charge) error {
+	// A recalled answer says nothing of the store's health, so it must not clear a doubt.
+	if f.breaker.inDoubt() && f.remote.Recall(charges) {
+		return nil
+	}
 	if f.breaker.call(ctx, func() error { return f.remote.Take(ctx, now, holder, charges) }) == nil {
 		return nil
 	}

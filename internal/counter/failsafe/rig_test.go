@@ -37,8 +37,12 @@ const (
 	slow
 )
 
-// deadSubject lives on a node that is always down.
-const deadSubject = "on a dead node"
+const (
+	// deadSubject lives on a node that is always down.
+	deadSubject = "on a dead node"
+	// knownSubject is refused from memory.
+	knownSubject = "known to be spent"
+)
 
 var errAway = errors.New("the store is away")
 
@@ -69,6 +73,9 @@ func (r *remote) wire(ctx context.Context) error {
 }
 
 func (r *remote) Take(ctx context.Context, _ time.Time, holder string, charges []counter.Charge) error {
+	if r.Recall(charges) {
+		return nil
+	}
 	r.calls.Add(1)
 	if charges[0].Subject == deadSubject {
 		return errAway
@@ -83,6 +90,8 @@ func (r *remote) Take(ctx context.Context, _ time.Time, holder string, charges [
 	}
 	return err
 }
+
+func (*remote) Recall(charges []counter.Charge) bool { return charges[0].Subject == knownSubject }
 
 func (r *remote) Return(ctx context.Context, now time.Time, token string, charges []counter.Charge) error {
 	r.calls.Add(1)
