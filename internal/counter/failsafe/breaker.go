@@ -28,6 +28,7 @@ type breaker struct {
 	failures int64
 	openFor  time.Duration
 	log      *slog.Logger
+	now      func() time.Time
 
 	// These are written under mu.
 	open   atomic.Bool
@@ -71,7 +72,7 @@ func (b *breaker) inDoubt() bool { return b.streak.Load() > 0 || b.open.Load() }
 func (b *breaker) startProbe() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.probing || time.Now().Before(b.probeAt) {
+	if b.probing || b.now().Before(b.probeAt) {
 		return false
 	}
 	b.probing = true
@@ -88,7 +89,7 @@ func (b *breaker) succeeded(probe bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.streak.Store(0)
-	b.answeredAt = time.Now()
+	b.answeredAt = b.now()
 	if probe {
 		b.closeLocked()
 	}
@@ -97,7 +98,7 @@ func (b *breaker) succeeded(probe bool) {
 func (b *breaker) failed(epoch uint64, probe bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := time.Now()
+	now := b.now()
 	if b.open.Load() {
 		if probe {
 			b.probeAt = now.Add(b.openFor)
@@ -118,7 +119,7 @@ func (b *breaker) failed(epoch uint64, probe bool, err error) {
 func (b *breaker) closeIfDue() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.probing && !time.Now().Before(b.probeAt) {
+	if !b.probing && !b.now().Before(b.probeAt) {
 		b.closeLocked()
 	}
 }
@@ -134,7 +135,7 @@ func (b *breaker) closeLocked() {
 func (b *breaker) wait() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return max(0, time.Until(b.probeAt))
+	return max(0, b.probeAt.Sub(b.now()))
 }
 
 func (b *breaker) state() int {

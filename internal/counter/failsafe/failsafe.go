@@ -5,6 +5,7 @@ package failsafe
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"graphquota/internal/counter"
@@ -55,32 +56,41 @@ type Store struct {
 	breaker *breaker
 	census  *census
 	gate    *gate // nil without a gate
-	stop    context.CancelFunc
-	stopped chan struct{}
+	// stop ends the heartbeat, and waits for that.
+	stop func()
 }
 
 // New starts a heartbeat, which runs until Close. It does not wait for the remote store.
 func New(remote Remote, o Options) *Store {
+	s := NewSimulated(remote, o, time.Now)
+	ctx, cancel := context.WithCancel(context.Background())
+	var heartbeat sync.WaitGroup
+	heartbeat.Go(func() { s.keepTending(ctx) })
+	s.stop = func() {
+		cancel()
+		heartbeat.Wait()
+	}
+	return s
+}
+
+// NewSimulated returns a store that runs on the given clock, and does nothing by itself: its user
+// calls Tend between requests.
+func NewSimulated(remote Remote, o Options, now func() time.Time) *Store {
 	s := &Store{
-		breaker: &breaker{failures: int64(o.Failures), openFor: o.OpenFor, log: o.Logger},
+		breaker: &breaker{failures: int64(o.Failures), openFor: o.OpenFor, log: o.Logger, now: now},
 		census:  newCensus(remote, o.Instance, o.Logger),
-		stopped: make(chan struct{}),
+		stop:    func() {},
 	}
 	shared := &fallback{remote: remote, breaker: s.breaker, census: s.census, local: o.NewLocal()}
 	s.Store = shared
 	if o.GateRequests > 0 {
-		s.gate = newGate(shared, o)
+		s.gate = newGate(shared, o, now)
 		s.Store = s.gate
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	go s.tend(ctx)
 	return s
 }
 
-// tend does everything that no request should wait for.
-func (s *Store) tend(ctx context.Context) {
-	defer close(s.stopped)
+func (s *Store) keepTending(ctx context.Context) {
 	ticker := time.NewTicker(heartbeatEvery)
 	defer ticker.Stop()
 	var opened <-chan struct{}
@@ -88,11 +98,7 @@ func (s *Store) tend(ctx context.Context) {
 		opened = s.gate.opened
 	}
 	for {
-		if (s.gate == nil || s.gate.report()) && s.census.beat(ctx) {
-			// The heartbeat ends an outage for a process that has no traffic to probe with.
-			s.breaker.closeIfDue()
-			s.flush()
-		}
+		s.Tend(ctx)
 		select {
 		case <-ctx.Done():
 			return
@@ -102,11 +108,21 @@ func (s *Store) tend(ctx context.Context) {
 	}
 }
 
+// Tend does once what no request should wait for: the heartbeat, and handing over the gate's counts.
+// A store from [New] tends itself.
+func (s *Store) Tend(ctx context.Context) {
+	if (s.gate == nil || s.gate.report()) && s.census.beat(ctx) {
+		// The heartbeat ends an outage for a process that has no traffic to probe with.
+		s.breaker.closeIfDue()
+		s.flush()
+	}
+}
+
 // Status never calls the remote store.
 func (s *Store) Status() Status {
 	return Status{
 		Breaker:  s.breaker.state(),
-		GateOpen: s.gate == nil || s.gate.meter.isOpen(time.Now()),
+		GateOpen: s.gate == nil || s.gate.meter.isOpen(s.gate.now()),
 		Replicas: int(s.census.replicas.Load()),
 	}
 }
@@ -115,7 +131,6 @@ func (s *Store) Status() Status {
 // It is for after the last Take, and leaves the remote store open.
 func (s *Store) Close() {
 	s.stop()
-	<-s.stopped
 	if s.breaker.state() != BreakerOpen {
 		s.flush()
 		s.census.leave()

@@ -24,6 +24,7 @@ type gate struct {
 	shared *fallback
 	own    counter.LocalStore
 	log    *slog.Logger
+	now    func() time.Time
 	// opened wakes the goroutine that reports and flushes.
 	opened       chan struct{}
 	reportedOpen bool
@@ -37,11 +38,12 @@ type gate struct {
 	doubtUntil atomic.Int64
 }
 
-func newGate(shared *fallback, o Options) *gate {
+func newGate(shared *fallback, o Options, now func() time.Time) *gate {
 	return &gate{
 		shared: shared,
 		own:    o.NewLocal(),
 		log:    o.Logger,
+		now:    now,
 		opened: make(chan struct{}, 1),
 		meter:  meter{threshold: o.GateRequests, per: o.GatePer},
 		ledger: make(map[debtKey]debt),
@@ -159,7 +161,7 @@ func (g *gate) Reset(ctx context.Context, charges []counter.Charge) error {
 
 // report logs a change of state, and returns whether the gate is open.
 func (g *gate) report() bool {
-	open := g.meter.isOpen(time.Now())
+	open := g.meter.isOpen(g.now())
 	if open != g.reportedOpen {
 		g.log.Info("activation gate changed", "open", open)
 		g.reportedOpen = open

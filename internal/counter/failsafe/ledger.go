@@ -61,14 +61,14 @@ func (g *gate) repay(holder string, lease counter.Charge) bool {
 // after a failure the own counts stay binding for as long as what was sent could matter.
 func (g *gate) flush() {
 	for g.owing.Load() {
-		now := time.Now()
+		now := g.now()
 		holder, charges := g.withdraw(now)
 		if len(charges) == 0 {
 			continue
 		}
 		if err := g.shared.remote.Take(context.Background(), now, holder, charges); err != nil {
 			for _, c := range charges {
-				g.doubtUntil.Store(max(g.doubtUntil.Load(), time.Now().Add(lifetime(c)).UnixNano()))
+				g.doubtUntil.Store(max(g.doubtUntil.Load(), g.now().Add(lifetime(c)).UnixNano()))
 			}
 			g.log.Warn("counts from behind the activation gate may not have reached the store", "counts", len(charges), "error", err)
 			return
