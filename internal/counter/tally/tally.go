@@ -63,6 +63,16 @@ func (t *Tally) Advance(r *counter.Rule, now int64) {
 	}
 }
 
+// Valid reports whether a tally that comes from outside the process could have been made here.
+func (t *Tally) Valid(r *counter.Rule) bool {
+	for i, s := range t.Slices[:t.N] {
+		if s.At < 0 || s.Used <= 0 || i > 0 && t.Slices[i-1].At >= sliceStart(r, s.At) {
+			return false
+		}
+	}
+	return t.Part >= 0 && t.Part < r.Per.Microseconds()
+}
+
 // Clear makes the tally unused.
 func (t *Tally) Clear() { t.N, t.Expires, t.Part = 0, 0, 0 }
 

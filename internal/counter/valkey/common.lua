@@ -1,0 +1,121 @@
+-- What take.lua and adjust.lua share. The arithmetic mirrors package tally, on integers below 2^53.
+-- Numbers travel packed, because Lua would print only 14 digits of them.
+--
+-- KEYS     the counts, and after them any refund markers
+-- ARGV[1]  the time in microseconds, or empty for the server's
+-- ARGV[2]  for each count: algorithm, per, limit
+-- ARGV[3]  the work, as each script describes it
+-- Reply    the time, then a value for each count
+--
+-- A value is one byte that says how many doubles follow, and those.
+local call, decode, encode, floor = redis.call, struct.unpack, struct.pack, math.floor
+local SLIDING, FIXED, BUCKET, LEASE = 0, 1, 2, 3
+local MAX_SKEW, FOREVER = 10e6, 31622400e8
+local UNUSED = '\0'
+
+local now = tonumber(ARGV[1])
+if not now then
+  local time = call('TIME')
+  now = time[1] * 1e6 + time[2]
+end
+
+local function milliseconds(at)
+  return floor(at / 1000) + 1
+end
+
+-- mulDiv divides a*b+c by d. A product too long for a double is built up one bit of a at a time.
+local function mulDiv(a, b, c, d)
+  if d == 0 then return FOREVER, 0 end
+  local fmod, sum = math.fmod, a * b + c
+  if sum < 2^53 then
+    local r = fmod(sum, d)
+    return math.min((sum - r) / d, FOREVER), r
+  end
+  local r, br = fmod(c, d), fmod(b, d)
+  local q, bq = (c - r) / d, (b - br) / d
+  while a > 0 do
+    if a % 2 == 1 then
+      q, r = q + bq, r + br
+      if r >= d then q, r = q + 1, r - d end
+    end
+    a, bq, br = floor(a / 2), bq * 2, br * 2
+    if br >= d then bq, br = bq + 1, br - d end
+  end
+  return math.min(q, FOREVER), r
+end
+
+-- readBucket returns a bucket's time, what is used and the part of a token, refilled up to now.
+local function readBucket(value, per, limit)
+  if value and #value == 33 then
+    local size, at, used, part, expires = decode('<Bdddd', value)
+    if size == 4 and used > 0 and now < expires and at <= now + per + MAX_SKEW then
+      if at >= now then return at, used, part end
+      local tokens, rest = mulDiv(now - at, limit, part, per)
+      if tokens < used then return now, used - tokens, rest end
+    end
+  end
+  return now, 0, 0
+end
+
+local function writeBucket(key, per, limit, at, used, part)
+  local expires = at + mulDiv(used - 1, per, per - part + limit - 1, limit)
+  local value = encode('<Bdddd', 4, at, used, part, expires)
+  call('SET', key, value, 'PXAT', milliseconds(expires))
+  return value
+end
+
+-- readSlices returns what a window has in use, where its live slices start, and its newest slice.
+local function readSlices(value, per)
+  local size = value and #value or 0
+  if size % 16 ~= 1 or size > 177 or value:byte() * 8 + 1 ~= size then return 0 end
+  local total, first, at, used = 0, nil, nil, nil
+  for position = 2, size, 16 do
+    at, used = decode('<dd', value, position)
+    if not (used > 0 and at <= now + per + MAX_SKEW) then return 0 end
+    if now < at + per then total, first = total + used, first or position end
+  end
+  return total, first, at, used
+end
+
+-- Leases are a sorted set ordered by member alone. A grant is its due time, serial and amount:
+--   'a' total, serial, last due    'd' grant holder    'h' holder grant
+-- so one range finds the total with what has expired, and another what a holder has.
+local function dropGrant(leases, holder, grant)
+  call('ZREM', leases.key, 'd' .. grant .. holder, 'h' .. holder .. grant)
+  leases.total = leases.total - decode('>d', grant, 17)
+end
+
+local function addGrant(leases, holder, due, amount)
+  leases.total, leases.serial = leases.total + amount, leases.serial + 1
+  leases.last = math.max(leases.last, due)
+  local grant = encode('>ddd', due, leases.serial, amount)
+  call('ZADD', leases.key, '0', 'd' .. grant .. holder, '0', 'h' .. holder .. grant)
+end
+
+local function readLeases(key)
+  local leases = {key = key, total = 0, serial = 0, last = 0, head = false}
+  local members = redis.pcall('ZRANGEBYLEX', key, '-', '(d' .. encode('>d', now + 1))
+  local head = members[1]
+  if head and #head == 25 and head:byte() == 97 then
+    leases.head, leases.total, leases.serial, leases.last = head, decode('>ddd', head, 2)
+    for i = 2, #members do
+      dropGrant(leases, members[i]:sub(26), members[i]:sub(2, 25))
+    end
+  elseif head or members.err and members.err:find('^WRONGTYPE') then
+    call('DEL', key)
+  elseif members.err then
+    error(members)
+  end
+  return leases
+end
+
+local function writeLeases(leases)
+  local key, head = leases.key, 'a' .. encode('>ddd', leases.total, leases.serial, leases.last)
+  if leases.total <= 0 then
+    if leases.head then call('DEL', key) end
+  elseif head ~= leases.head then
+    call('ZADD', key, '0', head)
+    call('PEXPIREAT', key, milliseconds(leases.last))
+    if leases.head then call('ZREM', key, leases.head) end
+  end
+end
