@@ -53,7 +53,7 @@ func codeUnit(text []byte) (rune, bool) {
 }
 
 // AppendString appends text to dst as a JSON string. Bytes that are not UTF-8 become U+FFFD.
-func AppendString(dst []byte, text string) []byte {
+func AppendString[Text string | []byte](dst []byte, text Text) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	start := 0
@@ -62,7 +62,7 @@ func AppendString(dst []byte, text string) []byte {
 		if c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' {
 			continue
 		}
-		if r, size := utf8.DecodeRuneInString(text[i:]); r >= utf8.RuneSelf && size > 1 {
+		if r, size := utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))])); r >= utf8.RuneSelf && size > 1 {
 			i += size - 1
 			continue
 		}
