@@ -26,8 +26,9 @@ const (
 	StepFetch
 	// StepFetchDone releases what the one fetch in Fetches held.
 	StepFetchDone
-	// StepEntryDone settles an operation's cost from Ending and releases what it held. If a fetch
-	// was refused, Fetches lists all that were tried, and Verdict.RetryAfter covers them.
+	// StepEntryDone settles an operation's cost from Ending and releases what it held. After errors,
+	// Fetches lists all that were tried: their leases are freed, since a fetch that fails has no
+	// StepFetchDone, and if one was refused, Verdict.RetryAfter says when all would pass.
 	StepEntryDone
 	// StepRequestDone releases what the request still holds.
 	StepRequestDone
@@ -51,9 +52,7 @@ type Call struct {
 
 	Verdict Verdict
 
-	// Indexed by policy.Scope.
-	charges [2][]counter.Charge
-	rules   [2][]*rule
+	bill bill
 }
 
 // Request is the state of a client request.
@@ -65,7 +64,10 @@ type Request struct {
 	// Pending is true when each operation must pass StepEntry.
 	Pending bool `json:"pending,omitempty"`
 	// Deferred is true when the caps and the rules that need the document wait for StepEntry.
-	Deferred bool   `json:"deferred,omitempty"`
+	Deferred bool `json:"deferred,omitempty"`
+	// Shadowed is true once shadow mode has held back a refusal. Enforcing would have ended the
+	// request there, so shadow quotas count nothing more of it.
+	Shadowed bool   `json:"shadowed,omitempty"`
 	Holds    []Hold `json:"holds,omitempty"`
 }
 
@@ -83,6 +85,7 @@ type Hold struct {
 	Rule    string         `json:"r"`
 	Subject string         `json:"s,omitempty"`
 	Amount  int64          `json:"n"`
+	Lease   bool           `json:"lease,omitempty"`
 	Stamp   int64          `json:"t,omitempty"`
 	Source  counter.Source `json:"src,omitempty"`
 	// Instance names the process that counted the charge, if it was counted in memory.
@@ -142,6 +145,15 @@ type Ending struct {
 	More bool
 }
 
+// Judged returns the operations whose caps and cost this call decided. Over the steps of a request,
+// each is returned once.
+func (c *Call) Judged() []Operation {
+	if c.Step == StepRequest && !c.Request.Deferred || c.Step == StepEntry && c.Request.Deferred {
+		return c.Operations
+	}
+	return nil
+}
+
 // Reset empties the call, and keeps its buffers.
 func (c *Call) Reset() {
 	*c = Call{
@@ -150,9 +162,9 @@ func (c *Call) Reset() {
 		Operations: c.Operations[:0],
 		Fetches:    c.Fetches[:0],
 		Verdict:    Verdict{Quotas: c.Verdict.Quotas[:0], Balances: c.Verdict.Balances[:0]},
-		charges:    [2][]counter.Charge{c.charges[0][:0], c.charges[1][:0]},
-		rules:      [2][]*rule{c.rules[0][:0], c.rules[1][:0]},
+		bill:       c.bill,
 	}
+	c.bill.clear()
 }
 
 // Observer is told of every call once it is decided. It must be quick and safe for concurrent use,

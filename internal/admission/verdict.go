@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"slices"
 	"time"
 
 	"graphquota/internal/policy"
@@ -23,6 +24,9 @@ const (
 var Codes = []Code{
 	OperationTooLarge, OperationUnreadable, OperationNotSafelisted, QuotaTooSmall, RateLimited, QuotaUnavailable,
 }
+
+// Before reports whether c is given when both codes apply.
+func (c Code) Before(other Code) bool { return slices.Index(Codes, c) < slices.Index(Codes, other) }
 
 // Status is the HTTP status that goes with the code.
 func (c Code) Status() int {

@@ -1,0 +1,114 @@
+package admission
+
+import (
+	"iter"
+
+	"graphquota/internal/counter"
+)
+
+// indexFrom is the number of charges from which a bill keeps an index of them.
+const indexFrom = 32
+
+// bill is the set of charges that one step makes, with one charge for each count.
+type bill struct {
+	// scopes is indexed by policy.Scope.
+	scopes [2]scopeBill
+	// positions finds a count's charge in a long bill, such as that of a batch of many names.
+	positions map[count]int
+}
+
+// scopeBill holds the charges for one store, and beside each what it is for.
+type scopeBill struct {
+	charges []counter.Charge
+	items   []item
+}
+
+type item struct {
+	rule *rule
+	// role is the one that the step asked for. The charge's own may have been lowered to Look.
+	role counter.Role
+	// excess is the amount, if that could never fit. The charge then asks for nothing.
+	excess int64
+}
+
+type count struct {
+	rule *rule
+	key  string
+}
+
+// pick says whether a step charges a rule, and in what role if its quota is enforced.
+type pick func(*rule) (role counter.Role, charged bool)
+
+func (b *bill) clear() {
+	for i := range b.scopes {
+		scope := &b.scopes[i]
+		scope.charges, scope.items = scope.charges[:0], scope.items[:0]
+	}
+	b.positions = nil
+}
+
+// addQuotas adds what the quotas charge a subject.
+func (b *bill) addQuotas(quotas []*quota, s *subject, skipShadow bool, choose pick) {
+	for _, q := range quotas {
+		rules := q.rulesFor(s)
+		if len(rules) == 0 || q.shadow() && skipShadow {
+			continue
+		}
+		key := q.key(s)
+		for _, r := range rules {
+			role, charged := choose(r)
+			if q.shadow() {
+				role, charged = counter.Shadow, charged && role == counter.Binding
+			}
+			if amount := r.amount(s); charged && amount > 0 {
+				b.add(r, key, amount, role)
+			}
+		}
+	}
+}
+
+// add adds to the charge for a count, and returns it.
+func (b *bill) add(r *rule, key string, amount int64, role counter.Role) *counter.Charge {
+	scope := &b.scopes[r.quota.spec.Scope]
+	i := b.position(scope, count{r, key})
+	if i == len(scope.items) {
+		scope.charges = append(scope.charges, counter.Charge{Rule: &r.Rule, Subject: key, Role: role})
+		scope.items = append(scope.items, item{rule: r, role: role})
+	}
+	charge := &scope.charges[i]
+	charge.Amount = saturatingSum(charge.Amount, amount)
+	return charge
+}
+
+// position returns where a count's charge stands, or is to be appended.
+func (b *bill) position(scope *scopeBill, wanted count) int {
+	for i := range min(len(scope.items), indexFrom) {
+		if scope.items[i].rule == wanted.rule && scope.charges[i].Subject == wanted.key {
+			return i
+		}
+	}
+	if len(scope.items) < indexFrom {
+		return len(scope.items)
+	}
+	if b.positions == nil {
+		b.positions = map[count]int{}
+	}
+	if _, found := b.positions[wanted]; !found {
+		b.positions[wanted] = len(scope.items)
+	}
+	return b.positions[wanted]
+}
+
+// all yields the charges of both scopes.
+func (b *bill) all() iter.Seq2[*item, *counter.Charge] {
+	return func(yield func(*item, *counter.Charge) bool) {
+		for s := range b.scopes {
+			scope := &b.scopes[s]
+			for i := range scope.items {
+				if !yield(&scope.items[i], &scope.charges[i]) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+
+	"graphquota/internal/jsonscan"
+	"graphquota/internal/operation"
+)
+
+var errNoText = errors.New("the request has no document")
+
+// Source is an operation as a client sent it.
+type Source struct {
+	// Text is nil if the client sent only a persisted query's ID.
+	Text, ID []byte
+	// Name is nil if the client chose no operation.
+	Name      []byte
+	Variables jsonscan.Value
+}
+
+// Read prices an operation, if the policy needs that.
+func (e *Engine) Read(source Source) Operation {
+	if !e.needs.Document && !e.options.Recording {
+		return Operation{Reading: Unread}
+	}
+	return e.price(source)
+}
+
+// Text returns the document that a source stands for, or nil if that is not known.
+func (e *Engine) Text(source Source) []byte {
+	if source.Text == nil && source.ID != nil && e.manifest != nil {
+		text, _ := e.manifest.Text(string(source.ID))
+		return text
+	}
+	return source.Text
+}
+
+// contain is deferred by work that must not take a call, or the process, down with it.
+func (e *Engine) contain(work string) {
+	if cause := recover(); cause != nil && e.options.OnPanic != nil {
+		e.options.OnPanic(fmt.Errorf("%s: %v", work, cause))
+	}
+}
+
+// price returns the zero Operation, which is unpriced, after a panic.
+func (e *Engine) price(source Source) Operation {
+	defer e.contain("pricing an operation")
+	text := e.Text(source)
+	if text == nil {
+		return Operation{Reading: Unpriced, Problem: errNoText}
+	}
+	analyzed, err := e.analyzer.Analyze(text, source.Name)
+	if errors.Is(err, operation.ErrTooLarge) {
+		return Operation{Reading: Oversized, Problem: err}
+	} else if err != nil {
+		return Operation{Reading: Unpriced, Problem: err}
+	}
+	price := analyzed.Price(source.Variables)
+	facts := Operation{
+		Reading:       Priced,
+		Kind:          analyzed.Kind,
+		Name:          analyzed.PersistedName,
+		Persisted:     analyzed.Persisted,
+		Introspection: analyzed.Introspection,
+		Cost:          price.Cost,
+		Uses:          price.Uses,
+		Shape:         analyzed.Shape,
+	}
+	if !facts.Persisted && e.policy.Graph.TrustOperationNames {
+		facts.Name = analyzed.Name
+	}
+	return facts
+}

@@ -1,0 +1,100 @@
+package admission
+
+import (
+	"context"
+
+	"graphquota/internal/counter"
+	"graphquota/internal/policy"
+)
+
+func everyRule(*rule) (counter.Role, bool) { return counter.Binding, true }
+
+func earlyRules(r *rule) (counter.Role, bool) { return counter.Binding, !r.needsDocument() }
+
+// lateRules also looks at the rules that were charged earlier, since a retry must pass them again.
+func lateRules(r *rule) (counter.Role, bool) {
+	if r.needsDocument() {
+		return counter.Binding, true
+	}
+	return counter.Look, true
+}
+
+func (e *Engine) admitRequest(ctx context.Context, call *Call) {
+	request := &call.Request
+	request.Batch, request.Blind = len(call.Operations) > 1, call.Blind
+	if call.object(e.policy.Mode, e.overBatchCap(len(call.Operations))) {
+		return
+	}
+	for i := range call.Operations {
+		o := &call.Operations[i]
+		if o.Reading == Oversized && call.object(e.sizeMode(call), unpriceable(o)) && call.Verdict.Refused() {
+			return
+		}
+		request.Deferred = request.Deferred || o.Reading == Unpriced || o.Reading == Oversized
+	}
+	request.Pending = request.Deferred || request.Blind || request.Batch && e.followsEntries()
+	if !request.Batch && !request.Deferred {
+		call.Entry.ID, call.Entry.Operation = request.ID, call.Operations[0]
+	}
+
+	choose := everyRule
+	if request.Deferred {
+		choose = earlyRules
+	} else if call.object(e.policy.Mode, e.screen(call.Operations)) {
+		return
+	}
+	for i := range call.Operations {
+		call.bill.addQuotas(e.requestQuotas, &subject{caller: &request.Caller, operation: &call.Operations[i]}, request.Shadowed, choose)
+	}
+	e.spend(ctx, call, request.ID)
+	call.judge()
+	e.keepHolds(call)
+}
+
+// sizeMode is the mode in which an oversized operation is refused. A whole call that is too large
+// to read hides its caller too, so every quota depends on it.
+func (e *Engine) sizeMode(call *Call) policy.Mode {
+	if call.Blind {
+		return e.policy.Mode
+	}
+	return e.unpriceable
+}
+
+// followsEntries reports whether later steps need to know which operation of a batch they are for.
+func (e *Engine) followsEntries() bool {
+	return e.needs.FetchDocument || e.refunds() || e.options.Recording
+}
+
+func (e *Engine) admitEntry(ctx context.Context, call *Call) {
+	request, o := &call.Request, &call.Operations[0]
+	call.Entry.Operation = *o
+	s := &subject{caller: &request.Caller, operation: o}
+	if !request.Deferred {
+		e.shareHolds(call, s)
+		return
+	}
+
+	choose := lateRules
+	if request.Blind && call.Entry.ID != request.ID {
+		// The body was a batch after all, and only its first entry has been counted.
+		choose, request.Batch = everyRule, true
+		if e.policy.Caps.Batch != policy.NoCap && call.object(e.policy.Mode, hiddenBatch) {
+			return
+		}
+	}
+	switch {
+	case request.Shadowed && e.unpriceable != policy.Enforce:
+	case o.Reading == Priced:
+		if call.object(e.policy.Mode, e.screen(call.Operations)) {
+			return
+		}
+	case o.Reading != Unread:
+		if call.object(e.unpriceable, unpriceable(o)) && call.Verdict.Refused() {
+			return
+		}
+	}
+	call.bill.addQuotas(e.requestQuotas, s, request.Shadowed, choose)
+	e.spend(ctx, call, call.Entry.ID)
+	call.judge()
+	e.keepHolds(call)
+}

@@ -1,3 +1,0 @@
-package admission
-
-type rule struct{}
