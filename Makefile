@@ -14,7 +14,7 @@ test: ## The Go tests, with the race detector, against a real Valkey or Redis
 	go test -race ./...
 
 test-router: build ## The scenarios through the real router pipeline; SCENARIOS=dir runs another set
-	.ci/install valkey-server protoc
+	.ci/install valkey-server protoc helm
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- $(ONLY)
 
 test-chart: ## The chart against a real API server, and the alerts
@@ -42,7 +42,7 @@ bench: ## Throughput, latency and CPU beside an empty handler and two peers
 	go run ./e2e/bench $(ARGS)
 
 bench-router: build ## What the sidecar adds to a request through the real router pipeline
-	.ci/install valkey-server protoc
+	.ci/install valkey-server protoc helm
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --ignored --nocapture overhead
 
 dist: ## Release archives and the packaged chart, in dist/

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"graphquota/internal/metrics"
+)
+
+// lastCall is how long open connections are still served once no new ones are taken. A busy one is
+// told to close in its next reply, which unlike closing it cannot cross with a request.
+const lastCall = 200 * time.Millisecond
+
+// Options say where and what a Server serves.
+type Options struct {
+	// Listen and OpsListen are host:port or unix:///path.
+	Listen, OpsListen string
+	SocketMode        fs.FileMode
+	Replier           Replier
+	Metrics           *metrics.Metrics
+	// Admin is served to those who have AdminToken, and to no one if that is empty.
+	Admin      Admin
+	AdminToken string
+	Tracing    bool
+	Profiling  bool
+	Logger     *slog.Logger
+}
+
+// Server is the two listeners.
+type Server struct {
+	stages                     stageHandler
+	stageServer, opsServer     *http.Server
+	stageListener, opsListener net.Listener
+	ready                      atomic.Bool
+	failed                     chan error
+}
+
+// Start opens both listeners and serves them in the background.
+func Start(options Options) (*Server, error) {
+	s := &Server{failed: make(chan error, 2)}
+	s.stages.replier, s.stages.metrics, s.stages.tracing = options.Replier, options.Metrics, options.Tracing
+	var err error
+	if s.stageListener, err = listen(options.Listen, options.SocketMode); err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	if s.opsListener, err = listen(options.OpsListen, options.SocketMode); err != nil {
+		return nil, errors.Join(fmt.Errorf("--ops-listen: %w", err), s.stageListener.Close())
+	}
+
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	errorLog := slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug)
+	// The stage listener has no timeouts. Its only peer is the router, which does not retry, so a
+	// connection that we closed just as it was being reused would fail a client's request.
+	s.stageServer = &http.Server{Handler: s.stages.routes(), Protocols: &protocols, ErrorLog: errorLog}
+	s.opsServer = &http.Server{
+		Handler: opsRoutes(options, &s.ready), ErrorLog: errorLog, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+	}
+	s.ready.Store(true)
+	go func() { s.failed <- s.stageServer.Serve(s.stageListener) }()
+	go func() { s.failed <- s.opsServer.Serve(s.opsListener) }()
+	return s, nil
+}
+
+// Addresses returns where the stage listener and the ops listener are.
+func (s *Server) Addresses() (stages, ops string) {
+	return addressOf(s.stageListener), addressOf(s.opsListener)
+}
+
+// Failed yields an error if a listener stops before Stop is called.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Stop turns unready, serves on for delay, and then lets the calls in flight finish within timeout.
+func (s *Server) Stop(delay, timeout time.Duration) error {
+	s.ready.Store(false)
+	if delay > 0 {
+		// Behind a Service, the router's next connection goes to another replica.
+		s.stages.leaving.Store(true)
+		time.Sleep(delay)
+	}
+	_ = s.stageListener.Close() // It fails only if the listener has stopped already.
+	s.stages.leaving.Store(true)
+	time.Sleep(lastCall)
+
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return errors.Join(s.stageServer.Shutdown(ctx), s.opsServer.Close())
+}
