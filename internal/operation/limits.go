@@ -5,12 +5,14 @@ import (
 	"fmt"
 )
 
-// The limits on a document. Each is above what the router accepts by default.
+// The limits on a document. Those on bytes, tokens and nesting are above the router's defaults.
 const (
 	// MaxBytes bounds the text.
 	MaxBytes = 2 << 20
 	// MaxTokens bounds names, values and punctuation. White space, commas and comments are free.
 	MaxTokens = 30_000
+	// MaxName bounds the bytes of a name or number.
+	MaxName = 1024
 	// MaxNesting bounds brackets in the text, and selection sets once fragments are expanded.
 	MaxNesting = 600
 	// maxSteps bounds the work of compiling, which the width of a schema's abstract types multiplies.
@@ -23,6 +25,7 @@ var ErrTooLarge = errors.New("the operation is too large")
 var (
 	errBytes   = fmt.Errorf("%w: more than %d bytes", ErrTooLarge, MaxBytes)
 	errTokens  = fmt.Errorf("%w: more than %d tokens", ErrTooLarge, MaxTokens)
+	errName    = fmt.Errorf("%w: a name or number of more than %d bytes", ErrTooLarge, MaxName)
 	errNesting = fmt.Errorf("%w: nested more than %d deep", ErrTooLarge, MaxNesting)
 	errSteps   = fmt.Errorf("%w: too many selections on too many possible types", ErrTooLarge)
 )

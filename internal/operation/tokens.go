@@ -125,12 +125,16 @@ func simplify(text []byte) (string, error) {
 	if len(text) > MaxBytes {
 		return "", errBytes
 	}
+	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 	var out strings.Builder
 	out.Grow(len(text))
 	count, depth, done := 0, 0, 0
 	for at, token := range tokens(text) {
 		if count++; count > MaxTokens {
 			return "", errTokens
+		}
+		if len(token) > MaxName && token[0] != '"' {
+			return "", errName
 		}
 		if depth += nesting(token); depth > MaxNesting {
 			return "", errNesting
@@ -144,12 +148,10 @@ func simplify(text []byte) (string, error) {
 
 func writeIgnored(out *strings.Builder, ignored []byte) {
 	for _, c := range ignored {
-		switch {
-		case c == '\n' || c == '\r':
-			out.WriteByte(c)
-		case c < 0x80:
-			out.WriteByte(' ')
+		if c != '\n' && c != '\r' {
+			c = ' '
 		}
+		out.WriteByte(c)
 	}
 }
 
