@@ -22,7 +22,7 @@ steps:
     method: GET
     expect: {headers: {ratelimit: '"callers.cost.1h";r=9800;t=*'}, calls: {catalog: 1}}
   - name: a batch of two
-    batch: [{query: *expensive}, {query: *expensive}]
+    batch: [{query: *expensive}, &other {query: '{ products(first: 10) { related(first: 9) { id } } }'}]
     expect: {headers: {ratelimit: '"callers.cost.1h";r=9600;t=*'}, calls: {catalog: 2}}
   - name: one of several operations
     query: 'query Cheap { __typename } query Dear { products(first: 10) { related(first: 9) { name } } }'
@@ -51,9 +51,9 @@ steps:
     query: *expensive
     expect: {headers: {ratelimit: '"callers.cost.1h";r=8900;t=*'}, calls: {catalog: 1}}
   - name: a batch of a hash, an id and text
-    batch: [{persisted: *hash}, {persisted: *everything}, {query: *expensive}]
+    batch: [{persisted: *hash}, {persisted: *everything}, *other]
     expect: {calls: {catalog: 3}}
-  - name: which cost 300
+  - name: the batch cost 300, and this costs 1
     query: '{ __typename }'
     expect: {headers: {ratelimit: '"callers.cost.1h";r=8599;t=*'}, calls: {}}
   - name: deferred

@@ -1,6 +1,7 @@
 //! graphquota against the real Apollo Router pipeline. `make test-router` builds the binary and runs
 //! these tests; docs/scenarios.md describes the scenario files.
 
+mod configuration;
 mod deployment;
 mod expect;
 mod overhead;
@@ -12,6 +13,7 @@ mod request;
 mod resolver;
 mod router;
 mod scenario;
+mod shape;
 mod subgraphs;
 mod wiring;
 

@@ -49,7 +49,7 @@ pub fn build(step: &Step, token: Option<&str>, number: usize) -> Result<http::Re
     Ok(request.map(Body::from))
 }
 
-fn parameters(operation: &Operation) -> Map<String, Value> {
+pub fn parameters(operation: &Operation) -> Map<String, Value> {
     let persisted = operation.persisted.as_ref();
     let extensions =
         persisted.map(|id| json!({"persistedQuery": {"version": 1, "sha256Hash": id}}));
