@@ -26,14 +26,19 @@ type compiler struct {
 	document  *document
 	operation *ast.OperationDefinition
 
+	// open stacks the selections of the sets that are being compiled.
+	open []selection
+
 	fragments map[fragmentIn]*set
 	values    map[valueIn]*choice
 	leaves    map[int64]*choice
 	inputIDs  map[input]int
 	declared  map[string]*ast.Value
 	marks     map[string]marks
-	traits    map[string][]trait
-	groups    map[groupsOf][]*namedType
+	// rootFields holds what each root field is watched as, when all are.
+	rootFields map[string][]string
+	traits     map[string][]trait
+	groups     map[groupsOf][]*namedType
 
 	steps int
 	// bytes is about how much memory the program holds.
@@ -65,7 +70,7 @@ func newCompiler(m *model, d *document, operation *ast.OperationDefinition) *com
 		model:   m, document: d, operation: operation,
 		fragments: map[fragmentIn]*set{}, values: map[valueIn]*choice{}, leaves: map[int64]*choice{},
 		inputIDs: map[input]int{}, declared: map[string]*ast.Value{}, marks: map[string]marks{},
-		traits: map[string][]trait{}, groups: map[groupsOf][]*namedType{},
+		rootFields: map[string][]string{}, traits: map[string][]trait{}, groups: map[groupsOf][]*namedType{},
 	}
 	for _, variable := range operation.VariableDefinitions {
 		c.declared[variable.Variable] = variable.DefaultValue
@@ -102,7 +107,11 @@ func (c *compiler) clone(name string) string {
 }
 
 func (c *compiler) set(selections ast.SelectionSet, in scope) *set {
-	kept := c.appendSelections(nil, selections, in)
+	start := len(c.open)
+	c.open = slices.Grow(c.open, len(selections))
+	c.addSelections(selections, in)
+	kept := slices.Clone(c.open[start:])
+	c.open = c.open[:start]
 	if len(kept) == 0 {
 		return nothing
 	}
@@ -121,7 +130,7 @@ func (c *compiler) set(selections ast.SelectionSet, in scope) *set {
 	return s
 }
 
-func (c *compiler) appendSelections(kept []selection, selections ast.SelectionSet, in scope) []selection {
+func (c *compiler) addSelections(selections ast.SelectionSet, in scope) {
 	for _, node := range selections {
 		if !c.spend(stepsToLook) {
 			break
@@ -129,20 +138,19 @@ func (c *compiler) appendSelections(kept []selection, selections ast.SelectionSe
 		switch node := node.(type) {
 		case *ast.Field:
 			if guard, runs := c.guard(node.Directives); runs {
-				kept = c.appendField(kept, node, guard, in)
+				c.addField(node, guard, in)
 			}
 		case *ast.InlineFragment:
 			if guard, runs := c.guard(node.Directives); runs && c.applies(node.TypeCondition, in) {
-				kept = c.appendFragment(kept, c.set(node.SelectionSet, in), guard)
+				c.addFragment(c.set(node.SelectionSet, in), guard)
 			}
 		case *ast.FragmentSpread:
 			definition := c.document.fragments[node.Name]
 			if guard, runs := c.guard(node.Directives); runs && c.applies(definition.TypeCondition, in) {
-				kept = c.appendFragment(kept, c.fragment(definition, in), guard)
+				c.addFragment(c.fragment(definition, in), guard)
 			}
 		}
 	}
-	return kept
 }
 
 // applies counts a fragment unless the schema shows that it is for other types.
@@ -161,10 +169,10 @@ func (c *compiler) fragment(definition *ast.FragmentDefinition, in scope) *set {
 	return c.fragments[key]
 }
 
-func (c *compiler) appendFragment(kept []selection, fragment *set, guard guard) []selection {
+func (c *compiler) addFragment(fragment *set, guard guard) {
 	if fragment == nothing {
-		return kept
+		return
 	}
 	c.keep()
-	return append(kept, selection{fragment: fragment, guard: guard, varies: fragment.varies || guard != unguarded, marks: fragment.marks})
+	c.open = append(c.open, selection{fragment: fragment, guard: guard, varies: fragment.varies || guard != unguarded, marks: fragment.marks})
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 )
 
-func (c *compiler) appendField(kept []selection, node *ast.Field, guard guard, in scope) []selection {
+func (c *compiler) addField(node *ast.Field, guard guard, in scope) {
 	c.spend(stepsToLookUp)
 	r := c.model.rule(in.owner, node.Name)
 	f := field{
@@ -20,7 +20,7 @@ func (c *compiler) appendField(kept []selection, node *ast.Field, guard guard, i
 		f.once = mutationCost
 	}
 	if c.err != nil || f.free() {
-		return kept
+		return
 	}
 	c.keep()
 	c.spend(stepsToLook * len(f.value.cases))
@@ -30,7 +30,7 @@ func (c *compiler) appendField(kept []selection, node *ast.Field, guard guard, i
 	for _, coordinate := range f.watched {
 		marks |= c.mark(coordinate)
 	}
-	return append(kept, selection{field: new(f), guard: guard, marks: marks, varies: guard != unguarded || f.value.varies || len(f.inputs) > 0})
+	c.open = append(c.open, selection{field: new(f), guard: guard, marks: marks, varies: guard != unguarded || f.value.varies || len(f.inputs) > 0})
 }
 
 // free reports whether the field adds nothing to any price.
@@ -56,11 +56,13 @@ func (c *compiler) watchedAs(name string, r *rule, in scope) []string {
 	if !c.model.rootFields || name == "__typename" || in.owner != c.model.schema.roots[Kind(c.operation.Operation)] {
 		return r.watched
 	}
-	coordinate := c.clone(in.owner.name + "." + name)
-	if slices.Contains(r.watched, coordinate) || c.marks[coordinate] == 0 && len(c.marks) >= maxRootFields {
-		return r.watched
+	if c.rootFields[name] == nil && len(c.rootFields) < maxRootFields {
+		c.rootFields[name] = distinct(append(slices.Clone(r.watched), c.clone(in.owner.name+"."+name)))
 	}
-	return append(slices.Clip(r.watched), coordinate)
+	if watched := c.rootFields[name]; watched != nil {
+		return watched
+	}
+	return r.watched
 }
 
 func (c *compiler) mark(coordinate string) marks {

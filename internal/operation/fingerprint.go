@@ -14,22 +14,23 @@ import (
 const maxDecodedString = 4 << 10
 
 // fingerprint is the same for documents that differ only in white space, commas, comments, the spelling
-// of strings, or the order of their definitions.
+// of strings, the order of their definitions, or a `query` before a nameless operation.
 type fingerprint [sha256.Size]byte
 
 // fingerprintOf takes a text that parses.
 func fingerprintOf(text []byte) fingerprint {
 	var digests [][]byte
-	definition := make([]byte, 0, len(text))
-	depth := 0
+	var spelled []byte
+	definition, depth, count := sha256.New(), 0, 0
 	for _, token := range tokens(text) {
-		if token[0] == '{' && string(definition) == "query " {
-			definition = definition[:0]
+		if count++; count == 2 && token[0] == '{' && string(spelled) == "query " {
+			definition.Reset()
 		}
-		definition = appendToken(definition, token)
+		spelled = appendToken(spelled[:0], token)
+		definition.Write(spelled)
 		if depth += nesting(token); depth == 0 && token[0] == '}' {
-			digest := sha256.Sum256(definition)
-			digests, definition = append(digests, digest[:]), definition[:0]
+			digests, count = append(digests, definition.Sum(nil)), 0
+			definition.Reset()
 		}
 	}
 	slices.SortFunc(digests, bytes.Compare)
@@ -47,5 +48,6 @@ func appendToken(dst, token []byte) []byte {
 			return append(binary.AppendUvarint(append(dst, '"'), uint64(len(decoded.Value))), decoded.Value...)
 		}
 	}
-	return append(binary.AppendUvarint(append(dst, '\''), uint64(len(token))), token...)
+	digest := sha256.Sum256(token)
+	return append(append(dst, '\''), digest[:]...)
 }

@@ -41,10 +41,10 @@ func (c *compiler) appendTraits(traits []trait, selections ast.SelectionSet) []t
 		case *ast.Field:
 			traits = append(traits, node.Name)
 		case *ast.InlineFragment:
-			traits = c.appendTraits(c.appendCondition(traits, node.TypeCondition), node.SelectionSet)
+			traits = c.appendFragmentTraits(traits, node.TypeCondition, node.SelectionSet)
 		case *ast.FragmentSpread:
 			if definition := c.document.fragments[node.Name]; c.traits[node.Name] == nil {
-				c.traits[node.Name] = distinct(c.appendTraits(c.appendCondition(nil, definition.TypeCondition), definition.SelectionSet))
+				c.traits[node.Name] = distinct(c.appendFragmentTraits(nil, definition.TypeCondition, definition.SelectionSet))
 			}
 			c.spend(2 * stepsToLookUp * len(c.traits[node.Name]))
 			traits = append(traits, c.traits[node.Name]...)
@@ -53,16 +53,21 @@ func (c *compiler) appendTraits(traits []trait, selections ast.SelectionSet) []t
 	return traits
 }
 
-func (c *compiler) appendCondition(traits []trait, condition string) []trait {
-	if c.model.schema.types[condition] == nil {
+// appendFragmentTraits need not look inside a fragment on an object type, which stands alone anyway.
+func (c *compiler) appendFragmentTraits(traits []trait, condition string, selections ast.SelectionSet) []trait {
+	t := c.model.schema.types[condition]
+	if t != nil {
+		traits = append(traits, conditionMark+condition)
+	}
+	if t != nil && !t.abstract {
 		return traits
 	}
-	return append(traits, conditionMark+condition)
+	return c.appendTraits(traits, selections)
 }
 
-func distinct(traits []trait) []trait {
-	slices.Sort(traits)
-	return slices.Compact(traits)
+func distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // group splits the types by one trait after another, and returns the first of each group.

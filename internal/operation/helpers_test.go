@@ -94,3 +94,13 @@ func numbered(count int, pattern string) string {
 	}
 	return out.String()
 }
+
+// last defines the fragment that ends a chain.
+func last(number int, selections string) string {
+	return "fragment F" + strconv.Itoa(number) + " on Query{" + selections + "}"
+}
+
+// doubling is an operation that expands to 2^levels copies of its selections.
+func doubling(levels int, selections string) string {
+	return "{...F0}" + numbered(levels, "fragment F# on Query{...F^ ...F^}") + last(levels, selections)
+}

@@ -10,13 +10,13 @@ const (
 	// MaxBytes bounds the text.
 	MaxBytes = 2 << 20
 	// MaxTokens bounds names, values and punctuation. White space, commas and comments are free.
-	MaxTokens = 30_000
+	MaxTokens = 20_000
 	// MaxName bounds the bytes of a name or number.
 	MaxName = 1024
 	// MaxNesting bounds brackets in the text, and selection sets once fragments are expanded.
 	MaxNesting = 600
 	// maxSteps bounds the work of compiling, which the width of a schema's abstract types multiplies.
-	maxSteps = 1_000_000
+	maxSteps = 750_000
 )
 
 // ErrTooLarge marks a document that is over one of the limits.

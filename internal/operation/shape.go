@@ -32,7 +32,7 @@ type survey struct {
 // height once in each selection set, and fields inside a fragment are not root fields.
 func (s *survey) outline(selections ast.SelectionSet, level int) outline {
 	var sum outline
-	keys := map[string]bool{}
+	keys := make(map[string]bool, len(selections))
 	for _, selection := range selections {
 		if level > MaxNesting {
 			s.fail(errNesting)

@@ -127,7 +127,7 @@ func simplify(text []byte) (string, error) {
 	}
 	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
 	var out strings.Builder
-	out.Grow(len(text))
+	out.Grow(len(text) + maxNumberLength + 1)
 	count, depth, done := 0, 0, 0
 	for at, token := range tokens(text) {
 		if count++; count > MaxTokens {
@@ -168,11 +168,12 @@ func writeToken(out *strings.Builder, token []byte) {
 	}
 }
 
-// writeBlockString writes a plain string. Pricing reads a string only to see whether it is a number.
+// writeBlockString writes a plain string. Pricing reads a string only to see whether it is a number,
+// so the rest of a long one is dropped.
 func writeBlockString(out *strings.Builder, token []byte) {
 	inside, closed := bytes.CutSuffix(token[len(blockQuote):], []byte(blockQuote))
 	out.WriteString(` " `)
-	for _, c := range inside {
+	for _, c := range inside[:min(len(inside), maxNumberLength+1)] {
 		if c == '"' || c == '\\' {
 			c = '?'
 		}
