@@ -102,6 +102,10 @@ func (d *decoder) member(key []byte, r *Record) {
 		r.Caller = d.caller()
 	case "batch":
 		r.Batch = d.flag(key)
+	case "deferred":
+		r.Deferred = d.flag(key)
+	case "held":
+		r.Held = d.flag(key)
 	case "blind":
 		r.Blind = d.flag(key)
 	case "ops":

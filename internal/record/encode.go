@@ -22,16 +22,23 @@ func appendCall(l line, replica string, call *admission.Call) line {
 	if call.Entry.ID != call.Request.ID {
 		l = l.text("entry", call.Entry.ID)
 	}
-	l = l.caller(&call.Request.Caller).flag("batch", call.Request.Batch).flag("blind", call.Blind)
+	l = l.caller(&call.Request.Caller).
+		flag("batch", call.Request.Batch).flag("deferred", call.Request.Deferred).flag("blind", call.Blind)
 	switch call.Step {
 	case admission.StepRequest, admission.StepEntry:
-		l = l.operations(call.Operations)
+		l = l.flag("held", Held(call)).operations(call.Operations)
 	case admission.StepPlan, admission.StepFetch:
 		l = l.operations([]admission.Operation{call.Entry.Operation})
 	case admission.StepEntryDone:
 		l = l.ending(call.Ending)
 	}
 	return l.fetches(call.Fetches).verdict(&call.Verdict)
+}
+
+// Held reports whether a call's request or operation holds a lease.
+func Held(call *admission.Call) bool {
+	lease := func(hold admission.Hold) bool { return hold.Lease }
+	return slices.ContainsFunc(call.Request.Holds, lease) || slices.ContainsFunc(call.Entry.Holds, lease)
 }
 
 func (l line) caller(c *caller.Caller) line {

@@ -17,10 +17,10 @@ import (
 var start = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 var fixtureSettings = Settings{
-	CallerID: []string{"context:client_id", "claim:azp"}, CallerTier: []string{"claim:tier"}, TrustedProxies: 1,
+	CallerID: []string{"context:client_id", "claim:azp"}, CallerTier: []string{"claim:tier"}, TrustedProxies: 1, JWT: true,
 	Claims: []string{"groups"}, Fields: []string{"User.orders"}, Schema: true, Manifest: true, TrustOperationNames: true,
 	ListSize: 10, ListArguments: []string{"first"}, Weights: map[string]int64{"Query.search": 50},
-	Plans: true, Refunds: true, RequestEnds: true, FetchEnds: true,
+	Plans: true, Refunds: true, FetchEnds: true,
 }
 
 // fixtureRecords is what testdata/version1.jsonl holds: every step and every member.
@@ -33,7 +33,7 @@ func fixtureRecords() []Record {
 	}}
 	orders := []admission.Fetch{{ID: "f1", Subgraph: "orders", Entities: 100}}
 	records := []Record{
-		{Step: admission.StepRequest, Caller: acme, Batch: true, Operations: []admission.Operation{search[0], {Reading: admission.Unpriced}}},
+		{Step: admission.StepRequest, Caller: acme, Batch: true, Deferred: true, Held: true, Operations: []admission.Operation{search[0], {Reading: admission.Unpriced}}},
 		{Step: admission.StepEntry, Caller: acme, EntryID: "r1.2", Operations: search, Shadow: admission.Refusal{Code: admission.RateLimited, Quota: "expensive", RetryAfter: 7}},
 		{Step: admission.StepPlan, Caller: acme, Operations: search, Fetches: []admission.Fetch{{Subgraph: "orders"}, {Subgraph: "rest", Connector: true}}},
 		{Step: admission.StepFetch, Caller: acme, Operations: search, Fetches: orders, FailedOpen: true},
@@ -46,6 +46,7 @@ func fixtureRecords() []Record {
 	for i := range records {
 		r := &records[i]
 		r.Time, r.Replica, r.Number, r.RequestID = start.Add(time.Duration(i)*1500001), "k3v9", int64(i+1), "r1"
+		r.Settings = &fixtureSettings
 		if r.EntryID == "" {
 			r.EntryID = "r1"
 		}
@@ -57,7 +58,7 @@ func fixtureRecords() []Record {
 func callOf(r Record) *admission.Call {
 	call := &admission.Call{
 		Step: r.Step, Now: r.Time.In(time.FixedZone("", 3600)), Blind: r.Blind, Fetches: r.Fetches, Ending: r.Ending,
-		Request: admission.Request{ID: r.RequestID, Caller: r.Caller, Batch: r.Batch},
+		Request: admission.Request{ID: r.RequestID, Caller: r.Caller, Batch: r.Batch, Deferred: r.Deferred},
 		Entry:   admission.Entry{ID: r.EntryID},
 		Verdict: admission.Verdict{Refusal: r.Refusal, Shadow: r.Shadow},
 	}
@@ -69,6 +70,7 @@ func callOf(r Record) *admission.Call {
 	if r.Step == admission.StepPlan || r.Step == admission.StepFetch {
 		call.Entry.Operation, call.Operations = call.Operations[0], nil
 	}
+	call.Request.Holds = []admission.Hold{{Subject: "secret", Lease: r.Held}}
 	if r.FailedOpen {
 		call.Verdict.Quotas = []admission.Decision{{Outcome: admission.FailedOpen}}
 	}

@@ -55,7 +55,10 @@ type Record struct {
 
 	RequestID, EntryID string
 	Caller             caller.Caller
-	Batch, Blind       bool
+	// Batch and Deferred are as in admission.Request, and Blind as in admission.Call.
+	Batch, Deferred, Blind bool
+	// Held is true when the request holds a lease, so that its end will be recorded too.
+	Held bool
 	// Operations is what StepRequest or StepEntry admitted. At StepPlan and StepFetch it holds the
 	// client's operation.
 	Operations []admission.Operation
@@ -66,4 +69,7 @@ type Record struct {
 	Refusal, Shadow admission.Refusal
 	// FailedOpen is true when a quota went uncounted because the store was away.
 	FailedOpen bool
+
+	// Settings are those that the record was made under, or nil if its file does not say.
+	Settings *Settings
 }

@@ -17,6 +17,7 @@ type Settings struct {
 	CallerID       []string `json:"caller_id,omitempty"`
 	CallerTier     []string `json:"caller_tier,omitempty"`
 	TrustedProxies int      `json:"trusted_proxies,omitempty"`
+	JWT            bool     `json:"jwt,omitempty"`
 	Claims         []string `json:"claims,omitempty"`
 	// Fields lists those that were counted beside the root fields.
 	Fields []string `json:"fields,omitempty"`
@@ -29,21 +30,22 @@ type Settings struct {
 	ListArguments []string         `json:"list_arguments,omitempty"`
 	Weights       map[string]int64 `json:"weights,omitempty"`
 
-	// The router called the stages that give plans, response costs, and the ends of requests and of
-	// fetches only if these are true.
-	Plans       bool `json:"plans,omitempty"`
-	Refunds     bool `json:"refunds,omitempty"`
-	RequestEnds bool `json:"request_ends,omitempty"`
-	FetchEnds   bool `json:"fetch_ends,omitempty"`
+	// The router called the stages that give plans, the cost of responses and the ends of fetches only
+	// if these are true.
+	Plans     bool `json:"plans,omitempty"`
+	Refunds   bool `json:"refunds,omitempty"`
+	FetchEnds bool `json:"fetch_ends,omitempty"`
 }
 
 // SettingsOf returns the settings of a recording made under a policy.
 func SettingsOf(p *policy.Policy) Settings {
+	needs := p.Needs()
 	return Settings{
 		CallerID: sourceNames(p.Callers.ID), CallerTier: sourceNames(p.Callers.Tier),
-		TrustedProxies: p.Callers.TrustedProxies,
-		Schema:         p.Graph.Schema != "", Manifest: p.Graph.PersistedQueries != "", TrustOperationNames: p.Graph.TrustOperationNames,
+		TrustedProxies: p.Callers.TrustedProxies, JWT: p.Callers.JWT != nil, Claims: needs.Claims, Fields: needs.Fields,
+		Schema: p.Graph.Schema != "", Manifest: p.Graph.PersistedQueries != "", TrustOperationNames: p.Graph.TrustOperationNames,
 		ListSize: p.Cost.ListSize, ListArguments: slices.Sorted(slices.Values(p.Cost.ListArguments)), Weights: p.Cost.Weights,
+		Plans: needs.Plan, Refunds: needs.Refund, FetchEnds: needs.FetchLeases,
 	}
 }
 

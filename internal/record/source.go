@@ -26,8 +26,9 @@ type source struct {
 	summary *Summary
 	line    int
 	// unended is true when the current line is the last and has no line feed.
-	unended bool
-	record  Record
+	unended  bool
+	record   Record
+	settings *Settings
 	// latest is the greatest time so far, by which sources are merged.
 	latest time.Time
 }
@@ -87,14 +88,24 @@ func (s *source) read(text []byte) (bool, error) {
 	case err != nil:
 		return false, fmt.Errorf("not a record: %w", err)
 	case settings:
-		return false, s.summary.describe(text)
+		return false, s.describe(text)
 	}
+	s.record.Settings = s.settings
 	if behind := s.latest.Sub(s.record.Time); behind > maxDisorder {
 		return false, fmt.Errorf("the time goes back by %v; if recordings were joined, name each file instead", behind.Round(time.Second))
 	} else if behind < 0 {
 		s.latest = s.record.Time
 	}
 	return true, nil
+}
+
+func (s *source) describe(text []byte) error {
+	s.settings = &Settings{}
+	if err := json.Unmarshal(text, s.settings); err != nil {
+		return fmt.Errorf("damaged settings: %w", err)
+	}
+	s.summary.describe(*s.settings)
+	return nil
 }
 
 // torn reports whether a line that is no record is the start of one whose writing was cut short. A

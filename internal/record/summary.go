@@ -1,7 +1,6 @@
 package record
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -53,16 +52,11 @@ func (s *Summary) tear(file string, line int) {
 	}
 }
 
-func (s *Summary) describe(text []byte) error {
-	var settings Settings
-	if err := json.Unmarshal(text, &settings); err != nil {
-		return fmt.Errorf("damaged settings: %w", err)
-	}
+func (s *Summary) describe(settings Settings) {
 	known := slices.ContainsFunc(s.Settings, func(other Settings) bool { return reflect.DeepEqual(settings, other) })
 	if !known && len(s.Settings) < maxSettings {
 		s.Settings = append(s.Settings, settings)
 	}
-	return nil
 }
 
 // count takes in the next record. One that has been seen before is an error, as it would double a rate.

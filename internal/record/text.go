@@ -1,0 +1,83 @@
+package record
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"graphquota/internal/caller"
+)
+
+var (
+	plainText = regexp.MustCompile(`^[\w.:/@|+=-]{1,100}$`)
+	english   = message.NewPrinter(language.English)
+)
+
+// Printable makes recorded text safe for a line of a report, a comment or a terminal. Whatever is
+// more than a plain word is quoted, with escapes, and cut at 100 characters.
+func Printable(text string) string {
+	if plainText.MatchString(text) {
+		return text
+	}
+	quoted := fmt.Sprintf("%.100q", text)
+	if quoted != strconv.Quote(text) {
+		quoted += "..."
+	}
+	return quoted
+}
+
+// Thousands writes a count with separators.
+func Thousands(n int64) string { return english.Sprint(n) }
+
+// Who tells callers apart as `by: [caller]` does: by id, or if anonymous by address.
+type Who struct {
+	ID      string `json:"caller,omitempty"`
+	Address string `json:"ip,omitempty"`
+}
+
+// WhoIs returns a caller's identity.
+func WhoIs(c *caller.Caller) Who {
+	if c.Authenticated() {
+		return Who{ID: c.ID}
+	}
+	return Who{Address: c.Address}
+}
+
+// Compare orders callers by id, then address.
+func (w Who) Compare(other Who) int {
+	if w.ID != other.ID {
+		return strings.Compare(w.ID, other.ID)
+	}
+	return strings.Compare(w.Address, other.Address)
+}
+
+// String is printable.
+func (w Who) String() string {
+	switch {
+	case w.ID != "":
+		return Printable(w.ID)
+	case w.Address != "":
+		return "(anonymous at " + Printable(w.Address) + ")"
+	default:
+		return "(anonymous)"
+	}
+}
+
+// Plural writes a count and its noun.
+func Plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Thousands(n) + " " + noun
+}
+
+// String describes the recording in a line.
+func (s *Summary) String() string {
+	return fmt.Sprintf("%s from %s, %s to %s UTC", Plural(s.Records, "record"), Plural(int64(s.Replicas), "replica"),
+		s.From.UTC().Format(time.DateTime), s.To.UTC().Format(time.DateTime))
+}
