@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"graphquota/internal/record"
+)
+
+const recordingHelp = `Name the files of every replica, rotated ones too, in any order: they are merged by time.
+A file named *.gz is unzipped, and - is standard input.`
+
+// recordingArgs requires the files of a recording.
+func recordingArgs(_ *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		return misuse("name the files of a recording, or - for standard input")
+	}
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			return misuse(path + " is named twice")
+		}
+	}
+	return nil
+}
+
+// openRecording returns the input that paths name, with a progress bar if stderr is a terminal. Call
+// finished before printing anything.
+func openRecording(cmd *cobra.Command, paths []string) (in record.Input, finished func()) {
+	in = record.Input{Paths: paths, Stdin: cmd.InOrStdin()}
+	if !isTerminal(cmd.ErrOrStderr()) {
+		return in, func() {}
+	}
+	bar := progressbar.NewOptions64(totalSize(paths),
+		progressbar.OptionSetWriter(cmd.ErrOrStderr()),
+		progressbar.OptionSetDescription("reading"),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(),
+	)
+	in.Progress = carefree{bar}
+	return in, func() { _ = bar.Finish() }
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// totalSize is -1 when it cannot be known, as for a pipe.
+func totalSize(paths []string) (total int64) {
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if path == "-" || err != nil || !info.Mode().IsRegular() {
+			return -1
+		}
+		total += info.Size()
+	}
+	return total
+}
+
+// carefree hides a bar's errors: it objects when a file that is still being recorded outgrows it.
+type carefree struct{ bar *progressbar.ProgressBar }
+
+func (c carefree) Write(data []byte) (int, error) {
+	_ = c.bar.Add(len(data))
+	return len(data), nil
+}
+
+func warnAbout(cmd *cobra.Command, recording *record.Summary) {
+	for _, warning := range recording.Warnings() {
+		cmd.PrintErrln("warning:", warning)
+	}
+}

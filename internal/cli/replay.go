@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"graphquota/internal/config"
+	"graphquota/internal/policy"
+	"graphquota/internal/replay"
+)
+
+func init() { commands = append(commands, replayCommand) }
+
+func replayCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replay --config FILE RECORDING...",
+		Short: "Show who a policy would have refused in recorded traffic",
+		Long: "Run the traffic that `serve --record` wrote through a policy, on the recorded clock and with no store,\n" +
+			"and show who would have been refused, beside what happened.\n\n" + recordingHelp,
+		Example: "  coprocessor replay --config proposed.yaml recordings/*",
+		Args:    recordingArgs,
+	}
+	file := cmd.Flags().String("config", "", "the policy `file` to try")
+	top := cmd.Flags().Int("top", 20, "how many of the most refused callers to list")
+	output := addFormat(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if *file == "" {
+			return misuse("name the policy to try with --config FILE")
+		}
+		if *top < 0 {
+			return misuse("--top must be 0 or more")
+		}
+		proposed, err := config.Load(*file, policy.Options{Offline: true})
+		if err != nil {
+			return err
+		}
+		in, finished := openRecording(cmd, paths)
+		report, err := replay.Run(cmd.Context(), proposed, in, *top)
+		finished()
+		if err != nil {
+			return err
+		}
+		warnAbout(cmd, report.Recording)
+		if *output == formatJSON {
+			return writeJSON(cmd.OutOrStdout(), report)
+		}
+		return report.WriteText(cmd.OutOrStdout())
+	}
+	return cmd
+}
