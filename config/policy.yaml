@@ -72,9 +72,9 @@ for_environment:
     rules:
       - {requests: 20, per: 1m}
 
-  # Three aliased logins in one operation count three.
-  login:
-    when: {field: Mutation.login}
+  # One sensitive field. Three aliases of it in one operation count three.
+  invitations:
+    when: {field: Mutation.sendInvitation}
     by: [caller]
     on_failure: closed
     rules:

@@ -23,7 +23,7 @@ func routerConfigCommand() *cobra.Command {
 	}
 	var options wiring.Options
 	cmd.Flags().StringVar(&options.URL, "url", wiring.DefaultURL, "where the router finds the sidecar")
-	cmd.Flags().BoolVar(&options.Record, "record", false, "also send every fetch, for serve --record")
+	addRecording(cmd, &options.Record, "also send every fetch, for serve --record")
 	cmd.Flags().BoolVar(&options.All, "all", false, "wire every stage, so that any policy works")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := wiring.CheckURL(options.URL); err != nil {
@@ -37,6 +37,15 @@ func routerConfigCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// addRecording gives a command the switch --record. It shares GRAPHQUOTA_RECORD with serve, where
+// that names a file, so any value but false turns it on.
+func addRecording(cmd *cobra.Command, on *bool, usage string) {
+	cmd.Flags().BoolFunc("record", usage, func(value string) error {
+		*on = value != "false"
+		return nil
+	})
 }
 
 // policyToWire reads the policy alone: its schema and manifest have no bearing on the wiring.

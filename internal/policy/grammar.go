@@ -22,9 +22,9 @@ var (
 )
 
 var (
-	graphQLName = textRule{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`), "is not a GraphQL name", "use letters, digits and _"}
-	coordinate  = textRule{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*\.[A-Za-z_][A-Za-z0-9_]*$`), "is not Type.field", "name the type too, as in Mutation.login"}
-	claimName   = textRule{regexp.MustCompile(`^([^/].*|/([^~]|~[01])*)$`), "is not a claim's name or a JSON Pointer", "in a pointer, write ~0 for ~ and ~1 for a / inside a name"}
+	argument   = textRule{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*$`), "is not the name of an argument", "write first, or page.size for a field of an input object"}
+	coordinate = textRule{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*\.[A-Za-z_][A-Za-z0-9_]*$`), "is not Type.field", "name the type too, as in Mutation.login"}
+	claimName  = textRule{regexp.MustCompile(`^([^/].*|/([^~]|~[01])*)$`), "is not a claim's name or a JSON Pointer", "in a pointer, write ~0 for ~ and ~1 for a / inside a name"}
 )
 
 var policyForm = mapping("the policy", Policy{Callers: defaultCallers, Caps: noCaps, Cost: defaultCost},
@@ -134,8 +134,8 @@ var capsForm = mapping("caps", noCaps,
 var costForm = mapping("cost", defaultCost,
 	setting("list_size", amount(1), func(c *Cost) *int64 { return &c.ListSize },
 		"The size assumed for a list that nothing slices. Default: 10."),
-	setting("list_arguments", several("", matching(graphQLName)), func(c *Cost) *[]string { return &c.ListArguments },
-		"The arguments that slice a list. Default: [first, last, limit]."),
+	setting("list_arguments", several("", matching(argument)), func(c *Cost) *[]string { return &c.ListArguments },
+		"The arguments that slice a list; a dot leads into an input object. Default: [first, last, limit]."),
 	action("weights", dictionary("Type.field: N", coordinate, amount(0)), (*Cost).setWeights,
 		"The weight of single fields, as Type.field: N. It comes before @cost."),
 	setting("refund", boolean, func(c *Cost) *bool { return &c.Refund },

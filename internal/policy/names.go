@@ -67,8 +67,8 @@ func (r Rule) String() string {
 // String spells the conditions as a YAML flow mapping, in one normal form.
 func (w *When) String() string {
 	var parts []string
-	for _, c := range w.conditions() {
-		parts = append(parts, c.key+": "+flowList(c.values))
+	for _, c := range w.Conditions() {
+		parts = append(parts, c.Key+": "+flowList(c.Values))
 	}
 	if w.Claims != nil {
 		claims := make([]string, len(w.Claims))

@@ -73,6 +73,16 @@ func (ps Problems) Sorted() Problems {
 	return ps
 }
 
+// Count returns how many of the problems have a severity.
+func (ps Problems) Count(severity Severity) (n int) {
+	for _, p := range ps {
+		if p.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
 // ReadYAML reads a YAML file of at most MaxSize. The tree is nil if the file is unreadable.
 func ReadYAML(file string, data []byte) (*yamltree.Node, Problems) {
 	if len(data) > MaxSize {

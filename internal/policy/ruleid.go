@@ -55,8 +55,8 @@ func (r Rule) window() string {
 
 func (w *When) words() []string {
 	words := []string{"when"}
-	for _, c := range w.conditions() {
-		words = append(append(words, c.key, strconv.Itoa(len(c.values))), c.values...)
+	for _, c := range w.Conditions() {
+		words = append(append(words, c.Key, strconv.Itoa(len(c.Values))), c.Values...)
 	}
 	for _, c := range w.Claims {
 		words = append(append(words, "claim", c.Name, strconv.Itoa(len(c.Values))), c.Values...)
@@ -64,14 +64,14 @@ func (w *When) words() []string {
 	return words
 }
 
-// condition is one key of a `when`, with its values as text.
-type condition struct {
-	key    string
-	values []string
+// Condition is one key of a `when`, with its values as sorted text.
+type Condition struct {
+	Key    string
+	Values []string
 }
 
-// conditions lists the keys that are set, other than claims.
-func (w *When) conditions() []condition {
+// Conditions lists the keys that are set, other than claims. Rule IDs depend on its order.
+func (w *When) Conditions() []Condition {
 	flag := func(b *bool) []string {
 		if b == nil {
 			return nil
@@ -82,13 +82,13 @@ func (w *When) conditions() []condition {
 	if w.CostAbove != nil {
 		costAbove = []string{strconv.FormatInt(*w.CostAbove, 10)}
 	}
-	var set []condition
-	for _, c := range [...]condition{
+	var set []Condition
+	for _, c := range [...]Condition{
 		{"caller", w.Caller}, {"tier", w.Tier}, {"authenticated", flag(w.Authenticated)},
 		{"operation", w.Operation}, {"persisted", flag(w.Persisted)}, {"kind", w.Kind}, {"field", w.Field},
 		{"subgraph", w.Subgraph}, {"cost_above", costAbove}, {"introspection", flag(w.Introspection)},
 	} {
-		if c.values != nil {
+		if c.Values != nil {
 			set = append(set, c)
 		}
 	}

@@ -127,7 +127,7 @@ func (f *fragment) stage(s stage) {
 	f.open = path
 	depth := len(path) + 1
 	if len(s.gates) > 0 {
-		f.line(depth, "condition: "+condition(s.gates))
+		f.line(depth, "condition: "+spellGates(s.gates))
 	}
 	for _, field := range s.fields {
 		f.line(depth, field.name+": true")
@@ -144,8 +144,8 @@ func (f *fragment) stage(s stage) {
 	f.list(depth+1, "selective", keys)
 }
 
-// condition spells "any of the gates" on one line.
-func condition(gates []gate) string {
+// spellGates spells "any of the gates" on one line.
+func spellGates(gates []gate) string {
 	terms := make([]string, len(gates))
 	for i, g := range gates {
 		terms[i] = fmt.Sprintf("{exists: {%s: %s}}", g.selector, quote(g.key))

@@ -193,11 +193,16 @@ func exposedHeaders(styles ...policy.HeaderStyle) []string {
 	return headers
 }
 
-// needsAttribution reports whether the policy reads a key that our Rhai module sets, without falling
-// back on the claim that the module copies it from.
+// hasFallback reports whether a context key is one that our Rhai module copies from a claim which
+// the policy also reads for itself.
+func hasFallback(c policy.Callers, key string) bool {
+	return key == "client_id" && slices.Contains(c.ID, policy.Source{Claim: "azp"}) ||
+		key == "plan_tier" && slices.Contains(c.Tier, policy.Source{Claim: "tier"})
+}
+
+// needsAttribution reports whether the policy depends on a key that our Rhai module sets.
 func needsAttribution(c policy.Callers) bool {
-	relies := func(sources []policy.Source, key, claim string) bool {
-		return slices.Contains(sources, policy.Source{Context: key}) && !slices.Contains(sources, policy.Source{Claim: claim})
-	}
-	return relies(c.ID, "client_id", "azp") || relies(c.Tier, "plan_tier", "tier")
+	return slices.ContainsFunc(slices.Concat(c.ID, c.Tier), func(s policy.Source) bool {
+		return (s.Context == "client_id" || s.Context == "plan_tier") && !hasFallback(c, s.Context)
+	})
 }

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"graphquota/internal/config"
+	"graphquota/internal/policy"
+	"graphquota/internal/policy/lint"
+	"graphquota/internal/wiring"
+)
+
+func init() { commands = append(commands, checkCommand) }
+
+// checkOptions holds the flags of check, and the router's file once it is read.
+type checkOptions struct {
+	routerFile     string
+	router         []byte
+	strict, record bool
+}
+
+// checked is the result for one policy.
+type checked struct {
+	File     string          `json:"file"`
+	OK       bool            `json:"ok"`
+	Problems policy.Problems `json:"problems"`
+	// Summary is nil if the policy does not load.
+	Summary *lint.Summary `json:"summary,omitempty"`
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check FILE...",
+		Short: "Report every problem in a policy, and in the router's wiring for it",
+		Long: "Load each policy with its schema and manifest, and report every problem with its place and remedy.\n" +
+			"FILE is - for standard input. Nothing is connected to. The status is 1 if there is an error.",
+		Example: "  coprocessor check policy.yaml\n  coprocessor check policy.yaml --router-config router.yaml --strict",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	var o checkOptions
+	output := addFormat(cmd)
+	cmd.Flags().StringVar(&o.routerFile, "router-config", "", "also check that this router.yaml serves the policy")
+	addRecording(cmd, &o.record, "with --router-config, also require that every fetch is sent, for serve --record")
+	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		results, err := o.checkAll(cmd, files)
+		if err != nil {
+			return err
+		}
+		if err := printChecked(cmd.OutOrStdout(), *output, results); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(results, func(r checked) bool { return !r.OK }) {
+			return errReported
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (o *checkOptions) checkAll(cmd *cobra.Command, files []string) (results []checked, err error) {
+	inputs := append(slices.Clone(files), o.routerFile)
+	if first := slices.Index(inputs, "-"); first >= 0 && slices.Contains(inputs[first+1:], "-") {
+		return nil, misuse("standard input can be read only once")
+	}
+	if o.routerFile != "" {
+		if o.routerFile, o.router, err = readYAML(cmd, o.routerFile); err != nil {
+			return nil, err
+		}
+	}
+	for _, file := range files {
+		result, err := o.check(cmd, file)
+		if problems, ok := errors.AsType[policy.Problems](err); ok {
+			result.Problems = problems
+		} else if err != nil {
+			return nil, err
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
+	name, data, err := readYAML(cmd, file)
+	if err != nil {
+		return checked{File: name}, err
+	}
+	c, err := config.Parse(name, data, policy.Options{Offline: true})
+	if err != nil {
+		return checked{File: name}, err
+	}
+	problems := append(policy.Problems{}, lint.Warnings(c)...)
+	if o.routerFile == "" {
+		problems = append(problems, wiring.CheckTimeout(c.Policy)...).Sorted()
+	} else {
+		problems = append(problems, wiring.Check(c.Policy, o.routerFile, o.router, o.record)...)
+	}
+	ok := problems.Count(policy.Error) == 0 && (!o.strict || len(problems) == 0)
+	return checked{name, ok, problems, lint.Summarize(c)}, nil
+}
+
+func printChecked(out io.Writer, output format, results []checked) error {
+	if output == formatJSON {
+		return writeJSON(out, results)
+	}
+	for i, result := range results {
+		if i > 0 {
+			fmt.Fprintln(out)
+		}
+		for _, problem := range result.Problems {
+			fmt.Fprintln(out, problem)
+		}
+		fmt.Fprintf(out, "%s: %s\n", result.File, result.verdict())
+		if result.OK {
+			if err := result.Summary.Print(out); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r checked) verdict() string {
+	verdict := "failed"
+	if r.OK {
+		verdict = "ok"
+	}
+	for _, severity := range []policy.Severity{policy.Error, policy.Warning} {
+		if n := r.Problems.Count(severity); n == 1 {
+			verdict += fmt.Sprintf(", 1 %s", severity)
+		} else if n > 1 {
+			verdict += fmt.Sprintf(", %d %ss", n, severity)
+		}
+	}
+	return verdict
+}

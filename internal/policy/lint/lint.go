@@ -1,0 +1,42 @@
+// Package lint finds what is valid in a policy but probably not meant: parts that have no effect,
+// and ways round a quota that the policy leaves open.
+package lint
+
+import (
+	"graphquota/internal/config"
+	"graphquota/internal/policy"
+)
+
+type linter struct {
+	*config.Config
+	warnings policy.Problems
+	// guesses is how many more did-you-means may be looked for. Each reads a whole vocabulary.
+	guesses int
+}
+
+// Warnings lists what `check` warns of, from the top of the file down. It passes over disabled quotas.
+func Warnings(c *config.Config) policy.Problems {
+	l := &linter{Config: c, guesses: 50}
+	l.settings()
+	known := l.vocabularies()
+	l.weights(known)
+	for _, q := range l.Policy.Quotas {
+		if q.Mode == policy.Disabled {
+			continue
+		}
+		l.reach(q)
+		l.escapes(q)
+		l.costCap(q)
+		l.idle(q)
+		q.WalkChains(func(chain []*policy.Node) {
+			l.names(chain[len(chain)-1], known)
+			l.replacement(chain)
+			l.costFloor(chain)
+		})
+	}
+	return l.warnings.Sorted()
+}
+
+func (l *linter) warn(at policy.Position, message, remedy string) {
+	l.warnings = append(l.warnings, policy.Problem{File: l.Policy.File, Position: at, Severity: policy.Warning, Message: message, Remedy: remedy})
+}

@@ -1,0 +1,75 @@
+package lint
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"graphquota/internal/policy"
+	"graphquota/internal/policy/yamltree"
+)
+
+// clientKeys are the starts of the router's context keys whose values the client chooses.
+var clientKeys = []string{
+	"apollo::telemetry::client_", "apollo_telemetry::client_", "apollo::supergraph::operation_", "operation_name", "apollo::apq::",
+}
+
+func (l *linter) settings() {
+	p := l.Policy
+	l.sources("callers.id", p.Callers.ID)
+	l.sources("callers.tier", p.Callers.Tier)
+	if p.Callers.JWT != nil && inTheClear(p.Callers.JWT.JWKS) {
+		l.warn(p.Places["callers.jwt.jwks"], "the key set is fetched over plain HTTP, so anyone on the way can add a key", "use https")
+	}
+	if p.Graph.TrustOperationNames {
+		l.warn(p.Places["graph.trust_operation_names"], "clients choose operation names, so renaming an operation escapes a quota on it",
+			"use graph.persisted_queries, or match on field or cost_above, unless every client is trusted")
+	}
+	if p.Mode == policy.Disabled {
+		return
+	}
+	if at, priced := firstUseOfCost(p); priced && p.Graph.Schema == "" {
+		l.warn(at, "without a schema, a list that nothing slices is priced as one object", "set graph.schema")
+	}
+	needs := p.Needs()
+	if p.Cost.Refund && !needs.Refund {
+		l.warn(p.Places["cost.refund"], "refund has no effect, since no rule counts cost", "add such a rule, or remove it")
+	}
+	if p.Graph.ReserveFromPlan && !needs.Plan {
+		l.warn(p.Places["graph.reserve_from_plan"], "reserve_from_plan has no effect, since no rule counts fetches", "add such a rule, or remove it")
+	}
+}
+
+func (l *linter) sources(key string, sources []policy.Source) {
+	for _, source := range sources {
+		if slices.ContainsFunc(clientKeys, func(start string) bool { return strings.HasPrefix(source.Context, start) }) {
+			l.warn(l.Policy.Places[key], fmt.Sprintf("the client chooses %s, and with it its own quota", yamltree.Quote(source.Context)),
+				"use a claim of the validated token")
+		}
+	}
+}
+
+// inTheClear reports whether a location is fetched from another machine without TLS.
+func inTheClear(location string) bool {
+	u, err := url.Parse(location)
+	if err != nil || u.Scheme != "http" || u.Hostname() == "localhost" {
+		return false
+	}
+	address, err := netip.ParseAddr(u.Hostname())
+	return err != nil || !address.IsLoopback()
+}
+
+func firstUseOfCost(p *policy.Policy) (at policy.Position, used bool) {
+	at, used = p.Places["caps.cost"]
+	for _, q := range p.Quotas {
+		q.Walk(func(n *policy.Node) {
+			_, counted := costCapacity(n)
+			if !used && q.Mode != policy.Disabled && (counted || n.When.CostAbove != nil) {
+				at, used = n.At, true
+			}
+		})
+	}
+	return at, used
+}

@@ -1,0 +1,80 @@
+package wiring
+
+import (
+	"slices"
+
+	"graphquota/internal/policy"
+	"graphquota/internal/policy/yamltree"
+)
+
+const regenerate = "`coprocessor router-config` prints what the policy needs"
+
+// checker compares one router.yaml with one policy.
+type checker struct {
+	file     string
+	root     setting
+	policy   *policy.Policy
+	problems policy.Problems
+}
+
+// Check reports what in a router.yaml would break traffic or keep the policy from being applied, as
+// errors, and what is only doubtful, as warnings. Wiring more than is needed is neither. recording says
+// that the sidecar runs with --record.
+func Check(p *policy.Policy, file string, data []byte, recording bool) policy.Problems {
+	root, problems := policy.ReadYAML(file, data)
+	if root == nil {
+		return problems
+	}
+	c := &checker{file, setting{node: root, at: policy.Position{Line: 1, Column: 1}}, p, problems}
+	switch coprocessor := c.root.get("coprocessor"); {
+	case coprocessor.is(yamltree.Map):
+		c.transport(coprocessor)
+		c.stages(coprocessor, demandOf(p, recording))
+		c.authentication()
+		c.rhai()
+		c.cors()
+		c.batching()
+		c.trafficShaping()
+		c.bodyLimit()
+	case c.root.get("router.configuration").present():
+		c.fail(c.root.get("router.configuration"), "these are a chart's values, not a router.yaml", "check the router.yaml that the chart renders")
+	default:
+		c.fail(coprocessor, "there is no coprocessor block, so the router never calls the sidecar", regenerate)
+	}
+	return c.problems.Sorted()
+}
+
+func (c *checker) report(severity policy.Severity, at setting, message, remedy string) {
+	c.problems = append(c.problems, policy.Problem{File: c.file, Position: at.at, Severity: severity, Message: message, Remedy: remedy})
+}
+
+func (c *checker) fail(at setting, message, remedy string) {
+	c.report(policy.Error, at, message, remedy)
+}
+
+func (c *checker) warn(at setting, message, remedy string) {
+	c.report(policy.Warning, at, message, remedy)
+}
+
+// quotas returns those quotas that are not disabled and pass a test.
+func (c *checker) quotas(test func(*policy.Quota) bool) []*policy.Quota {
+	return slices.DeleteFunc(slices.Clone(c.policy.Quotas), func(q *policy.Quota) bool { return q.Mode == policy.Disabled || !test(q) })
+}
+
+// rules yields each rule of the quotas that are not disabled.
+func (c *checker) rules(yield func(*policy.Quota, policy.Rule) bool) {
+	more := true
+	for _, q := range c.policy.Quotas {
+		q.Walk(func(n *policy.Node) {
+			for _, rule := range n.Rules {
+				more = more && (q.Mode == policy.Disabled || yield(q, rule))
+			}
+		})
+	}
+}
+
+// chargesEachFetch reports whether the quota is charged as a fetch leaves, rather than from the plan.
+func (c *checker) chargesEachFetch(q *policy.Quota) bool {
+	alone := policy.Policy{Graph: c.policy.Graph, Quotas: []*policy.Quota{q}}
+	return demand{Needs: alone.Needs()}.chargesEachFetch()
+}
