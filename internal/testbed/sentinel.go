@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // MasterName is the name under which the sentinels know their primary.
@@ -72,4 +73,11 @@ func addresses(servers []*Valkey) []string {
 		list[i] = server.Address
 	}
 	return list
+}
+
+// SetPatience sets how long the primary must be silent before the sentinels fail over.
+func (g *SentinelGroup) SetPatience(silence time.Duration) {
+	for _, sentinel := range g.Sentinels {
+		sentinel.Do("SENTINEL", "SET", MasterName, "down-after-milliseconds", silence.Milliseconds())
+	}
 }

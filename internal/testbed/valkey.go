@@ -165,3 +165,19 @@ func (v *Valkey) Calls(command string) int {
 	n, _ := strconv.Atoi(calls) // A command that has never run has no line.
 	return n
 }
+
+// Number returns a field of INFO that is an integer.
+func (v *Valkey) Number(field string) int {
+	v.t.Helper()
+	n, err := strconv.Atoi(v.Info(field))
+	Must(v.t, err)
+	return n
+}
+
+// SetPassword changes the default user's password, and ends the connections that used the old one.
+func (v *Valkey) SetPassword(password string) {
+	v.t.Helper()
+	v.Do("CONFIG", "SET", "requirepass", password)
+	v.Password = password
+	v.Do("CLIENT", "KILL", "TYPE", "normal")
+}

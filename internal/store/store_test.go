@@ -1,0 +1,135 @@
+package store_test
+
+import (
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"graphquota/internal/counter"
+	"graphquota/internal/policy"
+	"graphquota/internal/store"
+	"graphquota/internal/testbed"
+)
+
+func settings(address string) *policy.Store {
+	return &policy.Store{
+		Addresses: []string{address}, Prefix: "test", Timeout: testbed.Patience,
+		Breaker: policy.Breaker{Failures: 2, OpenFor: 50 * time.Millisecond},
+	}
+}
+
+type replica struct {
+	*store.Shared
+	t       *testing.T
+	reasons sync.Map
+	close   func() error
+}
+
+func open(t *testing.T, p *policy.Store, name string) *replica {
+	t.Helper()
+	r := &replica{t: t}
+	var err error
+	r.Shared, err = store.Open(p, store.Options{
+		Instance: name, Capacity: 1000, Logger: slog.New(slog.DiscardHandler),
+		Observe: func(_ time.Duration, reason string) { r.reasons.Store(reason, true) },
+	})
+	testbed.Must(t, err)
+	r.close = sync.OnceValue(r.Close)
+	t.Cleanup(func() { testbed.Must(t, r.close()) })
+	return r
+}
+
+func (r *replica) take(rule *counter.Rule, amount int64) counter.Result {
+	r.t.Helper()
+	charges := []counter.Charge{{Rule: rule, Subject: "acme", Amount: amount}}
+	testbed.Must(r.t, r.Take(r.t.Context(), time.Now(), "holder", charges))
+	return charges[0].Result
+}
+
+func (r *replica) awaitSource(want counter.Source) {
+	r.t.Helper()
+	rule := &counter.Rule{ID: "probe", Limit: 1000, Per: time.Second}
+	testbed.Eventually(r.t, "the answer's source to change", func() bool { return r.take(rule, 1).Source == want })
+}
+
+func TestReplicasCountEachOther(t *testing.T) {
+	t.Parallel()
+	p := settings(testbed.StartValkey(t).Address)
+	first, second := open(t, p, "first"), open(t, p, "second")
+	testbed.Eventually(t, "two replicas", func() bool { return first.Status().Replicas == 2 })
+	testbed.Must(t, second.close())
+	testbed.Eventually(t, "one replica", func() bool { return first.Status().Replicas == 1 })
+}
+
+func TestFailuresAreObservedByReason(t *testing.T) {
+	t.Parallel()
+	server := testbed.StartValkeyWithPassword(t, "", "right")
+	p := settings(server.Address)
+	p.Password = "wrong"
+	r := open(t, p, "self")
+	r.awaitSource(counter.FailedOpen)
+	server.Do("CONFIG", "SET", "requirepass", "wrong")
+	r.awaitSource(counter.Counted)
+	server.Kill()
+	r.awaitSource(counter.FailedOpen)
+	for _, reason := range []string{"auth", "", "connection"} {
+		if _, seen := r.reasons.Load(reason); !seen {
+			t.Errorf("no round trip was observed with the reason %q", reason)
+		}
+	}
+}
+
+func TestGatedCountsReachTheStoreWhateverItHolds(t *testing.T) {
+	t.Parallel()
+	p := settings(testbed.StartValkey(t).Address)
+	plain := open(t, p, "plain")
+	p.Gate = &policy.Gate{Requests: 100, Per: time.Hour}
+	gated := open(t, p, "gated")
+
+	var rules []counter.Rule
+	for i, algorithm := range []counter.Algorithm{counter.SlidingWindow, counter.FixedWindow, counter.TokenBucket, counter.Lease} {
+		rule := counter.Rule{ID: "rule" + strconv.Itoa(i), Algorithm: algorithm, Limit: 10, Burst: 10, Per: counter.MaxPer}
+		if !plain.take(&rule, 8).Spent || !gated.take(&rule, 7).Spent {
+			t.Errorf("algorithm %d: a charge that fits was refused", algorithm)
+		}
+		rules = append(rules, rule)
+	}
+	testbed.Must(t, gated.close())
+	for _, raised := range rules {
+		raised.Limit, raised.Burst = 20, 20
+		if got := plain.take(&raised, 0).Remaining; got != 5 {
+			t.Errorf("algorithm %d: %d of 20 remain after 8 and 7, want 5", raised.Algorithm, got)
+		}
+	}
+}
+
+func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
+	t.Parallel()
+	good, stale := testbed.MakeCertificates(t), testbed.MakeCertificates(t)
+	p := settings(testbed.StartValkeyWithTLS(t, good, "", "").Address)
+	p.TLS = &policy.TLS{CA: good.CA, Cert: stale.Cert, Key: stale.Key}
+	r := open(t, p, "self")
+	r.awaitSource(counter.FailedOpen)
+	testbed.Must(t, os.Rename(good.Cert, stale.Cert))
+	testbed.Must(t, os.Rename(good.Key, stale.Key))
+	r.awaitSource(counter.Counted)
+}
+
+func TestUnusableTLSFilesAreNamed(t *testing.T) {
+	good, other := testbed.MakeCertificates(t), testbed.MakeCertificates(t)
+	for want, files := range map[string]policy.TLS{
+		"store.tls.ca: open absent.pem":           {CA: "absent.pem"},
+		good.Key + " holds no PEM certificate":    {CA: good.Key},
+		other.Key + ": tls: private key does not": {Cert: good.Cert, Key: other.Key},
+	} {
+		p := settings(testbed.FreeAddress(t))
+		p.TLS = &files
+		if _, err := store.Open(p, store.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("Open with %+v: %v, want %q", files, err, want)
+		}
+	}
+}
