@@ -1,0 +1,90 @@
+package explain
+
+import (
+	"slices"
+
+	"graphquota/internal/admission"
+	"graphquota/internal/policy"
+)
+
+// Quota is how one quota applies to the request, or to its fetch from Subgraph.
+type Quota struct {
+	Name     string   `json:"name"`
+	Scope    string   `json:"scope"`
+	Mode     string   `json:"mode"`
+	Subgraph string   `json:"subgraph,omitempty"`
+	By       []string `json:"by"`
+	// Key tells this count from the quota's others.
+	Key string `json:"key"`
+	// Levels holds the quota itself, then each override that matched.
+	Levels []Level `json:"levels"`
+	// Charges is empty when the request is exempt.
+	Charges []Charge `json:"charges"`
+}
+
+// Level is a quota or an override.
+type Level struct {
+	Line  int      `json:"line"`
+	When  string   `json:"when"`
+	Rules []string `json:"rules"`
+	// Replaced says that a deeper level's rules are used instead.
+	Replaced bool `json:"replaced"`
+}
+
+// Charge is what one rule takes.
+type Charge struct {
+	Name   string `json:"name"`
+	Rule   string `json:"rule"`
+	Unit   string `json:"unit"`
+	Amount int64  `json:"amount"`
+}
+
+// Unused is a quota that does not apply.
+type Unused struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+func describeChoice(choice admission.Choice, subgraph string) Quota {
+	spec := choice.Quota
+	q := Quota{
+		Name: spec.Name, Scope: spec.Scope.String(), Mode: spec.Mode.String(), Subgraph: subgraph,
+		By: []string{}, Key: choice.Key, Charges: []Charge{},
+	}
+	for _, by := range spec.By {
+		q.By = append(q.By, by.String())
+	}
+	for i, node := range choice.Path {
+		level := Level{Line: node.At.Line, When: node.When.String(), Rules: []string{}}
+		level.Replaced = hasRules(node) && slices.ContainsFunc(choice.Path[i+1:], hasRules)
+		for _, rule := range node.Rules {
+			level.Rules = append(level.Rules, rule.String())
+		}
+		if node.Unlimited {
+			level.Rules = []string{"unlimited"}
+		}
+		q.Levels = append(q.Levels, level)
+	}
+	for _, charge := range choice.Charges {
+		q.Charges = append(q.Charges, Charge{charge.Name, charge.Rule.String(), charge.Rule.Unit.String(), charge.Amount})
+	}
+	return q
+}
+
+func hasRules(node *policy.Node) bool { return node.Unlimited || len(node.Rules) > 0 }
+
+func unusedQuotas(p *policy.Policy, used []Quota, withFetches bool) []Unused {
+	unused := []Unused{}
+	for _, spec := range p.Quotas {
+		switch {
+		case slices.ContainsFunc(used, func(q Quota) bool { return q.Name == spec.Name }):
+		case spec.Mode == policy.Disabled:
+			unused = append(unused, Unused{spec.Name, "disabled"})
+		case spec.CountsFetches && !withFetches:
+			unused = append(unused, Unused{spec.Name, "counts fetches; see it with --subgraph"})
+		default:
+			unused = append(unused, Unused{spec.Name, "only when " + spec.When.String()})
+		}
+	}
+	return unused
+}
