@@ -21,7 +21,7 @@ func lateRules(r *rule) (counter.Role, bool) {
 
 func (e *Engine) admitRequest(ctx context.Context, call *Call) {
 	request := &call.Request
-	request.Batch, request.Blind = len(call.Operations) > 1, call.Blind
+	request.Batch, request.Blind, request.Deferred = len(call.Operations) > 1, call.Blind, call.Blind
 	if call.object(e.policy.Mode, e.overBatchCap(len(call.Operations))) {
 		return
 	}
@@ -32,7 +32,7 @@ func (e *Engine) admitRequest(ctx context.Context, call *Call) {
 		}
 		request.Deferred = request.Deferred || o.Reading == Unpriced || o.Reading == Oversized
 	}
-	request.Pending = request.Deferred || request.Blind || request.Batch && e.followsEntries()
+	request.Pending = request.Deferred || request.Batch && e.followsEntries()
 	if !request.Batch && !request.Deferred {
 		call.Entry.ID, call.Entry.Operation = request.ID, call.Operations[0]
 	}

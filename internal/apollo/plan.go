@@ -36,6 +36,9 @@ func (x *exchange) executionRequest(ctx context.Context) {
 
 // plannedFetches appends the service of each fetch that a node of a plan may make.
 func plannedFetches(services []string, node, variables jsonscan.Value) []string {
+	if node.Kind() != jsonscan.Object {
+		return services
+	}
 	var condition, ifClause, elseClause jsonscan.Value
 	for key, value := range node.Members() {
 		switch string(key) {
