@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"graphquota/internal/counter/memory"
+	"graphquota/internal/record"
+	"graphquota/internal/sidecar"
+)
+
+func init() { commands = append(commands, serveCommand) }
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the sidecar",
+		Long: `Run the sidecar.
+
+The policy, its schema and its manifest are reloaded when they change, and on SIGHUP.
+SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
+		Args: cobra.NoArgs,
+	}
+	options := sidecar.Options{Version: version}
+	logFormat, logLevel := formatJSON, slog.LevelInfo
+	flags := cmd.Flags()
+	flags.StringVar(&options.Config, "config", "", "the policy `file` (default: a built-in policy)")
+	flags.StringVar(&options.Server.Listen, "listen", "127.0.0.1:8081", "where the router calls: host:port or unix:///path")
+	flags.StringVar(&options.Server.OpsListen, "ops-listen", "127.0.0.1:8082", "where probes, metrics and the admin API are")
+	socketMode := flags.String("socket-mode", "0666", "the permissions of a unix socket, in octal")
+	flags.DurationVar(&options.DrainDelay, "drain-delay", 0, "how long to serve on after SIGTERM, for a router that is stopping too")
+	flags.DurationVar(&options.ShutdownTimeout, "shutdown-timeout", 10*time.Second, "how long calls in flight may then take")
+	flags.IntVar(&options.MaxCounts, "max-counts", memory.DefaultCapacity, "the most counts to keep in memory")
+	flags.StringVar(&options.Record, "record", "", "record traffic in this `file`, for recommend and replay")
+	flags.Int64Var(&options.Recording.MaxSize, "record-max-size", record.DefaultMaxSize, "the `bytes` at which a recording rotates")
+	flags.IntVar(&options.Recording.MaxFiles, "record-max-files", record.DefaultMaxFiles, "how many files of a recording to keep")
+	flags.StringVar(&options.Server.AdminToken, "admin-token", "", "turn on the admin API, for this bearer token (prefer the environment)")
+	flags.BoolVar(&options.Server.Tracing, "tracing", false, "export spans over OTLP/HTTP, as the OTEL_ variables say")
+	flags.BoolVar(&options.Server.Profiling, "pprof", false, "serve /debug/pprof/ on the ops port, to anyone")
+	flags.TextVar(&logLevel, "log-level", logLevel, "the lowest `level` to log: debug, info, warn or error")
+	flags.Var(&logFormat, "log-format", "log as text or json")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		mode, err := strconv.ParseUint(*socketMode, 8, 9)
+		switch {
+		case err != nil:
+			return misuse("--socket-mode must be octal permissions, such as 0660")
+		case options.MaxCounts < 1 || options.Recording.MaxSize < 1 || options.Recording.MaxFiles < 1:
+			return misuse("--max-counts, --record-max-size and --record-max-files must be at least 1")
+		}
+		options.Server.SocketMode = fs.FileMode(mode)
+		options.Logger = newLogger(cmd.ErrOrStderr(), logFormat, logLevel)
+
+		reload := make(chan os.Signal, 1)
+		signal.Notify(reload, syscall.SIGHUP)
+		defer signal.Stop(reload)
+		options.Reload = reload
+		// A log reader that goes away must not take the sidecar with it.
+		signal.Ignore(syscall.SIGPIPE)
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		return sidecar.Run(ctx, options)
+	}
+	return cmd
+}
+
+func newLogger(out io.Writer, as format, level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if as == formatJSON {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}

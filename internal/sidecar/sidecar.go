@@ -1,0 +1,165 @@
+// Package sidecar puts the parts of a running sidecar together, and replaces them when its
+// configuration changes.
+package sidecar
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"graphquota/internal/admission"
+	"graphquota/internal/counter/memory"
+	"graphquota/internal/metrics"
+	"graphquota/internal/record"
+	"graphquota/internal/server"
+	"graphquota/internal/store"
+	"graphquota/internal/tracing"
+	"graphquota/internal/usage"
+)
+
+// Options are the settings that do not reload.
+type Options struct {
+	// Config is the policy file, or empty for the built-in policy.
+	Config string
+	// Server needs only its addresses, token and switches.
+	Server          server.Options
+	DrainDelay      time.Duration
+	ShutdownTimeout time.Duration
+	MaxCounts       int
+	// Record is the file to record traffic in, or empty.
+	Record    string
+	Recording record.Options
+	Version   string
+	Logger    *slog.Logger
+	// Reload has the files read again, changed or not, at each signal.
+	Reload <-chan os.Signal
+}
+
+// sidecar holds what lasts as long as the process, and the current version of the rest.
+type sidecar struct {
+	options    Options
+	instanceID string
+	counts     *memory.Store
+	monitor    *monitor
+	// These two are nil unless they were asked for.
+	recorder *record.Writer
+	tracker  *usage.Tracker
+
+	current atomic.Pointer[version]
+}
+
+// Run serves until ctx ends, and then drains.
+func Run(ctx context.Context, options Options) (err error) {
+	s := &sidecar{
+		options:    options,
+		instanceID: instanceID(options.Server.Listen),
+		counts:     memory.New(options.MaxCounts),
+		monitor:    &monitor{metrics: metrics.New(options.Version, store.Reasons), logger: options.Logger},
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+
+	serving := options.Server
+	serving.Replier, serving.Admin, serving.Metrics, serving.Logger = s, s, s.monitor.metrics, options.Logger
+	listeners, err := server.Start(serving)
+	if err != nil {
+		return err
+	}
+	stages, ops := listeners.Addresses()
+	options.Logger.Info("listening", "listen", stages, "ops_listen", ops, "version", options.Version)
+
+	err = s.follow(ctx, listeners.Failed())
+	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
+	return errors.Join(err, listeners.Stop(options.DrainDelay, options.ShutdownTimeout))
+}
+
+func (s *sidecar) open(ctx context.Context) error {
+	options := &s.options
+	loaded, err := s.load()
+	if err != nil {
+		return err
+	}
+	if options.Record != "" {
+		options.Recording.Logger = options.Logger
+		if s.recorder, err = record.NewWriter(options.Record, options.Recording); err != nil {
+			return err
+		}
+	}
+	if options.Server.AdminToken != "" {
+		s.tracker = usage.NewTracker(time.Now())
+	}
+	if options.Server.Tracing {
+		if s.monitor.tracer, err = tracing.New(ctx, options.Version); err != nil {
+			return err
+		}
+	}
+	if err := s.install(ctx, loaded); err != nil {
+		return err
+	}
+	s.monitor.metrics.Watch(s.state)
+	return nil
+}
+
+// close flushes what has been counted, recorded and traced. The listeners have stopped by then.
+func (s *sidecar) close() error {
+	if tracer := s.monitor.tracer; tracer != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if err := tracer.Close(ctx); err != nil {
+			s.options.Logger.Warn("cannot send the last spans", "error", err)
+		}
+	}
+	if current := s.current.Load(); current != nil {
+		current.retire(&version{}, s.options.Logger)
+	}
+	if s.recorder != nil {
+		return s.recorder.Close()
+	}
+	return nil
+}
+
+// instanceID tells replicas apart, and is the same each time that one starts, as its replies are.
+func instanceID(listen string) string {
+	host, _ := os.Hostname() // Without a name, the address alone has to do.
+	digest := sha256.Sum256([]byte(host + " " + listen))
+	return hex.EncodeToString(digest[:6])
+}
+
+func (s *sidecar) Reply(ctx context.Context, now time.Time, payload, dst []byte) ([]byte, error) {
+	return s.current.Load().adapter.Reply(ctx, now, payload, dst)
+}
+
+func (s *sidecar) Usage(top int) usage.Report { return s.tracker.Report(time.Now(), top) }
+
+func (s *sidecar) Account(ctx context.Context, holder admission.Holder) admission.Account {
+	return s.current.Load().engine.Account(ctx, time.Now(), holder)
+}
+
+func (s *sidecar) ResetAccount(ctx context.Context, holder admission.Holder) error {
+	err := s.current.Load().engine.ResetAccount(ctx, holder)
+	s.options.Logger.Info("reset a caller's counts", "caller", holder.Caller.ID, "ip", holder.Caller.Address, "done", err == nil)
+	return err
+}
+
+func (s *sidecar) state() metrics.State {
+	current := s.current.Load()
+	state := metrics.State{
+		Replicas: 1, GateOpen: true, KeysFresh: current.verifier == nil || current.verifier.Fresh(),
+		Counts: s.counts.Len(), CountsCapacity: s.options.MaxCounts, Evictions: s.counts.Evictions(),
+	}
+	if current.shared != nil {
+		status := current.shared.Status()
+		state.Breaker, state.Replicas, state.GateOpen = int(status.Breaker), status.Replicas, status.GateOpen
+	}
+	if s.recorder != nil {
+		state.RecordsWritten, state.RecordsDropped = s.recorder.Written(), s.recorder.Dropped()
+	}
+	return state
+}
