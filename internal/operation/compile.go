@@ -16,6 +16,12 @@ const (
 	bytesInOneStep = 8
 )
 
+// About how much memory a field or set of a program takes, and one more case of a choice.
+const (
+	partBytes = 240
+	caseBytes = 48
+)
+
 // maxRootFields bounds how many root fields are watched without the policy naming them.
 const maxRootFields = 32
 
@@ -96,7 +102,7 @@ func (c *compiler) spend(steps int) bool {
 // keep accounts for one more part of the program.
 func (c *compiler) keep() {
 	c.spend(stepsToKeep)
-	c.bytes += stepsToKeep * bytesInOneStep
+	c.bytes += partBytes
 }
 
 // clone copies a name out of the text, which the program must not hold on to.

@@ -88,7 +88,7 @@ func (c *compiler) value(node *ast.Field, r *rule) *choice {
 		if t != r.result {
 			option.name = t.name
 			c.spend(stepsToLookUp)
-			c.bytes += stepsToLookUp * 2 * bytesInOneStep
+			c.bytes += caseBytes
 		}
 		value.cases = append(value.cases, option)
 		value.varies = value.varies || option.set.varies

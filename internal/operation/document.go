@@ -91,7 +91,8 @@ func unique[Item any](what string, items []Item, name func(Item) string) error {
 func syntaxError(prefix string, err error) error {
 	if located, ok := errors.AsType[*gqlerror.Error](err); ok && len(located.Locations) > 0 {
 		at := located.Locations[0]
-		return fmt.Errorf("%s%d:%d: %.160s", prefix, at.Line, at.Column, located.Message)
+		problem := strings.Replace(located.Message, "<Invalid>", "text that is not GraphQL (a stray or invisible character, or a broken number or string)", 1)
+		return fmt.Errorf("%s%d:%d: %.160s", prefix, at.Line, at.Column, problem)
 	}
 	return fmt.Errorf("%s%w", prefix, err)
 }

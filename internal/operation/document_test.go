@@ -64,7 +64,7 @@ func TestWhatIsAmbiguousOrBrokenIsUnreadable(t *testing.T) {
 		`{ a(s: "open) }`:                      "1:",
 		`{ a(s: """open\""") }`:                "1:",
 		"{ a \x00 }":                           "1:",
-		"{ a\u00a0b }":                         "1:",
+		"{ a\u00a0b }":                         "1:4: Expected Name, found text that is not GraphQL",
 		`{ users(first) { id } }`:              "Expected :",
 		`{ a } type Query { a: Int }`:          `Unexpected Name "type"`,
 		`"x" fragment on Q { a } { ...F }`:     "Unexpected",

@@ -1,8 +1,8 @@
 package operation
 
 import (
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"graphquota/internal/jsonscan"
@@ -38,11 +38,7 @@ func newSlicer(dotted string, inputs []inputDefinition, unknown int64) *slicer {
 
 // key is the same for slicers that read the same sizes.
 func (s *slicer) key() string {
-	key := strconv.FormatBool(s.list)
-	for _, step := range s.path {
-		key += " " + step.name + "=" + string(step.defaultValue)
-	}
-	return key
+	return fmt.Sprintf("%t %q", s.list, s.path)
 }
 
 // size reads the value found at one step of the path. It is unset if neither the value nor a default
