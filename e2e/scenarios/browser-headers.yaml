@@ -25,4 +25,4 @@ steps:
         content-type: application/json*
         x-ratelimit-remaining: '0'
         access-control-allow-origin: https://studio.apollographql.com
-        access-control-expose-headers: '*retry-after*ratelimit*ratelimit-policy*'
+        access-control-expose-headers: '*retry-after*'

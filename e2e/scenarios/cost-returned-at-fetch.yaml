@@ -6,7 +6,7 @@ policy:
   for_instance:
     weight:
       by: [caller]
-      rules: [{cost: 200, per: 1h}]
+      rules: [{cost: 250, per: 1h}]
     requests:
       by: [caller]
       rules: [{requests: 8, per: 1d}, {concurrent: 1, lease: 10m}]
@@ -18,12 +18,12 @@ steps:
     fetches: [legacy_pricing]
     repeat: 4
     expect: {status: {200: 1, 429: 3}, quota: pricing, retry_after: [3400, 3600], calls: {legacy_pricing: 1}}
-  - {query: &cheap '{ __typename }', expect: {headers: {ratelimit: '*"weight.cost.1h";r=129;*'}}}
+  - {query: &cheap '{ __typename }', expect: {headers: {ratelimit: '*"weight.cost.1h";r=179;*'}}}
   - name: once a fetch has run, the cost stays
     query: '{ products(first: 10) { price } }'
     fetches: [catalog, {legacy_pricing: 10}]
     expect: {status: 429, calls: {catalog: 1}}
-  - {query: *cheap, expect: {headers: {ratelimit: '*"weight.cost.1h";r=68;*'}}}
+  - {query: *cheap, expect: {headers: {ratelimit: '*"weight.cost.1h";r=118;*'}}}
   - name: this spends the day's last request, so a retry must wait for that too
     query: *rate
     fetches: [legacy_pricing]
