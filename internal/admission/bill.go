@@ -47,6 +47,8 @@ func (b *bill) clear() {
 	b.positions = nil
 }
 
+func (b *bill) size() int { return len(b.scopes[0].items) + len(b.scopes[1].items) }
+
 // addQuotas adds what the quotas charge a subject.
 func (b *bill) addQuotas(quotas []*quota, s *subject, skipShadow bool, choose pick) {
 	for _, q := range quotas {

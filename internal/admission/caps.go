@@ -80,3 +80,9 @@ func unpriceable(o *Operation) Refusal {
 
 // hiddenBatch refuses an entry of a batch whose size could not be checked.
 var hiddenBatch = Refusal{Code: OperationUnreadable, Message: "The size of this batch cannot be checked. Send it as plain JSON in UTF-8."}
+
+// maxBatchCounts bounds the counts that one batch may charge, as under `by: [operation]` its sender
+// chooses how many. Otherwise a batch could be too much for the store, and so fail open.
+const maxBatchCounts = 500
+
+var scatteredBatch = Refusal{Code: OperationTooLarge, Message: "The batch has too many different operations. Send smaller batches."}

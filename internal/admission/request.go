@@ -46,6 +46,9 @@ func (e *Engine) admitRequest(ctx context.Context, call *Call) {
 	for i := range call.Operations {
 		call.bill.addQuotas(e.requestQuotas, &subject{caller: &request.Caller, operation: &call.Operations[i]}, request.Shadowed, choose)
 	}
+	if request.Batch && call.bill.size() > maxBatchCounts && call.object(e.policy.Mode, scatteredBatch) {
+		return
+	}
 	e.spend(ctx, call, request.ID)
 	call.judge()
 	e.keepHolds(call)

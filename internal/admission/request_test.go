@@ -86,6 +86,11 @@ func TestALongBatchHasOneChargeForEachCount(t *testing.T) {
 	}
 	g.admits(1, 2, a, batch...)
 	g.admits(1, 2, a, "query Q99 { a }")
+
+	for i := range maxBatchCounts {
+		batch = append(batch, fmt.Sprintf("query R%d { a }", i))
+	}
+	g.refused(g.ask(a, batch...), OperationTooLarge, 0)
 }
 
 func TestQuotasWithTheSameShapeCountApart(t *testing.T) {
