@@ -47,9 +47,12 @@ func (c *Cluster) Addresses() []string { return addresses(c.Nodes) }
 
 // Reshard moves every slot in which from has keys to another node, one key at a time, so that
 // clients meet ASK and TRYAGAIN as well as MOVED. It returns the number of slots moved.
-func (c *Cluster) Reshard(from, to *Valkey) int {
+func (c *Cluster) Reshard(from, to *Valkey) int { return c.ReshardKeys(from, to, "*") }
+
+// ReshardKeys is [Cluster.Reshard] for the slots of the keys that match a pattern.
+func (c *Cluster) ReshardKeys(from, to *Valkey, pattern string) int {
 	var used []int
-	for _, key := range from.Keys() {
+	for _, key := range from.Strings("KEYS", pattern) {
 		slot, err := strconv.Atoi(from.Text("CLUSTER", "KEYSLOT", key))
 		Must(from.t, err)
 		used = append(used, slot)

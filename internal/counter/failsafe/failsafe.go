@@ -114,7 +114,10 @@ func (s *Store) Tend(ctx context.Context) {
 	if (s.gate == nil || s.gate.report()) && s.census.beat(ctx) {
 		// The heartbeat ends an outage for a process that has no traffic to probe with.
 		s.breaker.closeIfDue()
-		s.flush()
+		// A store that is out of memory takes heartbeats, but would lose what is flushed to it.
+		if !s.breaker.inDoubt() {
+			s.flush()
+		}
 	}
 }
 

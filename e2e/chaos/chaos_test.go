@@ -1,0 +1,154 @@
+//go:build chaos
+
+// Package chaos breaks the store and the sidecars under steady load, and prints what callers saw.
+package chaos
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"graphquota/internal/testbed"
+)
+
+// promptly is how soon every reply should come. The table says whether it did, but since that also
+// depends on the machine, only routerTimeout fails a test.
+const promptly = 250 * time.Millisecond
+
+var sidecarFlags = []string{"--drain-delay", "200ms"}
+
+// outcome is one row of the table.
+type outcome struct {
+	admitted, expected admissions
+	slowest, recovery  time.Duration
+}
+
+func TestFaults(t *testing.T) {
+	var table strings.Builder
+	fmt.Fprintf(&table, "\nAdmitted / expected, of %d calls to %d replicas with a limit of %d:\n\n", calls, replicas, limit)
+	fmt.Fprintf(&table, "| %-44s | `open`    | `local`   | `closed`  | Slowest reply | Under %v | Time to recover |\n", "Fault", promptly)
+	table.WriteString("|---|---|---|---|---|---|---|\n")
+	for _, f := range faults {
+		t.Run(f.name, func(t *testing.T) {
+			o := f.run(t)
+			if o.admitted != o.expected {
+				t.Errorf("admitted %v under %v, want %v", o.admitted, modes, o.expected)
+			}
+			fmt.Fprintf(&table, "| %-44s |%s\n", f.name, o)
+		})
+	}
+	fmt.Println(table.String())
+}
+
+func (o outcome) String() (row string) {
+	for i := range modes {
+		row += fmt.Sprintf(" %3d / %-3d |", o.admitted[i], o.expected[i])
+	}
+	prompt := "yes"
+	if o.slowest >= promptly {
+		prompt = "NO"
+	}
+	return row + fmt.Sprintf(" %10d ms | %-11s | %13.1f s |", o.slowest.Milliseconds(), prompt, o.recovery.Seconds())
+}
+
+// policyFor keeps the default breaker. It keeps the default timeout too, except where a fault must go
+// unnoticed: there a busy machine must not pass for an outage, and the slowest reply tells the rest.
+func policyFor(store string, e effect) string {
+	if e != outage {
+		store += ", timeout: 800ms"
+	}
+	policy := "version: 1\nstore: {" + store + "}\nfor_environment:\n"
+	quota := func(name, onFailure string, limit int) {
+		policy += fmt.Sprintf("  %s: {when: {field: Query.%[1]s}, by: [caller], on_failure: %s, rules: [{requests: %d, per: 1h, algorithm: sliding_window}]}\n",
+			name, onFailure, limit)
+	}
+	for _, mode := range modes {
+		quota(mode, mode, limit)
+	}
+	quota("roomy", "closed", 1_000_000)
+	return policy
+}
+
+func (f fault) run(t *testing.T) (o outcome) {
+	script := f.stage(t)
+	policy := policyFor(script.store, f.effect)
+	l := &load{t: t, fleet: testbed.StartFleet(t, replicas, policy, sidecarFlags...)}
+	l.fleet.AwaitEachOther()
+	defer l.keepBusy()()
+	spent := l.expectEnforcement("before the fault")
+
+	if script.begin != nil {
+		script.begin()
+	}
+	switch f.effect {
+	case outage:
+		o.admitted, o.expected = l.spendInOutage(), admissions{calls, limit, 0}
+	case unnoticed:
+		o.admitted, o.expected = l.spendAmid(script, policy), exact
+	}
+
+	ended := time.Now()
+	if script.end != nil {
+		script.end()
+	}
+	l.awaitStore()
+	o.recovery = time.Since(ended)
+
+	if f.effect == amnesia {
+		time.Sleep(time.Second) // A replica may repeat a refusal for this long without asking.
+		o.admitted, _ = l.spend(spent)
+		o.expected = exact
+	} else {
+		testbed.Eventually(t, "an answer for the spent caller", func() bool {
+			status := l.ask(0, spent, "closed")
+			if status == http.StatusOK {
+				t.Error("a caller who was spent before the fault is admitted after it")
+			}
+			return status != http.StatusServiceUnavailable
+		})
+	}
+	l.expectEnforcement("after the fault")
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	o.slowest = l.slowest
+	return o
+}
+
+func (l *load) spendInOutage() admissions {
+	admitted, unavailable := l.spend(rand.Text())
+	if unavailable != calls {
+		l.t.Errorf("%d calls got 503, want the %d under `closed`", unavailable, calls)
+	}
+	for _, sidecar := range l.sidecars() {
+		sidecar.Get("/readyz")
+	}
+	return admitted
+}
+
+// spendAmid runs the script's meanwhile during the calls, and at least once for each replica.
+func (l *load) spendAmid(s script, policy string) (admitted admissions) {
+	var caller string
+	testbed.Eventually(l.t, "a caller whose node is up", func() bool {
+		caller = rand.Text()
+		return l.reachesStore(0, caller)
+	})
+	var spending sync.WaitGroup
+	var done atomic.Bool
+	spending.Go(func() {
+		defer done.Store(true)
+		var unavailable int
+		if admitted, unavailable = l.spend(caller); unavailable > 0 {
+			l.t.Errorf("%d calls got 503", unavailable)
+		}
+	})
+	for n := 0; s.meanwhile != nil && (n < replicas || !done.Load()); n++ {
+		s.meanwhile(round{l, n, policy, caller})
+	}
+	spending.Wait()
+	return admitted
+}
