@@ -3,6 +3,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 
 	"graphquota/internal/operation"
 	"graphquota/internal/policy"
@@ -70,7 +71,7 @@ func parseNamed[T any](read *contents, file string, parse func(string, []byte) (
 	}
 	data, err := readFile(file, MaxGraphSize)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	read.add(file, data)
 	return parse(file, data)

@@ -14,7 +14,7 @@ import (
 // MaxGraphSize is the size of the largest schema or manifest, in bytes.
 const MaxGraphSize = 256 << 20
 
-var errUnreadable = errors.New("cannot read")
+var errUnreadable = errors.New("cannot be read")
 
 // ReadYAML reads a file of at most policy.MaxSize. The error is policy.Problems.
 func ReadYAML(path string) ([]byte, error) {
@@ -28,25 +28,25 @@ func ReadYAML(path string) ([]byte, error) {
 func readFile(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, unreadable(err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, unreadable(err)
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, limit>>20)
+		return nil, fmt.Errorf("the file is larger than %d MiB", limit>>20)
 	}
 	return data, nil
 }
 
-// unreadable drops the name of the system call from an error.
-func unreadable(path string, err error) error {
+// unreadable keeps only the cause of an error, since its caller names the file.
+func unreadable(err error) error {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
-	return fmt.Errorf("%w %s: %w", errUnreadable, path, err)
+	return fmt.Errorf("%w: %w", errUnreadable, err)
 }
 
 // contents is a list of files with the hash of each.
@@ -70,7 +70,7 @@ func Digest(files []string) ([32]byte, error) {
 	for _, path := range files {
 		hash, err := hashFile(path)
 		if err != nil {
-			return [32]byte{}, unreadable(path, err)
+			return [32]byte{}, err
 		}
 		now.hashes = append(now.hashes, hash...)
 	}

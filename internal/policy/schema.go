@@ -46,6 +46,14 @@ func defined[V any](definition string, f form[V]) form[V] { return form[V]{ref(d
 // JSONSchema describes the policy file for editors. Rules that span several keys are beyond it, and
 // only Parse checks them.
 func JSONSchema() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(rootSchema())
+	return out.Bytes(), err
+}
+
+func rootSchema() schema {
 	root := policyForm.schema
 	root.Dialect = "http://json-schema.org/draft-07/schema#"
 	root.Title = "graphquota policy"
@@ -57,9 +65,5 @@ func JSONSchema() ([]byte, error) {
 		"when":     whenForm.schema,
 		"rules":    rulesForm.schema,
 	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(root)
-	return out.Bytes(), err
+	return root
 }

@@ -33,9 +33,17 @@ func validate(root value, p *Policy) {
 		v.quota(q)
 	}
 	// A file that was cut short must not pass for one that lifts every limit.
-	if len(v.in.problems) == 0 && len(p.Quotas) == 0 && p.Caps == noCaps && !p.Graph.Safelist && p.Mode != Disabled {
-		v.fail("the policy limits nothing", "add a quota or a cap, or say mode: disabled if that is meant")
+	if len(v.in.problems) == 0 && !p.hasLimits() && p.Mode != Disabled {
+		v.fail("the policy limits nothing", "add a rule or a cap, or say mode: disabled if that is meant")
 	}
+}
+
+func (p *Policy) hasLimits() bool {
+	found := p.Caps != noCaps || p.Graph.Safelist
+	for _, q := range p.Quotas {
+		q.Walk(func(n *Node) { found = found || len(n.Rules) > 0 })
+	}
+	return found
 }
 
 func (v validation) hasManifest() bool { return v.Get("graph", "persisted_queries") != nil }

@@ -110,7 +110,9 @@ func (c *checker) contextKeys(selective setting, s stage, d demand) {
 	var vital, spare []string
 	for _, key := range s.context {
 		switch {
-		case slices.Contains(sent, key), key == claimsKey && c.policy.Callers.JWT != nil:
+		case slices.Contains(sent, key):
+		case key == claimsKey && c.policy.Callers.JWT != nil, key == nameKey && !c.policy.Graph.TrustOperationNames:
+			// The policy does not read these.
 		case slices.Contains(d.sources, key) && hasFallback(c.policy.Callers, key):
 			spare = append(spare, yamltree.Quote(key))
 		default:

@@ -11,8 +11,6 @@ import (
 const (
 	// defaultTimeout is the router's own, for a call to a coprocessor.
 	defaultTimeout = time.Second
-	// longestIdle is safely less than the time after which the sidecar closes an idle connection.
-	longestIdle = time.Minute
 	// largestCall is the size of the largest stage call that the sidecar reads.
 	largestCall = 16 << 20
 )
@@ -23,9 +21,8 @@ func (c *checker) transport(coprocessor setting) {
 	}
 	idle := coprocessor.get("client.pool_idle_timeout")
 	// A client block brings the default of 15s with it, unless it says null.
-	unset := !coprocessor.get("client").present() || idle.node != nil && !idle.present()
-	if d, _ := idle.duration(0); unset || d > longestIdle {
-		c.warn(idle, "the router may send a call on an idle connection just as the sidecar closes it, which fails the request",
+	if !coprocessor.get("client").present() || idle.node != nil && !idle.present() {
+		c.warn(idle, "the router keeps idle connections for ever, and a call on one that the network has dropped fails its request",
 			"set coprocessor.client.pool_idle_timeout: 15s")
 	}
 	timeout := coprocessor.get("timeout")

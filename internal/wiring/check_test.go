@@ -1,0 +1,176 @@
+package wiring
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+
+	"graphquota/internal/policy"
+)
+
+// patched is the generated wiring for a policy, after edits of the form "dotted.path = YAML". Without
+// the YAML, an edit removes the key.
+func patched(t *testing.T, p *policy.Policy, edits string) []byte {
+	t.Helper()
+	root := decode(t, Generate(p, Options{})+validation)
+	for edit := range strings.SplitSeq(edits, "; ") {
+		path, value, set := strings.Cut(edit, " = ")
+		keys, parent := strings.Split(path, "."), root
+		last := keys[len(keys)-1]
+		for _, key := range keys[:len(keys)-1] {
+			if parent[key] == nil {
+				parent[key] = document{}
+			}
+			parent = parent[key].(document)
+		}
+		if delete(parent, last); set {
+			parent[last] = decode(t, "value: "+value)["value"]
+		}
+	}
+	data, err := yaml.Dump(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// trap is an edit to good wiring, and part of the one problem that it must cause.
+type trap struct{ policy, edits, want string }
+
+func expect(t *testing.T, severity policy.Severity, traps []trap) {
+	t.Helper()
+	for _, c := range traps {
+		p := parse(t, c.policy)
+		got := Check(p, "r.yaml", patched(t, p, c.edits), false)
+		if len(got) != 1 || got[0].Severity != severity || !strings.Contains(got[0].String(), c.want) || got[0].Remedy == "" {
+			t.Errorf("%s\n got: %v\nwant: one %s with %q", c.edits, got, severity, c.want)
+		}
+	}
+}
+
+const (
+	subgraphBatching = "batching = {enabled: true, maximum_size: 5, subgraph: {subgraphs: {orders: {enabled: true}}}}"
+	deduplication    = "traffic_shaping.all.deduplicate_query = true"
+	onlyOrders       = "coprocessor.subgraph.all.request.condition = {eq: [{subgraph_name: true}, orders]}"
+	slowStore        = "store: {url: 'redis://h', timeout: 500ms}\n"
+)
+
+var callersFetches = quota("by: [caller], rules: [{fetches: 10, per: 1s}]")
+
+func TestWiringThatBreaks(t *testing.T) {
+	expect(t, policy.Error, []trap{
+		{requests, "coprocessor", "there is no coprocessor block"},
+		{requests, "coprocessor; router.configuration.coprocessor = {}", "a chart's values"},
+		{requests, "coprocessor.url", "coprocessor has no url"},
+		{requests, "coprocessor.url = localhost:8081", "use http://HOST:PORT"},
+		{requests, "coprocessor.url = unix://run/gq.sock", "unix:///absolute/path"},
+		{requests, "coprocessor.url = http://localhost:8081/graphquota", "remove the path"},
+		{requests, "coprocessor.url = unix:///gq.sock?path=/x", "remove the path"},
+		{requests, "coprocessor.url = ${env.URL:-unix:///gq.sock}; coprocessor.client.experimental_http2 = http2only", "fails every request"},
+		{requests + slowStore, "coprocessor.timeout = 500 millis", "set the router's coprocessor.timeout to 2s"},
+
+		{requests, "coprocessor.router.request = {}", "coprocessor.router.request is not set"},
+		{requests, "coprocessor.supergraph", "coprocessor.supergraph.request is not set"},
+		{reserved, "coprocessor.execution", "needed to reserve fetches"},
+		{fetches, "coprocessor.supergraph.response", "needed to turn a refused fetch into 429"},
+		{fetchLeases, "coprocessor.subgraph.all.response", "needed to release concurrent_fetches"},
+		{requests, "coprocessor.router.request.path = false", "sent by GET"},
+		{fetches, "coprocessor.supergraph.response.body = {errors: true}", "empties a deferred chunk"},
+		{fetches, "coprocessor.subgraph.orders = {request: {body: true}}", `knows no "orders" in coprocessor.subgraph`},
+		{requests, "coprocessor.router.request.header = true", `did you mean "headers"?`},
+		{reserved, "coprocessor.execution.request.condition = {exists: {request_context: a}}", `knows no "condition"`},
+
+		{requests, "coprocessor.router.request.context = false", "context is not sent"},
+		{requests, "coprocessor.router.request.context.selective = ['apollo_authentication::JWT::claims', client_id, plan_tier]", `lacks "apollo::authentication::jwt_claims"`},
+		{leases, "coprocessor.router.response.context.selective = ['graphquota::*']", "there are no wildcards"},
+		{fetches, "coprocessor.supergraph.response.context = {selective: ['graphquota::request']}", "cannot list the key that each fetch leaves"},
+
+		{requests, "coprocessor.router.request.condition = {exists: {request_header: authorization}}", "lets calls skip the stage"},
+		{fetches, onlyOrders, "lets calls skip the stage"},
+		{requests, "coprocessor.supergraph.request.condition = {exists: {response_context: 'graphquota::unpriced'}}", "may skip calls"},
+		{fetches, "coprocessor.supergraph.response.condition = {exists: {response_context: 'graphquota::settle'}}", "write condition: {eq: [{on_graphql_error: true}, true]}"},
+		{leases, "coprocessor.router.response.condition = {all: [{exists: {response_context: 'graphquota::held'}}, {exists: {response_header: a}}]}", "may skip calls"},
+
+		{fetches, subgraphBatching, "hangs its whole batch"},
+		{requests, "traffic_shaping.subgraphs.orders.experimental_retry = {min_per_sec: 1}", "will not start"},
+		{quota("when: {tier: free}, rules: [{requests: 1, per: 1s}]"), "authentication", "the quota q never applies"},
+		{ownCallers, "rhai", "nothing sets the context key"},
+	})
+}
+
+func TestWiringThatIsDoubtful(t *testing.T) {
+	expect(t, policy.Warning, []trap{
+		{fetches, "coprocessor.connector", "add it if the graph has connectors"},
+		{requests, "coprocessor.router.request.context = true", "as in 1.x"},
+		{requests, "coprocessor.router.request.context = deprecated", "as in 1.x"},
+		{requests, "coprocessor.router.request.context.selective = ['apollo::authentication::jwt_claims']", `lacks "client_id", "plan_tier"`},
+		{quota("when: {subgraph: orders}, rules: [{fetches: 1, per: 1s}]"), onlyOrders, "hides the other subgraphs' fetches"},
+		{requests, "coprocessor.supergraph.request.url = http://127.0.0.1:9000", "goes to another url"},
+		{requests, "coprocessor.client", "keeps idle connections for ever"},
+		{requests, "coprocessor.client.pool_idle_timeout = null", "keeps idle connections for ever"},
+		{requests + slowStore, "coprocessor.timeout", "the router waits 1s"},
+
+		{requests, "authentication", "every caller is anonymous"},
+		{requests, "authentication.router.jwt.jwks = [{url: u, issuers: [i]}]", "lacks issuers or audiences"},
+		{requests, "authentication.router.jwt.jwks = [{url: u, issuers: [i, j], audiences: [a]}]", "add {claim: iss}"},
+		{requests, "rhai", "admitted requests get no quota headers"},
+		{requests, "cors.expose_headers = [Retry-After]", "cannot read ratelimit, ratelimit-policy"},
+		{requests, "cors.policies = [{origins: [a]}, {origins: [b], expose_headers: [x]}]", "add each to cors.policies[1].expose_headers"},
+
+		{callersFetches, deduplication, "charges only the first"},
+		{fetches, "response_cache.enabled = true", "the response cache answers"},
+		{requests, "batching.enabled = true", "nothing bounds the size of a batch"},
+		{requests, "traffic_shaping.router.global_rate_limit = {capacity: 599, interval: 1min}", "below the 10 requests per 1s of the quota q"},
+		{fetches, "traffic_shaping.all.global_rate_limit = {capacity: '${env.N:-9}', interval: 1s}", "below the 10 fetches per 1s"},
+		{leases, "traffic_shaping.router.timeout = 1m 30s", "may run for 90s, but the quota q stops counting it after 1m"},
+		{requests, "limits.router.http_max_request_bytes = 20000000", "at most 16 MiB"},
+	})
+}
+
+func TestWiringThatIsFine(t *testing.T) {
+	for _, c := range []struct{ policy, edits string }{
+		{requests, "coprocessor.url = ${env.URL}; coprocessor.timeout = ${env.TIMEOUT}; coprocessor.router.request.body = ${env.BODY}"},
+		{requests, "coprocessor.client = {experimental_http2: http2only}"},
+		{requests, "coprocessor.supergraph.request.condition; coprocessor.router.request.sdl = true; cors"},
+		{requests, "coprocessor.execution.response = {url: 'http://127.0.0.1:9000/other', body: {errors: true}}"},
+		{requests, "cors.expose_headers = ['*']; traffic_shaping.router.global_rate_limit = {capacity: 10, interval: 1s}"},
+		{requests + "callers: {jwt: {jwks: k, issuer: i, audience: a}}", "authentication"},
+		{requests + "caps: {batch: 5}", "batching.enabled = true"},
+		{fetches, "authentication; " + deduplication},
+		{fetches, "coprocessor.supergraph.response.condition = {any: [{exists: {response_context: mine}}, {any: [{eq: [true, {on_graphql_error: true}]}]}]}"},
+		{fetches + "mode: shadow", subgraphBatching},
+		{callersFetches + "graph: {reserve_from_plan: true}", subgraphBatching + "; " + deduplication},
+	} {
+		p := parse(t, c.policy)
+		if got := Check(p, "r.yaml", patched(t, p, c.edits), false); len(got) > 0 {
+			t.Errorf("%s\n%v", c.edits, got)
+		}
+	}
+}
+
+func TestAScriptOfTheOperatorsOwn(t *testing.T) {
+	const hook = "fn router_service(s) { s.map_response(|r| { gq::publish(r); }); }\n"
+	for script, want := range map[string]string{
+		"// " + hook: "does not call graphquota::publish",
+		strings.Replace(hook, "router_", "supergraph_", 1):     "does not call graphquota::publish from router_service",
+		hook + `let k = "apollo_authentication::JWT::claims";`: "under their 1.x key",
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "main.rhai"), []byte(script), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, policy.Warning, []trap{{requests, "rhai.scripts = " + dir, want}})
+	}
+}
+
+func TestOddFilesAreReportedNotFatal(t *testing.T) {
+	p := parse(t, fetchLeases)
+	for _, text := range []string{"", "[a]", "coprocessor: [", "coprocessor: {router: [], subgraph: {all: 3}, client: x}\ncors: 1\nrhai: []\nauthentication: {router: {jwt: x}}"} {
+		if got := Check(p, "r.yaml", []byte(text), false); got.Count(policy.Error) == 0 || got[0].Line == 0 {
+			t.Errorf("%q: got %v", text, got)
+		}
+	}
+}
