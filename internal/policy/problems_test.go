@@ -200,11 +200,11 @@ func TestAFileCutShortNeverLiftsEveryLimit(t *testing.T) {
 
 func TestAliasesCannotBlowUp(t *testing.T) {
 	for _, next := range []string{"[*a%[2]d, *a%[2]d]", "{<<: [*a%[2]d, *a%[2]d]}"} {
-		text := "a0: &a0 {x: y}\n"
+		text := []byte("a0: &a0 {x: y}\n")
 		for i := 1; i < 25; i++ {
-			text += fmt.Sprintf("a%[1]d: &a%[1]d "+next+"\n", i, i-1)
+			text = fmt.Appendf(text, "a%[1]d: &a%[1]d "+next+"\n", i, i-1)
 		}
-		if got := problemsOf(t, text); len(got) != 1 || !strings.Contains(got.Error(), "more than 1000000 values") {
+		if got := problemsOf(t, string(text)); len(got) != 1 || !strings.Contains(got.Error(), "more than 1000000 values") {
 			t.Errorf("%s: got %v", next, got)
 		}
 	}

@@ -97,8 +97,8 @@ func TestSchemaRefusesWrongValues(t *testing.T) {
 		"caps: {depth: 1}", withSetting("mode: off"), withRule("requests: -1, per: 1s"), withRule("requests: 1, per: 60"),
 		withQuota("rules: []"), withWhen("field: login"), withQuota("overrides: [{rules: unlimited}]"),
 	} {
-		if problemsOf(t, text); validate(text) == nil {
-			t.Errorf("the schema accepts:\n%s", text)
+		if problems := problemsOf(t, text); validate(text) == nil {
+			t.Errorf("the schema accepts what the loader refuses: %v", problems)
 		}
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 )
 
 func TestSpellingsOfOneRule(t *testing.T) {
@@ -123,13 +121,13 @@ func TestDurationsHaveOneSpelling(t *testing.T) {
 			t.Errorf("%s: got %s, %v; want %s", given, FormatDuration(d), err, want)
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		unit := rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, time.Hour, day}).Draw(t, "unit")
-		want := time.Duration(rapid.IntRange(1, 10_000).Draw(t, "n")) * unit
-		if got, err := ParseDuration(FormatDuration(want)); got != want {
-			t.Fatalf("%v came back as %v, %v", want, got, err)
+	for _, unit := range []time.Duration{time.Millisecond, time.Second, time.Hour, day} {
+		for want := unit; want < 2000*unit; want += unit {
+			if got, err := ParseDuration(FormatDuration(want)); got != want {
+				t.Fatalf("%v came back as %v, %v", want, got, err)
+			}
 		}
-	})
+	}
 }
 
 func TestConditionsAreSpelledAsTheyAreRead(t *testing.T) {

@@ -201,7 +201,7 @@ func BenchmarkLoadAndCheck(b *testing.B) {
 			text := crowded(shape, n)
 			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
 				for b.Loop() {
-					Warnings(load(b, text))
+					_ = Warnings(load(b, text))
 				}
 			})
 		}

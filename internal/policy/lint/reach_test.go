@@ -66,8 +66,9 @@ func drawOverrides(t *rapid.T, depth int) (overrides []string) {
 
 func TestAnOverrideThatCanMatchIsNeverAccused(t *testing.T) {
 	requests, accused := everyRequest(), 0
-	rapid.Check(t, func(r *rapid.T) {
-		text := quota(ten, drawOverrides(r, 0)...)
+	policies := rapid.Custom(func(t *rapid.T) string { return quota(ten, drawOverrides(t, 0)...) })
+	for seed := range 300 {
+		text := policies.Example(seed)
 		c, reached := load(t, text), map[policy.Position]bool{}
 		for _, request := range requests {
 			request.descend(&c.Policy.Quotas[0].Node, reached)
@@ -75,11 +76,11 @@ func TestAnOverrideThatCanMatchIsNeverAccused(t *testing.T) {
 		for _, warning := range Warnings(c) {
 			if strings.Contains(warning.Message, "can never match") {
 				if accused++; reached[warning.Position] {
-					r.Fatalf("%s\n%s", text, warning)
+					t.Fatalf("%s\n%s", text, warning)
 				}
 			}
 		}
-	})
+	}
 	if accused == 0 {
 		t.Error("no generated override was accused, so nothing was tested")
 	}
