@@ -2,7 +2,6 @@ package memory
 
 import (
 	"math/bits"
-	"slices"
 
 	"graphquota/internal/counter"
 	"graphquota/internal/counter/tally"
@@ -13,9 +12,10 @@ type cell struct {
 	key     uint64
 	newest  tally.Slice
 	expires int64
-	// extra is a bucket's Part, or with hasOlder the ref of a sliding window's next older slice.
+	// extra is a bucket's Part, or if there are older slices the ref of the newest of those.
 	extra int64
 	next  ref
+	older uint8
 	flags uint8
 	// fullness and hits say how much an eviction would lose.
 	fullness, hits uint8
@@ -23,7 +23,6 @@ type cell struct {
 
 const (
 	inUse = 1 << iota
-	hasOlder
 	shared
 	throttled
 )
@@ -36,7 +35,9 @@ type olderSlice struct {
 // counts is a chained hash table that grows one bucket at a time (linear hashing). A Go map of the
 // same cells takes up to twice the memory, and offers no cursor to sweep with.
 type counts struct {
-	capacity, maxOlder int
+	capacity int
+	// freeSlices is how many older slices come on top of the capacity.
+	freeSlices int
 
 	buckets slab[ref]
 	cells   slab[cell]
@@ -112,15 +113,11 @@ func (c *counts) remove(r ref) {
 }
 
 func (c *counts) releaseOlder(e *cell) {
-	if e.flags&hasOlder == 0 {
-		return
-	}
-	for r := ref(e.extra); r != none; {
+	for r := ref(e.extra); e.older > 0; e.older-- {
 		next := c.older.at(r).next
 		c.older.release(r)
 		r = next
 	}
-	e.flags &^= hasOlder
 }
 
 // load sets t to the state at now of cell r, which may be none.
@@ -133,21 +130,18 @@ func (c *counts) load(r ref, t *tally.Tally, rule *counter.Rule, now int64) {
 	if e.newest.Used == 0 {
 		return
 	}
-	t.N, t.Expires, t.Slices[0] = 1, e.expires, e.newest
-	if e.flags&hasOlder == 0 {
+	t.N, t.Expires, t.Slices[e.older] = int(e.older)+1, e.expires, e.newest
+	if e.older == 0 {
 		t.Part = e.extra
-	} else {
-		for o := ref(e.extra); o != none; o = c.older.at(o).next {
-			t.Slices[t.N] = c.older.at(o).Slice
-			t.N++
-		}
-		slices.Reverse(t.Slices[:t.N])
+	}
+	for i, next := t.N-2, ref(e.extra); i >= 0; i-- {
+		s := c.older.at(next)
+		t.Slices[i], next = s.Slice, s.next
 	}
 	t.Advance(rule, now)
 }
 
-// save stores t in cell r, or removes the cell if t is unused. When there is no room for an older
-// slice, its amount joins the newest: it is then freed late, and never early.
+// save stores t in cell r, or removes the cell if t is unused.
 func (c *counts) save(r ref, t *tally.Tally) {
 	if t.N == 0 {
 		c.remove(r)
@@ -157,12 +151,8 @@ func (c *counts) save(r ref, t *tally.Tally) {
 	c.releaseOlder(e)
 	e.newest, e.expires, e.extra = t.Slices[t.N-1], t.Expires, t.Part
 	for _, s := range t.Slices[:t.N-1] {
-		if c.older.live >= c.maxOlder {
-			e.newest.Used += s.Used
-			continue
-		}
 		e.extra = int64(c.older.add(olderSlice{s, ref(e.extra)}))
-		e.flags |= hasOlder
+		e.older++
 	}
 }
 
@@ -173,7 +163,11 @@ func (c *counts) close(r ref, charge *counter.Charge, t *tally.Tally) {
 	}
 	e := c.cells.at(r)
 	e.note(charge)
-	if charge.Spent && charge.Amount > 0 || e.newest.Used == 0 {
+	switch spent := charge.Spent && charge.Amount > 0; {
+	case spent && e.older > 0 && int(e.older) == t.N-1 && c.older.at(ref(e.extra)).Slice == t.Slices[t.N-2]:
+		// No slice came or went, so the older ones can stay where they are.
+		e.newest, e.expires = t.Slices[t.N-1], t.Expires
+	case spent || e.newest.Used == 0:
 		c.save(r, t)
 	}
 }

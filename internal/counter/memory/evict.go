@@ -39,10 +39,20 @@ func (c *counts) sweep(now int64, n int) {
 	}
 }
 
+// size is how much of the capacity is taken. Two older slices weigh as much as a count.
+func (c *counts) size() int { return c.cells.live + max(c.older.live-c.freeSlices, 0)/2 }
+
+// shed makes room for the slices that the open cells may have gained.
+func (c *counts) shed(now int64, open []ref) {
+	for n := len(open); n > 0 && c.older.live > c.freeSlices && c.size() > c.capacity; n-- {
+		c.makeRoom(now, open)
+	}
+}
+
 // makeRoom reports whether a count may be added, after removing one if need be. It spares the open
 // cells, which the call in progress is using.
 func (c *counts) makeRoom(now int64, open []ref) bool {
-	if c.cells.live < c.capacity {
+	if c.size() < c.capacity {
 		return true
 	}
 	victim, least := none, math.MaxInt

@@ -15,7 +15,8 @@ import (
 // DefaultCapacity holds a million callers with three rules each, and the counts that they share.
 const DefaultCapacity = 3_200_000
 
-// Store is a counter.LocalStore. It starts small, and grows by about 52 bytes a count.
+// Store is a counter.LocalStore. It starts small, and grows by 52 bytes a count, and 24 for each
+// further slice of a sliding window.
 //
 // A count is known by a 64-bit hash under a secret seed, so a long subject costs no more than a
 // short one. At capacity, a new count replaces a lightly used one, but never one that is throttled,
@@ -40,7 +41,7 @@ func New(capacity int) *Store {
 	const floor = 1 << 16
 	return &Store{
 		ruleSeed: maphash.MakeSeed(), subjectSeed: maphash.MakeSeed(), tokenSeed: maphash.MakeSeed(),
-		counts:  counts{capacity: capacity, maxOlder: max(capacity/2, floor)},
+		counts:  counts{capacity: capacity, freeSlices: max(capacity, floor)},
 		leases:  newLeases(max(capacity/32, floor)),
 		refunds: refunds{capacity: max(capacity/4, floor)},
 	}
@@ -86,6 +87,7 @@ func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []
 		t.Describe(c, at)
 		s.counts.close(s.open[i], c, t)
 	}
+	s.counts.shed(at, s.open)
 	return nil
 }
 
@@ -106,6 +108,9 @@ func (s *Store) answerLocked(c *counter.Charge, t *tally.Tally, now int64) ref {
 	}
 	s.counts.load(cell, t, c.Rule, now)
 	t.Answer(c, now)
+	if slices.Contains(s.open, cell) {
+		return none // Two newcomers in one set: the first pays.
+	}
 	return cell
 }
 
