@@ -1,0 +1,66 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+// registryCapacity is the size of the router's own cache by default.
+const registryCapacity = 512
+
+// registry holds automatic persisted queries by their hash. When it is full it starts afresh.
+type registry struct {
+	mu    sync.Mutex
+	texts map[string]string
+}
+
+func (r *registry) add(hash, text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.texts == nil || len(r.texts) == registryCapacity {
+		r.texts = map[string]string{}
+	}
+	r.texts[hash] = text
+}
+
+func (r *registry) find(hash string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.texts[hash]
+}
+
+// resolve fills in the text of a persisted operation, or returns why it cannot.
+func (x *exchange) resolve(o *Operation) *Outcome {
+	id := o.Extensions.PersistedQuery.ID
+	if manifest := x.router.Manifest; manifest != nil && o.Query == "" {
+		if text, ok := manifest.Text(id); ok {
+			x.context["apollo::supergraph::persisted_query_id"] = encode(id)
+			o.Query, o.Extensions = string(text), Extensions{}
+			return nil
+		}
+	}
+	if _, err := hex.DecodeString(id); err == nil && id != "" {
+		return x.router.registered.resolve(o, strings.ToLower(id))
+	}
+	if o.Query == "" {
+		return Reject(http.StatusBadRequest, "MISSING_QUERY_STRING", "The request has no query.")
+	}
+	return nil
+}
+
+func (r *registry) resolve(o *Operation, hash string) *Outcome {
+	if o.Query == "" {
+		if o.Query = r.find(hash); o.Query == "" {
+			return Reject(http.StatusOK, "PERSISTED_QUERY_NOT_FOUND", "PersistedQueryNotFound")
+		}
+		return nil
+	}
+	if digest := sha256.Sum256([]byte(o.Query)); hex.EncodeToString(digest[:]) != hash {
+		return Reject(http.StatusBadRequest, "PERSISTED_QUERY_HASH_MISMATCH", "The hash is not that of the query.")
+	}
+	r.add(hash, o.Query)
+	return nil
+}

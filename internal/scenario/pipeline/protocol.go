@@ -1,0 +1,123 @@
+package pipeline
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+)
+
+// message is a stage call or its reply.
+type message struct {
+	Version           int                 `json:"version"`
+	Stage             string              `json:"stage"`
+	Control           *control            `json:"control,omitempty"`
+	ID                string              `json:"id"`
+	Headers           map[string][]string `json:"headers,omitzero"`
+	Body              json.RawMessage     `json:"body,omitempty"`
+	Context           *contextField       `json:"context,omitempty"`
+	Method            string              `json:"method,omitempty"`
+	Path              string              `json:"path,omitempty"`
+	StatusCode        int                 `json:"statusCode,omitempty"`
+	ServiceName       string              `json:"serviceName,omitempty"`
+	SubgraphRequestID string              `json:"subgraphRequestId,omitempty"`
+	QueryPlan         *queryPlan          `json:"queryPlan,omitempty"`
+
+	// hasErrors is what the selector on_graphql_error sees.
+	hasErrors bool
+}
+
+type contextField struct {
+	Entries entries `json:"entries"`
+}
+
+// entries is the router's context.
+type entries map[string]json.RawMessage
+
+// has counts null as missing, as the router's conditions do.
+func (e entries) has(key string) bool { return e[key] != nil && string(e[key]) != "null" }
+
+// control is "continue", or {"break": STATUS}.
+type control struct {
+	Break int `json:"break"`
+}
+
+const proceed = `"continue"`
+
+// MarshalJSON writes the only control that a router sends.
+func (control) MarshalJSON() ([]byte, error) { return []byte(proceed), nil }
+
+func (c *control) UnmarshalJSON(data []byte) error {
+	if string(data) == proceed {
+		return nil
+	}
+	type fields control
+	return json.Unmarshal(data, (*fields)(c))
+}
+
+func (m message) broke() bool { return m.Control != nil && m.Control.Break != 0 }
+
+// amend applies the reply of a response stage, where "continue" sets the status to 200.
+func (m message) amend(status *int, header *http.Header) {
+	if m.broke() {
+		*status = m.Control.Break
+	} else if m.Control != nil {
+		*status = http.StatusOK
+	}
+	if m.Headers != nil {
+		*header = canonical(m.Headers)
+	}
+}
+
+// call sends what the stage wires of m, and merges the reply's context. A stage that is not wired,
+// or whose condition does not hold, gives an empty reply.
+func (x *exchange) call(ctx context.Context, s *stage, m message) (message, error) {
+	if s == nil || !s.Condition.holds(x.context, m.hasErrors) {
+		return message{}, nil
+	}
+	s.restrict(&m)
+	m.Version, m.ID, m.Context = 1, x.id, s.Context.choose(x.context)
+	if strings.HasSuffix(m.Stage, "Request") {
+		m.Control = &control{}
+	}
+	data, err := x.router.Sidecar(ctx, encode(m))
+	if err != nil {
+		return message{}, fmt.Errorf("%s: %w", m.Stage, err)
+	}
+	var reply message
+	err = json.Unmarshal(data, &reply)
+	if err != nil || reply.Version != 1 || reply.Stage != m.Stage || m.Control != nil && reply.Control == nil {
+		return message{}, fmt.Errorf("%s: a router would not accept the reply %.200q", m.Stage, data)
+	}
+	if reply.Context != nil {
+		maps.Copy(x.context, reply.Context.Entries)
+	}
+	return reply, nil
+}
+
+// encode is for this package's own types, which always encode.
+func encode[Value any](value Value) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func lowerCase(header http.Header) map[string][]string {
+	lowered := make(map[string][]string, len(header))
+	for name, values := range header {
+		lowered[strings.ToLower(name)] = values
+	}
+	return lowered
+}
+
+func canonical(lowered map[string][]string) http.Header {
+	header := make(http.Header, len(lowered))
+	for name, values := range lowered {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	return header
+}
