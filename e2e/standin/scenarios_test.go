@@ -1,0 +1,143 @@
+package standin
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"graphquota/internal/config"
+	"graphquota/internal/devtoken"
+	"graphquota/internal/scenario"
+	"graphquota/internal/scenario/pipeline"
+	"graphquota/internal/testbed"
+)
+
+// TestScenarios holds the stand-in to the real router, which passes the same files. The stand-in
+// plans for itself, and pays no heed to a step's `fetches` and `data`.
+func TestScenarios(t *testing.T) {
+	files, err := scenario.Find([]string{filepath.Join(testbed.Root(t), "e2e", "scenarios")})
+	testbed.Must(t, err)
+	for _, file := range files {
+		s, err := scenario.Load(file)
+		testbed.Must(t, err)
+		if s.NeedsRouter {
+			continue
+		}
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			t.Parallel()
+			hour := time.Now().Truncate(time.Hour)
+			failures := s.Run(t.Context(), deploy(t, s))
+			if len(failures) > 0 && time.Since(hour) > time.Hour {
+				// Fixed windows have started afresh midway.
+				failures = s.Run(t.Context(), deploy(t, s))
+			}
+			if len(failures) > 0 {
+				t.Error(failures)
+			}
+		})
+	}
+}
+
+// requestHeader numbers each request, so that its fetches can be told from those of others.
+const requestHeader = "X-Scenario-Request"
+
+// deployment is stand-ins, sidecar processes and Valkey, on the real clock.
+type deployment struct {
+	signer  *devtoken.Signer
+	valkey  *testbed.Valkey
+	routers []string
+
+	sent    atomic.Int64
+	reaches sync.Map
+}
+
+func deploy(t *testing.T, s *scenario.Scenario) *deployment {
+	c, err := s.Config()
+	testbed.Must(t, err)
+	d := &deployment{}
+	d.signer, err = devtoken.Open(t.TempDir())
+	testbed.Must(t, err)
+	policy := d.adapt(t, s, c)
+	for range s.Replicas {
+		sidecar := testbed.StartSidecar(t, policy)
+		d.routers = append(d.routers, Start(t, Options{Sidecar: sidecar.URL, KeySet: d.signer.KeySet, Manifest: c.Manifest, Reach: d.reach}))
+	}
+	return d
+}
+
+// adapt returns the scenario's policy with this run's store and keys, and with absolute paths.
+func (d *deployment) adapt(t *testing.T, s *scenario.Scenario, c *config.Config) string {
+	var document map[string]any
+	data, err := os.ReadFile(c.Policy.File)
+	testbed.Must(t, err)
+	testbed.Must(t, yaml.Load(data, &document))
+	if c.Policy.File == s.File {
+		document = document["policy"].(map[string]any)
+	}
+	set := func(section, key string, value any) { document[section].(map[string]any)[key] = value }
+	for key, path := range map[string]string{"schema": c.Policy.Graph.Schema, "persisted_queries": c.Policy.Graph.PersistedQueries} {
+		if path != "" {
+			set("graph", key, path)
+		}
+	}
+	if c.Policy.Callers.JWT != nil {
+		set("callers", "jwt", map[string]string{"jwks": d.signer.KeySet, "issuer": devtoken.Issuer, "audience": devtoken.Audience})
+	}
+	if c.Policy.Store != nil && !c.Policy.Store.Memory {
+		d.valkey = testbed.StartValkey(t)
+		set("store", "url", d.valkey.URL())
+		set("store", "timeout", "900ms")
+	}
+	data, err = yaml.Dump(document)
+	testbed.Must(t, err)
+	return string(data)
+}
+
+func (d *deployment) reach(client *http.Request, subgraph string) {
+	reach, _ := d.reaches.Load(client.Header.Get(requestHeader))
+	reach.(func(string))(subgraph)
+}
+
+func (d *deployment) Send(ctx context.Context, replica int, r *scenario.Request, reach func(string)) (*pipeline.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, r.Method, d.routers[replica]+r.Path[1:], bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	number := strconv.FormatInt(d.sent.Add(1), 10)
+	d.reaches.Store(number, reach)
+	request.Header = r.Header.Clone()
+	request.Header.Set(requestHeader, number)
+	if r.Claims != nil {
+		claims := devtoken.NewClaims(time.Now(), time.Hour)
+		maps.Copy(claims, r.Claims)
+		token, err := d.signer.Sign(claims)
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return &pipeline.Response{Status: response.StatusCode, Header: response.Header, Body: body}, err
+}
+
+func (*deployment) Wait(d time.Duration) { time.Sleep(d) }
+
+func (d *deployment) StopStore() { d.valkey.Kill() }
+
+func (*deployment) Simulated() bool { return false }

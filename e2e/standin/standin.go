@@ -1,0 +1,152 @@
+// Package standin is a stand-in for Apollo Router, and not a router: it exists because the real one
+// runs coprocessors only with a GraphOS licence. The demo and the tests of the e2e scripts use it,
+// and it is no part of the product.
+//
+// It validates tokens, calls the sidecar as config/router.yaml is wired, and makes up the answers of
+// the subgraphs in e2e/graph. Its test holds it to the real router by the same scenario files.
+package standin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/vektah/gqlparser/v2"
+	"github.com/vektah/gqlparser/v2/ast"
+
+	"graphquota/internal/caller/bearer"
+	"graphquota/internal/devtoken"
+	"graphquota/internal/operation"
+	"graphquota/internal/policy"
+	"graphquota/internal/scenario/pipeline"
+	"graphquota/internal/testbed"
+)
+
+// maxBodySize is the router's default limit.
+const maxBodySize = 2_000_000
+
+// Options configure a stand-in.
+type Options struct {
+	// Sidecar is the URL that takes stage calls.
+	Sidecar string
+	// KeySet is the path of a development key set.
+	KeySet string
+	// Manifest may be nil.
+	Manifest *operation.Manifest
+	// Attribute, if set, may change a request's claims, as an operator's own Rhai script might.
+	Attribute func(*pipeline.Request)
+	// Reach, if set, is called for each fetch that gets to a subgraph, which answers when it returns.
+	Reach func(client *http.Request, subgraph string)
+}
+
+type server struct {
+	options  Options
+	router   *pipeline.Router
+	schema   *ast.Schema
+	verifier *bearer.Verifier
+	client   *http.Client
+}
+
+// Start serves on a free port of the loopback address until t ends, and returns its URL.
+func Start(t testbed.T, options Options) string {
+	t.Helper()
+	wiring, err := pipeline.ParseWiring(read(t, "config/router.yaml"))
+	testbed.Must(t, err)
+	verifier := bearer.New(policy.JWT{
+		JWKS: options.KeySet, Issuer: devtoken.Issuer, Audience: []string{devtoken.Audience}, Algorithms: []string{"ES256"},
+	})
+	testbed.Must(t, verifier.Refresh(context.Background()))
+
+	// The real router waits one second for the sidecar, which a busy test machine may not manage.
+	client := &http.Client{Timeout: testbed.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	s := &server{options: options, schema: loadSchema(t, ""), verifier: verifier, client: client}
+	s.router = &pipeline.Router{Wiring: wiring, Manifest: options.Manifest, Sidecar: s.callSidecar}
+	listener := httptest.NewServer(s)
+	t.Cleanup(func() {
+		listener.Close()
+		client.CloseIdleConnections()
+	})
+	return listener.URL + "/"
+}
+
+// read returns a file of the checkout.
+func read(t testbed.T, path string) []byte {
+	data, err := os.ReadFile(filepath.Join(testbed.Root(t), path))
+	testbed.Must(t, err)
+	return data
+}
+
+func loadSchema(t testbed.T, extension string) *ast.Schema {
+	schema, err := gqlparser.LoadSchema(&ast.Source{Input: string(read(t, "e2e/graph/supergraph.graphql")) + extension})
+	testbed.Must(t, err)
+	return schema
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) { respond(w, s.answer(r)) }
+
+func respond(w http.ResponseWriter, response *pipeline.Response) {
+	maps.Copy(w.Header(), response.Header)
+	w.Header().Set("Server", "graphquota stand-in, not Apollo Router")
+	w.WriteHeader(response.Status)
+	_, _ = w.Write(response.Body) // A client that has gone needs no answer.
+}
+
+func (s *server) answer(r *http.Request) *pipeline.Response {
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBodySize))
+	if err != nil {
+		return pipeline.Reject(http.StatusRequestEntityTooLarge, "INVALID_GRAPHQL_REQUEST", err.Error()).Response()
+	}
+	request := &pipeline.Request{Method: r.Method, Path: r.URL.RequestURI(), Header: r.Header, Body: body}
+	if authorization := r.Header.Get("Authorization"); authorization != "" {
+		if json.Unmarshal(s.verifier.Claims(authorization, time.Now()), &request.Claims) != nil {
+			return pipeline.Reject(http.StatusUnauthorized, "AUTH_ERROR", "The token does not verify.").Response()
+		}
+	}
+	if s.options.Attribute != nil {
+		s.options.Attribute(request)
+	}
+	reach := func(subgraph string) {
+		if s.options.Reach != nil {
+			s.options.Reach(r, subgraph)
+		}
+	}
+	// The router carries on when a client hangs up, so that what the request holds is released.
+	response, err := s.router.Serve(context.WithoutCancel(r.Context()), request, &graph{s.schema, reach})
+	if err != nil {
+		return pipeline.Reject(http.StatusInternalServerError, "INTERNAL_SERVER_ERROR", err.Error()).Response()
+	}
+	return response
+}
+
+func (s *server) callSidecar(ctx context.Context, payload []byte) ([]byte, error) {
+	call, err := http.NewRequestWithContext(ctx, http.MethodPost, s.options.Sidecar, bytes.NewReader(payload))
+	if err != nil {
+		return nil, err
+	}
+	call.Header.Set("Content-Type", "application/json")
+	reply, err := s.client.Do(call)
+	if err != nil {
+		return nil, fmt.Errorf("calling the sidecar: %w", err)
+	}
+	defer reply.Body.Close()
+	return io.ReadAll(reply.Body)
+}
+
+// Token returns a day's token for a caller of a tier, which a stand-in on the signer's key set accepts.
+func Token(t testbed.T, signer *devtoken.Signer, caller, tier string) string {
+	t.Helper()
+	claims := devtoken.NewClaims(time.Now(), 24*time.Hour)
+	claims.Set("azp", caller)
+	claims.Set("tier", tier)
+	token, err := signer.Sign(claims)
+	testbed.Must(t, err)
+	return token
+}
