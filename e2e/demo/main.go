@@ -1,0 +1,56 @@
+// Demo runs Valkey and two replicas, each a sidecar behind a stand-in for the router, until it is
+// interrupted, and prints commands to try. It serves bin/coprocessor unless COPROCESSOR names another.
+package main
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"text/template"
+
+	"graphquota/e2e/standin"
+	"graphquota/internal/devtoken"
+	"graphquota/internal/testbed"
+)
+
+//go:embed guide.txt
+var guideText string
+
+// guide is what guide.txt is filled in with.
+type guide struct {
+	Routers, Ops []string
+	Free, Pro    string
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := testbed.Run(func(t testbed.T) {
+		testbed.Must(t, template.Must(template.New("guide").Parse(guideText)).Execute(os.Stdout, start(t)))
+		<-ctx.Done()
+	})
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func start(t testbed.T) guide {
+	root := testbed.Root(t)
+	testbed.Must(t, os.Setenv("COPROCESSOR", cmp.Or(os.Getenv("COPROCESSOR"), filepath.Join(root, "bin", "coprocessor"))))
+	testbed.Must(t, os.Setenv("VALKEY_URL", testbed.StartValkey(t).URL()))
+	signer, err := devtoken.Open(t.TempDir())
+	testbed.Must(t, err)
+
+	g := guide{Free: standin.Token(t, signer, "hobby-app", "free"), Pro: standin.Token(t, signer, "acme", "pro")}
+	for range 2 {
+		sidecar := testbed.StartSidecarWithFile(t, filepath.Join(root, "e2e", "demo", "policy.yaml"))
+		g.Routers = append(g.Routers, standin.Start(t, standin.Options{Sidecar: sidecar.URL, KeySet: signer.KeySet}))
+		g.Ops = append(g.Ops, sidecar.OpsURL)
+	}
+	return g
+}

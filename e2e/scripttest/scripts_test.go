@@ -1,0 +1,126 @@
+//go:build scripts
+
+package scripttest
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"graphquota/e2e/standin"
+	"graphquota/internal/devtoken"
+	"graphquota/internal/scenario/pipeline"
+)
+
+// limitsOff goes before a policy.
+const limitsOff = "mode: disabled\n"
+
+// callers is a quota for each caller. Its window slides, so that no test depends on the time of day.
+func callers(scope string, limit int, per string) string {
+	return fmt.Sprintf("%s: {callers: {by: [caller], rules: [{requests: %d, per: %s, algorithm: sliding_window}]}}", scope, limit, per)
+}
+
+var (
+	shared = callers("for_environment", 10, "1h")
+	plain  standin.Options
+)
+
+// answering returns a site that has no graphquota, and gives every request the same answer.
+func answering(t *testing.T, status int, retryAfter, body string) *site {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", retryAfter)
+		w.WriteHeader(status)
+		fmt.Fprint(w, body)
+	}))
+	t.Cleanup(server.Close)
+	return &site{t: t, urls: []string{server.URL}, token: "a.secret.token"}
+}
+
+const refusal = `{"errors":[{"message":"no","extensions":{"code":"RATE_LIMITED","quota":"callers"}}]}`
+
+func TestLimitEngages(t *testing.T) {
+	t.Parallel()
+	const script = "limit-engages.sh"
+	deploy(t, 1, callers("for_environment", 10, "4s"), plain).expect(pass, "PASS: the limit engages", script)
+	deploy(t, 1, limitsOff+shared, plain).expect(fail, "FAIL: none of 100 requests was refused", script, "REQUESTS=100")
+	deploy(t, 1, shared, plain).expect(undecided, "raise MAX_WAIT", script)
+	answering(t, http.StatusTooManyRequests, "1", refusal).expect(fail, "refused again", script)
+}
+
+func TestSubgraphPlateau(t *testing.T) {
+	t.Parallel()
+	const script = "subgraph-plateau.sh"
+	const pricing = "for_environment: {pricing: {when: {subgraph: legacy_pricing}, rules: [{fetches: 10, per: 1h, algorithm: sliding_window}]}}"
+	quota := []string{"LIMIT=10", "WINDOW=1h"}
+	s := deploy(t, 2, pricing, plain)
+	s.expect(pass, "operations that avoid the subgraph: 30 admitted, 0 refused", script, quota...)
+	s.expect(undecided, "the quota pricing is in use", script, quota...)
+	deploy(t, 1, limitsOff+pricing, plain).expect(fail, "FAIL: 31 requests were admitted", script, quota...)
+
+	everySubgraph := strings.Replace(pricing, "when: {subgraph: legacy_pricing}", "by: [subgraph]", 1)
+	deploy(t, 1, everySubgraph, plain).expect(fail, "refused operations that avoid the subgraph", script, quota...)
+}
+
+func TestSharedLimit(t *testing.T) {
+	t.Parallel()
+	const script = "shared-limit.sh"
+	quota := []string{"LIMIT=10", "WINDOW=1h"}
+	deploy(t, 3, shared, plain).expect(pass, "10 admitted, 33 refused", script, quota...)
+	deploy(t, 2, callers("for_instance", 10, "1h"), plain).expect(fail, "FAIL: 20 requests were admitted", script, quota...)
+	deploy(t, 2, limitsOff+shared, plain).expect(fail, "FAIL: 32 requests were admitted", script, quota...)
+}
+
+// A short fixed window is the usual policy, and the one whose edges could mislead the script.
+func TestSharedLimitInFixedWindows(t *testing.T) {
+	t.Parallel()
+	quota := []string{"LIMIT=10", "WINDOW=3s", "REQUESTS=60"}
+	const fixed = ": {callers: {by: [caller], rules: [{requests: 10, per: 3s, algorithm: fixed_window}]}}"
+	deploy(t, 2, "for_environment"+fixed, plain).expect(pass, "PASS", "shared-limit.sh", quota...)
+	deploy(t, 2, "for_instance"+fixed, plain).expect(fail, "trying again in 3s", "shared-limit.sh", quota...)
+}
+
+// trusting makes the mistake of copying a header over a claim.
+func trusting(header, claim string) standin.Options {
+	return standin.Options{Attribute: func(request *pipeline.Request) {
+		if value := request.Header.Get(header); value != "" {
+			devtoken.Claims(request.Claims).Set(claim, value)
+		}
+	}}
+}
+
+func TestForgedHeader(t *testing.T) {
+	t.Parallel()
+	const script = "forged-header.sh"
+	const tiers = "for_environment: {callers: {by: [caller], rules: [{requests: 10, per: 1h, algorithm: sliding_window}], overrides: [{when: {tier: enterprise}, rules: unlimited}]}}"
+	s := deploy(t, 1, tiers, plain)
+	s.expect(pass, "x-client-id: refused", script)
+	s.expect(pass, "PASS", script, "TOKEN=none")
+	deploy(t, 1, limitsOff+tiers, plain).expect(fail, "FAIL: none of 100 requests was refused", script, "REQUESTS=100")
+	deploy(t, 1, tiers, trusting("x-client-id", "azp")).expect(fail, "by sending: x-client-id\n", script)
+	deploy(t, 1, tiers, trusting("x-plan", "tier")).expect(fail, "by sending: x-plan\n", script, "HEADERS=x-plan: enterprise\r\n\r\nx-other: 1")
+
+	// No proxy appends to the header here, so the client chooses the address that is trusted.
+	byAddress := "callers: {trusted_proxies: 1}\n" + strings.Replace(shared, "[caller]", "[ip]", 1)
+	deploy(t, 1, byAddress, plain).expect(fail, "by sending: x-forwarded-for\n", script, "TOKEN=none")
+}
+
+func TestLoad(t *testing.T) {
+	t.Parallel()
+	const script = "load.sh"
+	load := func(more ...string) []string {
+		return append([]string{"RATE=25", "DURATION=2", "MAX_P99=60000", "MAX_LAG=60"}, more...)
+	}
+	s := deploy(t, 2, shared, plain)
+	s.expect(pass, "8 admitted, 42 refused, 0 other", script, load("LIMIT=10", "WINDOW=1h")...)
+	s.expect(fail, "FAIL: the quota callers refused 50 requests", script, load()...)
+
+	s = deploy(t, 1, limitsOff+shared, plain)
+	s.expect(fail, "FAIL: 50 requests were admitted", script, load("LIMIT=10", "WINDOW=1h")...)
+	s.expect(pass, "all 50 requests were served", script, load()...)
+
+	slow := deploy(t, 1, limitsOff+shared, standin.Options{Reach: func(*http.Request, string) { time.Sleep(300 * time.Millisecond) }})
+	slow.expect(fail, "over MAX_P99", script, load("MAX_P99=200", "QUERY={ orders { id } }")...)
+}
