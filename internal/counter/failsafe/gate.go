@@ -32,8 +32,10 @@ type gate struct {
 	mu     sync.Mutex
 	meter  meter
 	ledger map[debtKey]debt
-	// owing is true from the first entry in the ledger until the last has been sent.
+	// owing is true from the first call behind a closed gate until the whole ledger has been sent.
 	owing atomic.Bool
+	// unfollowed counts the calls whose charges the store may have spent, and the own counts lack.
+	unfollowed atomic.Int64
 	// doubtUntil is when entries that may not have arrived will have expired, in Unix nanoseconds.
 	doubtUntil atomic.Int64
 }
@@ -56,9 +58,18 @@ func (g *gate) Take(ctx context.Context, now time.Time, holder string, charges [
 			return err
 		}
 	}
-	if g.owing.Load() || now.UnixNano() < g.doubtUntil.Load() {
-		return g.takeFromBoth(ctx, now, holder, charges)
+	if !g.owing.Load() && now.UnixNano() >= g.doubtUntil.Load() {
+		g.unfollowed.Add(1)
+		defer g.unfollowed.Add(-1)
+		// Either this sees a call that has just found the gate closed, or that call sees this one.
+		if !g.owing.Load() {
+			return g.takeAndFollow(ctx, now, holder, charges)
+		}
 	}
+	return g.takeFromBoth(ctx, now, holder, charges)
+}
+
+func (g *gate) takeAndFollow(ctx context.Context, now time.Time, holder string, charges []counter.Charge) error {
 	err := g.shared.Take(ctx, now, holder, charges)
 	for i := range charges {
 		if charges[i].Spent && isGated(charges[i]) {
@@ -82,7 +93,8 @@ func (g *gate) takeIfClosed(ctx context.Context, now time.Time, holder string, c
 		}
 		return false, nil
 	}
-	if slices.ContainsFunc(charges, failsClosed) {
+	g.owing.Store(true)
+	if g.unfollowed.Load() > 0 || slices.ContainsFunc(charges, failsClosed) {
 		return false, nil
 	}
 	err = g.own.Take(ctx, now, holder, charges)

@@ -99,6 +99,20 @@ func TestABurstCannotOutrunTheFlush(t *testing.T) {
 	})
 }
 
+func TestClosingWaitsForCallsInFlight(t *testing.T) {
+	simulate(t, gate, func(r *rig) {
+		c := charge(hourly("calls", 1, counter.FailOpen), 1)
+		r.openGate()
+		pass(2*time.Second - timeout/2)
+		r.remote.set(slow)
+		first := make(chan int)
+		go func() { first <- r.admitted(1, c) }()
+		pass(timeout / 2)
+		expect(r, "gate open", r.Status().GateOpen, false)
+		expect(r, "admitted", r.admitted(1, c)+<-first, 1)
+	})
+}
+
 func TestAFailedFlushIsNeitherRepeatedNorForgotten(t *testing.T) {
 	simulate(t, gate, func(r *rig) {
 		c := charge(hourly("calls", 8, counter.FailOpen), 1)

@@ -41,7 +41,6 @@ func (g *gate) oweLocked(now time.Time, holder string, c counter.Charge) {
 	// The caller's strings may point into a buffer that it will reuse.
 	key.subject, key.holder = strings.Clone(key.subject), strings.Clone(key.holder)
 	g.ledger[key] = debt{rule: c.Rule, amount: amount, latest: now}
-	g.owing.Store(true)
 }
 
 // repay strikes a returned lease from the ledger, and reports whether it was there.
