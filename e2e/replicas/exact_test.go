@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"graphquota/internal/testbed"
@@ -11,11 +12,11 @@ import (
 
 // everyAlgorithm has a quota of 50 for each algorithm, which applies to the caller of that name.
 func everyAlgorithm(settings string) string {
-	policy := sharedPolicy(settings, hourly(50)) + "    overrides:\n"
+	var overrides strings.Builder
 	for _, algorithm := range algorithms {
-		policy += fmt.Sprintf("      - {when: {caller: %s}, rules: [{requests: 50, per: 365d, algorithm: %[1]s}]}\n", algorithm)
+		fmt.Fprintf(&overrides, "      - {when: {caller: %s}, rules: [{requests: 50, per: 365d, algorithm: %[1]s}]}\n", algorithm)
 	}
-	return policy
+	return sharedPolicy(settings, hourly(50)) + "    overrides:\n" + overrides.String()
 }
 
 var algorithms = []string{"sliding_window", "fixed_window", "token_bucket"}

@@ -1,6 +1,7 @@
 package testbed_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -59,7 +60,7 @@ func TestRunCleansUpAfterAFailure(t *testing.T) {
 	err := testbed.Run(func(t testbed.T) {
 		t.Cleanup(func() { steps = append(steps, "first") })
 		t.Cleanup(func() { steps = append(steps, "second") })
-		t.Fatalf("no %s", "luck")
+		testbed.Must(t, errors.New("no luck"))
 		steps = append(steps, "unreachable")
 	})
 	if fmt.Sprint(err) != "no luck" || !slices.Equal(steps, []string{"second", "first"}) {
