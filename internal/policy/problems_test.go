@@ -33,6 +33,8 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{withSetting("version: 1"), `4:1: the key "version" is already set on line 1`},
 		{withSetting("---\nmode: shadow"), "5:1: a second YAML document"},
 		{withSetting("caps:\n\tdepth: 1"), "indent with spaces"},
+		{"version:\u00a01\ncaps: {depth: 1}", "line 1 has a no-break space"},
+		{"```yaml\n" + withSetting("```"), "remove the Markdown fence"},
 		{withSetting("caps: {depth: 1"), "not valid YAML"},
 		{withSetting("caps: {depth: ${LIMIT}}"), `put a variable in quotes: "${NAME}"`},
 		{withSetting("caps: *none"), "4:7: this alias has no anchor"},

@@ -96,6 +96,8 @@ func (c *checker) context(context setting, s stage, d demand) {
 	case context.text() == "all" || context.opaque():
 	case context.on() || context.text() == "deprecated":
 		c.warn(context, context.path+" renames the router's keys as in 1.x, which router 3 no longer does", "write context: all")
+	case context.is(yamltree.Scalar) && !context.node.Bool:
+		c.fail(context, fmt.Sprintf("the router does not take %s for %s, and will not start", yamltree.Quote(context.text()), context.path), "write context: all")
 	case !selective.is(yamltree.List):
 		c.fail(context, context.path+" is not sent, so the sidecar knows neither the caller nor what earlier stages decided", "write context: all")
 	case s.context == nil:

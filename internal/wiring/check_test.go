@@ -83,6 +83,7 @@ func TestWiringThatBreaks(t *testing.T) {
 		{requests, "coprocessor.router.request.header = true", `did you mean "headers"?`},
 		{reserved, "coprocessor.execution.request.condition = {exists: {request_context: a}}", `knows no "condition"`},
 
+		{requests, "coprocessor.router.request.context = everything", `does not take "everything"`},
 		{requests, "coprocessor.router.request.context = false", "context is not sent"},
 		{requests, "coprocessor.router.request.context.selective = ['apollo_authentication::JWT::claims', client_id, plan_tier]", `lacks "apollo::authentication::jwt_claims"`},
 		{leases, "coprocessor.router.response.context.selective = ['graphquota::*']", "there are no wildcards"},

@@ -13,6 +13,8 @@ import (
 
 var (
 	bareVariable = regexp.MustCompile(`[\[{,:]\s*\$\{`)
+	// noBreakSpace matches one outside a comment. Text copied from a web page often has them.
+	noBreakSpace = regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`)
 	// credentials matches from the :// of a URL to its last @.
 	credentials = regexp.MustCompile(`://.*@`)
 )
@@ -40,7 +42,7 @@ func syntaxFault(data []byte, err error) Fault {
 	if start := cause.ContextMark.Line; start > 0 && start != fault.Line {
 		fault.Remedy += fmt.Sprintf(" and from line %d on", start)
 	}
-	line := lineOf(data, fault.Line)
+	line, pasted := lineOf(data, fault.Line), noBreakSpace.FindIndex(data)
 	switch {
 	case cause.Stage == yaml.ReaderStage:
 		fault.Remedy = "save the file as UTF-8 text"
@@ -51,6 +53,10 @@ func syntaxFault(data []byte, err error) Fault {
 		fault.Remedy = `inside { } or [ ], put a variable in quotes: "${NAME}"`
 	case bytes.ContainsRune(line, '\t'):
 		fault.Remedy = "indent with spaces, not tabs"
+	case bytes.HasPrefix(line, []byte("```")):
+		fault.Remedy = "remove the Markdown fence"
+	case pasted != nil:
+		fault.Remedy = fmt.Sprintf("line %d has a no-break space: type a plain one in its place", 1+bytes.Count(data[:pasted[0]], []byte("\n")))
 	}
 	return fault
 }
