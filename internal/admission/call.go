@@ -65,6 +65,9 @@ type Request struct {
 	Pending bool `json:"pending,omitempty"`
 	// Deferred is true when the caps and the rules that need the document wait for StepEntry.
 	Deferred bool `json:"deferred,omitempty"`
+	// Doubtful is set before StepRequest for a request that may end without another step. Its leases
+	// then wait for StepEntry too, since nothing would release them.
+	Doubtful bool `json:"doubtful,omitempty"`
 	// Shadowed is true once shadow mode has held back a refusal. Enforcing would have ended the
 	// request there, so shadow quotas count nothing more of it.
 	Shadowed bool   `json:"shadowed,omitempty"`

@@ -9,11 +9,14 @@ import (
 
 func everyRule(*rule) (counter.Role, bool) { return counter.Binding, true }
 
-func earlyRules(r *rule) (counter.Role, bool) { return counter.Binding, !r.needsDocument() }
+// late reports whether a rule waits for StepEntry, in a request that is deferred.
+func (q *Request) late(r *rule) bool { return r.needsDocument() || q.Doubtful && r.leased() }
+
+func (q *Request) earlyRules(r *rule) (counter.Role, bool) { return counter.Binding, !q.late(r) }
 
 // lateRules also looks at the rules that were charged earlier, since a retry must pass them again.
-func lateRules(r *rule) (counter.Role, bool) {
-	if r.needsDocument() {
+func (q *Request) lateRules(r *rule) (counter.Role, bool) {
+	if q.late(r) {
 		return counter.Binding, true
 	}
 	return counter.Look, true
@@ -21,7 +24,8 @@ func lateRules(r *rule) (counter.Role, bool) {
 
 func (e *Engine) admitRequest(ctx context.Context, call *Call) {
 	request := &call.Request
-	request.Batch, request.Blind, request.Deferred = len(call.Operations) > 1, call.Blind, call.Blind
+	request.Batch, request.Blind = len(call.Operations) > 1, call.Blind
+	request.Deferred = request.Blind || request.Doubtful
 	if call.object(e.policy.Mode, e.overBatchCap(len(call.Operations))) {
 		return
 	}
@@ -39,7 +43,7 @@ func (e *Engine) admitRequest(ctx context.Context, call *Call) {
 
 	choose := everyRule
 	if request.Deferred {
-		choose = earlyRules
+		choose = request.earlyRules
 	} else if call.object(e.policy.Mode, e.screen(call.Operations)) {
 		return
 	}
@@ -77,7 +81,7 @@ func (e *Engine) admitEntry(ctx context.Context, call *Call) {
 		return
 	}
 
-	choose := lateRules
+	choose := request.lateRules
 	if request.Blind && call.Entry.ID != request.ID {
 		// The body was a batch after all, and only its first entry has been counted.
 		choose, request.Batch = everyRule, true

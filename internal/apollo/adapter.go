@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"graphquota/internal/admission"
@@ -53,12 +54,17 @@ type Adapter struct {
 	resolver *caller.Resolver
 	tokens   Tokens
 	monitor  Monitor
+	// lastBody is the Unix minute in which a request last came with a body.
+	lastBody atomic.Int64
 }
 
 // NewAdapter returns an adapter.
 func NewAdapter(options Options) *Adapter {
 	engine := options.Engine
-	a := &Adapter{engine, engine.Policy(), engine.Needs(), caller.NewResolver(engine.Policy()), options.Tokens, options.Monitor}
+	a := &Adapter{
+		engine: engine, policy: engine.Policy(), needs: engine.Needs(), resolver: caller.NewResolver(engine.Policy()),
+		tokens: options.Tokens, monitor: options.Monitor,
+	}
 	if a.monitor == nil {
 		a.monitor = unmonitored{}
 	}

@@ -17,7 +17,7 @@ const MaxBatchSize = 1000
 // if not even the number of operations is known.
 func (x *exchange) readRequest() (counted bool) {
 	p := &x.payload
-	if string(p.method.Bytes()) == "GET" {
+	if p.isGET() {
 		if !p.path.Present() {
 			x.lacks("path")
 		}
@@ -25,13 +25,13 @@ func (x *exchange) readRequest() (counted bool) {
 		return true
 	}
 
-	// The router also leaves out a body that is not UTF-8, and may still run it.
-	body := []byte(p.body)
+	x.noteBody()
 	if !p.body.Present() {
-		x.lacks("body")
 		x.sources = append(x.sources, admission.Source{})
 		return false
-	} else if p.body.Kind() == jsonscan.String {
+	}
+	body := []byte(p.body)
+	if p.body.Kind() == jsonscan.String {
 		x.body = p.body.AppendText(x.body[:0])
 		body = x.body
 	}
@@ -50,6 +50,18 @@ func (x *exchange) readRequest() (counted bool) {
 		x.sources = append(x.sources[:0], admission.Source{})
 	}
 	return s.Err() == nil
+}
+
+// noteBody reports wiring that sends no body. The router also leaves out one that is not UTF-8, and
+// may still run it, so a missing body is no fault while other requests come with theirs.
+func (x *exchange) noteBody() {
+	const minutes = 10
+	now, last := x.call.Now.Unix()/60, x.lastBody.Load()
+	if present := x.payload.body.Present(); present && now != last {
+		x.lastBody.Store(now)
+	} else if !present && now-last > minutes {
+		x.lacks("body")
+	}
 }
 
 // readSource reads one GraphQL request object. Like the router, it ignores what follows the object.

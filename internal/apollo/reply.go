@@ -88,11 +88,17 @@ func (r *reply) errorBody(refusal *admission.Refusal) {
 // refuse ends a request before any fetch, with the status and headers that the client will see.
 func (x *exchange) refuse() {
 	r, refusal := &x.reply, &x.call.Verdict.Refusal
+	alone := x.payload.stage != RouterRequest
+	if request := &x.call.Request; alone && request.Batch && request.ID == x.call.Entry.ID {
+		// The router gives a whole batch the status of its first entry, though the others have run.
+		r.literal(`,"control":{"break":200},"body":`).errorBody(refusal)
+		return
+	}
 	r.stop(refusal.Code)
 	r.literal(`,"headers":{"content-type":["application/json"]`)
 	x.refusalHeaders(refusal)
 	r.literal(`},"body":`)
-	if x.payload.stage != RouterRequest {
+	if alone {
 		r.errorBody(refusal)
 		return
 	}

@@ -24,10 +24,11 @@ func (x *exchange) routerRequest(ctx context.Context) {
 	if !x.payload.context.all.Present() && x.tokens == nil {
 		x.lacks("context")
 	}
-	if !x.payload.headers.Present() && x.needs.Headers {
+	if !x.payload.headers.Present() && (x.needs.Headers || x.needs.Leases) {
 		x.lacks("headers")
 	}
 	call.Request.Caller = x.identify()
+	call.Request.Doubtful = x.needs.Leases && x.payload.mayFailNegotiation()
 	call.Blind = !x.readRequest()
 	if len(x.sources) > MaxBatchSize {
 		x.tooLarge(ctx, fmt.Errorf("the batch has more than %d operations", MaxBatchSize))

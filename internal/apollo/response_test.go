@@ -144,3 +144,23 @@ func TestPlannedFetches(t *testing.T) {
 	want(t, "a connector", plannedFetch("shop_Query_items_0", known).Subgraph, "shop")
 	want(t, "a subgraph that looks like one", plannedFetch("shop_EU_1", known).Connector, false)
 }
+
+func TestARequestThatMayFailNegotiationTakesItsLeaseLater(t *testing.T) {
+	for _, c := range []struct {
+		contentType, accept string
+		early               int64
+	}{
+		{"application/json", "*/*", 1},
+		{"application/json; charset=UTF-8", "multipart/mixed;deferSpec=20220824, application/json;q=0.9, text/html", 1},
+		{"application/xml", "*/*", 0},
+		{"application/json", `text/plain;x=",*/*,"`, 0},
+	} {
+		v := newRig(t, `for_instance: {q: {by: [caller], rules: [{concurrent: 1}]}}`).visit("a")
+		v.call("RouterRequest", object{"body": `{"query":"{ a }"}`, "headers": object{"content-type": []string{c.contentType}, "accept": []string{c.accept}}})
+		want(t, c.contentType+" "+c.accept, 1-v.left("a"), c.early)
+		v.call("SupergraphRequest", object{"body": object{"query": "{ a }"}})
+		want(t, "while it runs", v.left("a"), 0)
+		v.respond(object{})
+		want(t, "when it is done", v.left("a"), 1)
+	}
+}

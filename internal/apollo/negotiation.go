@@ -1,0 +1,32 @@
+package apollo
+
+import (
+	"regexp"
+	"slices"
+)
+
+// These match only the usual spellings of what the router takes and sends.
+const jsonType = `application/(graphql-response\+)?json`
+
+var (
+	usualContentType = regexp.MustCompile(`^` + jsonType + `(; ?charset=(?i:utf-8))?$`)
+	usualAccept      = regexp.MustCompile(`^([\w*/+;=. -]+, ?)*(` + jsonType + `|\*/\*)(; ?q=[\d.]+|; ?charset=utf-8)?(,[\w*/+;=., -]*)?$`)
+)
+
+// mayFailNegotiation reports whether the router could answer a request with 415 or 406. It gives
+// those responses a new context, so no later stage would hear of the request.
+func (p *payload) mayFailNegotiation() bool {
+	if !p.headers.Present() {
+		return false
+	}
+	unusual := func(name string, usual *regexp.Regexp, optional bool) bool {
+		if optional && !p.headers.Get(name).Present() {
+			return false
+		}
+		lines := p.header(name)
+		return lines == nil || slices.ContainsFunc(lines, func(line string) bool { return !usual.MatchString(line) })
+	}
+	return unusual("content-type", usualContentType, p.isGET()) || unusual("accept", usualAccept, true)
+}
+
+func (p *payload) isGET() bool { return string(p.method.Bytes()) == "GET" }
