@@ -77,6 +77,7 @@ func TestWiringThatBreaks(t *testing.T) {
 		{reserved, "coprocessor.execution", "needed to reserve fetches"},
 		{fetches, "coprocessor.supergraph.response", "needed to turn a refused fetch into 429"},
 		{fetchLeases, "coprocessor.subgraph.all.response", "needed to release concurrent_fetches"},
+		{leases, "coprocessor.router.request.headers", "415 or 406"},
 		{requests, "coprocessor.router.request.path = false", "sent by GET"},
 		{fetches, "coprocessor.supergraph.response.body = {errors: true}", "empties a deferred chunk"},
 		{fetches, "coprocessor.subgraph.orders = {request: {body: true}}", `knows no "orders" in coprocessor.subgraph`},

@@ -111,6 +111,8 @@ func (d demand) routerRequest() stage {
 	s := stage{path: "router.request", purpose: "identify the caller and charge the request", context: d.claims()}
 	if d.Headers {
 		s.fields = append(s.fields, field{"headers", "the sidecar sees neither the client's address nor its token"})
+	} else if d.Leases {
+		s.fields = append(s.fields, field{"headers", "a request that the router refuses with 415 or 406 holds concurrent until its lease ends"})
 	}
 	s.fields = append(s.fields,
 		field{"body", "the sidecar sees neither the operation nor the size of a batch"},
