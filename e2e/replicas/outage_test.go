@@ -37,8 +37,8 @@ func TestADemotedPrimaryIsLeft(t *testing.T) {
 	t.Parallel()
 	old := testbed.StartValkey(t)
 	promoted := testbed.StartReplica(t, old)
-	address := testbed.StartProxy(t, old.Address)
-	fleet := testbed.StartFleet(t, 1, sharedPolicy("url: "+address.URL()+", on_failure: closed", hourly(5)))
+	address := testbed.StartAlias(t, old.Address)
+	fleet := testbed.StartFleet(t, 1, sharedPolicy("url: redis://"+address.Address+", on_failure: closed", hourly(5)))
 	expectAdmitted(t, fleet, "acme", 3, 3)
 	testbed.Eventually(t, "replication", func() bool { return len(promoted.Strings("KEYS", "*acme*")) > 0 })
 	old.Do("FAILOVER") // It lets the replica catch up, and then swaps their roles.

@@ -51,11 +51,3 @@ func (p *Proxy) spoil(toxic string) {
 
 // Heal ends every fault. Connections that have lost replies are closed.
 func (p *Proxy) Heal() { p.proxy.Toxics.ResetToxics(context.Background()) }
-
-// Move sends new connections to another server and leaves the open ones alone, as a change in DNS
-// or of a virtual address does.
-func (p *Proxy) Move(upstream string) {
-	p.proxy.Lock()
-	defer p.proxy.Unlock()
-	p.proxy.Upstream = upstream
-}
