@@ -75,8 +75,14 @@ func (m *model) moveClock(per time.Duration) {
 		elapsed += max(m.wait-pick(m, 0, micro), 0)
 	case n == 9:
 		elapsed += within(min(per, time.Hour))
-	case n == 10 && m.unsteady:
-		elapsed = m.latest - within(min(2*per, 5*time.Second))
+	case n == 10 && m.unsteady && elapsed >= m.latest:
+		elapsed -= within(min(2*per, 5*time.Second))
+		if m.SetClock == nil {
+			// A store that is told the time may put a smaller step down to a caller who is late.
+			elapsed -= time.Second
+		}
+	case n == 11:
+		elapsed = max(elapsed, m.latest)
 	}
 	m.latest = max(m.latest, elapsed)
 	m.at(elapsed)
@@ -94,6 +100,7 @@ func (m *model) step(step int) {
 		m.reset(c)
 		delete(m.counts, countName{c.Rule.ID, c.Subject})
 		m.receipts = nil
+		m.remaining(c.Rule.Capacity(), c)
 	case n == 7 && m.unsteady:
 		i := m.random.IntN(len(m.rules))
 		m.rules[i] = m.newRule(m.rules[i].Algorithm, m.rules[i].Per)

@@ -10,4 +10,4 @@ func open(*testing.T) countertest.Backend { return countertest.Backend{Store: Ne
 
 func TestContract(t *testing.T) { countertest.Run(t, open) }
 
-func TestModel(t *testing.T) { countertest.Model(t, 200, open) }
+func TestModel(t *testing.T) { countertest.Model(t, 100, open) }

@@ -25,6 +25,7 @@ type Store struct {
 	ruleSeed, subjectSeed, tokenSeed maphash.Seed
 
 	mu      sync.Mutex
+	latest  int64
 	counts  counts
 	leases  leases
 	refunds refunds
@@ -63,9 +64,9 @@ func (s *Store) Evictions() uint64 {
 
 // Take implements counter.Store. It never fails.
 func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []counter.Charge) error {
-	at := now.UnixMicro()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	at := s.clockLocked(now)
 	s.counts.sweep(at, len(charges)+1)
 	s.leases.expire(at)
 
@@ -89,6 +90,15 @@ func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []
 	}
 	s.counts.shed(at, s.open)
 	return nil
+}
+
+// clockLocked returns the time of a call. Callers read the clock before they queue for the lock, so
+// one that is slightly behind its predecessor is late, and must not be told to wait the longer for it.
+func (s *Store) clockLocked(now time.Time) int64 {
+	if at := now.UnixMicro(); at > s.latest || s.latest-at >= time.Second.Microseconds() {
+		s.latest = at
+	}
+	return s.latest
 }
 
 // answerLocked loads the count of c into t. It returns its cell, if it has or may need one.
@@ -116,9 +126,9 @@ func (s *Store) answerLocked(c *counter.Charge, t *tally.Tally, now int64) ref {
 
 // Return implements counter.Store. It never fails.
 func (s *Store) Return(_ context.Context, now time.Time, token string, charges []counter.Charge) error {
-	at := now.UnixMicro()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	at := s.clockLocked(now)
 	s.leases.expire(at)
 	for i := range charges {
 		c := &charges[i]
@@ -140,9 +150,9 @@ func (s *Store) Return(_ context.Context, now time.Time, token string, charges [
 
 // Undo implements counter.LocalStore.
 func (s *Store) Undo(now time.Time, holder string, charges []counter.Charge) {
-	at := now.UnixMicro()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	at := s.clockLocked(now)
 	for i := range charges {
 		c := &charges[i]
 		if !c.Spent {

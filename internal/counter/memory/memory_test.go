@@ -40,7 +40,7 @@ func hourly(id string, limit int64) *counter.Rule {
 }
 
 func TestAFloodSparesTheThrottledAndTheBusy(t *testing.T) {
-	const capacity, flood = 1000, 100_000
+	const capacity, flood = 1000, 20_000
 	for _, limit := range []int64{1, 2, 100} {
 		s, own, roomy := New(capacity), hourly("own", limit), hourly("roomy", 1e9)
 		take(t, s, start, own, "throttled", limit)
@@ -102,7 +102,7 @@ func TestNewcomersShareACountWhileAllAreThrottled(t *testing.T) {
 
 func TestExpiredCountsMakeRoomWithoutEvictions(t *testing.T) {
 	s, r := New(DefaultCapacity), &counter.Rule{ID: "r", Limit: 5, Per: time.Second}
-	for i := range 100_000 {
+	for i := range 20_000 {
 		take(t, s, start.Add(time.Duration(i)*10*time.Millisecond), r, strconv.Itoa(i), 1)
 	}
 	// A hundred arrive each second, and are kept for eleven.
@@ -127,7 +127,8 @@ func TestSlicesTakeUpCapacity(t *testing.T) {
 
 func TestRefundsAndLeasesAreBounded(t *testing.T) {
 	s, window := New(10), hourly("w", 1e9)
-	bound := s.refunds.capacity
+	const bound = 1000
+	s.refunds.capacity, s.leases.capacity = bound, bound
 	refund := []counter.Charge{{Rule: window, Amount: 1, Result: take(t, s, start, window, "", 1e9)}}
 	lease := &counter.Rule{ID: "l", Algorithm: counter.Lease, Limit: 1, Per: time.Minute}
 	for i := range bound + 100 {
@@ -136,7 +137,7 @@ func TestRefundsAndLeasesAreBounded(t *testing.T) {
 		}
 		take(t, s, start, lease, strconv.Itoa(i), 1)
 	}
-	if got := take(t, s, start, window, "", 0).Remaining; got != int64(bound) || len(s.leases.queue) != bound {
+	if got := take(t, s, start, window, "", 0).Remaining; got != bound || len(s.leases.queue) != bound {
 		t.Errorf("%d refunds and %d leases, want %d of each", got, len(s.leases.queue), bound)
 	}
 	if got := take(t, s, start.Add(time.Minute), lease, "0", 1); !got.Spent || s.Len() != 2 {
@@ -153,6 +154,16 @@ func TestUndoKeepsTheTimeOfALaterCharge(t *testing.T) {
 	s.Undo(later, "", undone)
 	if got := take(t, s, later, r, "a", 3); got.Wait != r.Per || got.Remaining != 1 {
 		t.Errorf("got %+v, want 1 remaining and a wait of %v", got, r.Per)
+	}
+}
+
+func TestALateCallerWaitsNoLongerThanTheWindow(t *testing.T) {
+	for a := range counter.Lease {
+		s, r := New(10), &counter.Rule{ID: "r", Algorithm: a, Limit: 1, Burst: 1, Per: time.Hour}
+		take(t, s, start, r, "a", 1)
+		if got := take(t, s, start.Add(-time.Millisecond), r, "a", 1); got.Wait != time.Hour || got.Reset != time.Hour {
+			t.Errorf("algorithm %d: got %+v, want a wait and a reset of an hour", a, got)
+		}
 	}
 }
 

@@ -4,10 +4,9 @@ package memory
 // garbage collector nothing to scan.
 type ref uint32
 
-const (
-	none      ref = 0
-	chunkSize     = 512
-)
+const none ref = 0
+
+const chunkSize = 512
 
 // slab is an array that grows without moving, so that growth never stalls a call or needs twice the
 // memory. Freed positions are used again.

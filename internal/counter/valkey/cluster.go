@@ -125,7 +125,7 @@ func (c *cluster) survey() (err error) {
 		go func() {
 			ctx, cancel := context.WithTimeout(context.Background(), c.store.options.patience())
 			defer cancel()
-			slots, err := l.client.ClusterSlots(ctx).Result()
+			slots, err := l.client.ClusterSlots(ctx).Result() //nolint:staticcheck // Deprecated in Redis alone, and unlike CLUSTER SHARDS it names the port that we can reach.
 			answers <- answer{l, slots, err}
 		}()
 	}

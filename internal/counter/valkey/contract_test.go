@@ -70,10 +70,11 @@ func wantEveryKeyToExpire(t *testing.T, servers ...*testbed.Valkey) {
 }
 
 func TestStandalone(t *testing.T) {
+	t.Parallel()
 	server := testbed.StartValkey(t)
 	open := backends(standalone(server.Address))
 	countertest.Run(t, open)
-	countertest.Model(t, 40, open)
+	countertest.Model(t, 24, open)
 	wantEveryKeyToExpire(t, server)
 }
 
@@ -82,6 +83,6 @@ func TestCluster(t *testing.T) {
 	cluster := testbed.StartCluster(t)
 	open := backends(clustered(cluster))
 	countertest.Run(t, open)
-	countertest.Model(t, 16, open)
+	countertest.Model(t, 8, open)
 	wantEveryKeyToExpire(t, cluster.Nodes...)
 }

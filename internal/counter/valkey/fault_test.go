@@ -225,13 +225,13 @@ func TestTLSAndARestrictedUser(t *testing.T) {
 }
 
 func TestReplicasCountThemselves(t *testing.T) {
-	s, now := open(t, standalone(testbed.StartValkey(t).Address)), countertest.Epoch
-	s.clock = func() int64 { return now.UnixMicro() }
+	s, now := open(t, standalone(testbed.StartValkey(t).Address)), countertest.Epoch.UnixMicro()
+	s.clock = func() int64 { return now }
 	var got []int
 	beat := func(self string) {
 		n, err := s.Replicas(t.Context(), self, 3*time.Second)
 		testbed.Must(t, err)
-		got, now = append(got, n), now.Add(time.Second)
+		got, now = append(got, n), now+1e6
 	}
 	for _, self := range []string{"a", "a", "b", "c", "b", "c"} {
 		beat(self)

@@ -17,17 +17,17 @@ import (
 // Replicas of two releases share a store. If this test must change, so must keyVersion.
 func TestStoredFormatIsVersion1(t *testing.T) {
 	server := testbed.StartValkey(t)
-	s, now := open(t, standalone(server.Address)), countertest.Epoch.Add(time.Second)
-	s.clock = func() int64 { return now.UnixMicro() }
+	s, now := open(t, standalone(server.Address)), countertest.Epoch.Add(time.Second).UnixMicro()
+	s.clock = func() int64 { return now }
 	charge := func(id string, a counter.Algorithm, subject string) counter.Charge {
 		return counter.Charge{Rule: &counter.Rule{ID: id, Algorithm: a, Limit: 7, Burst: 9, Per: time.Minute}, Subject: subject, Amount: 2}
 	}
 	sliding, bucket := charge("s", counter.SlidingWindow, "}{x %\né"), charge("b", counter.TokenBucket, "")
 	fixed := mustTake(t, s, charge("f", counter.FixedWindow, "alice"), sliding, bucket, charge("l", counter.Lease, "alice"))
-	now = now.Add(10 * time.Second)
+	now += 10e6
 	mustTake(t, s, sliding, bucket)
 	fixed.Amount = 1
-	testbed.Must(t, s.Return(t.Context(), now, "a b", []counter.Charge{fixed}))
+	testbed.Must(t, s.Return(t.Context(), time.Time{}, "a b", []counter.Charge{fixed}))
 	_, err := s.Replicas(t.Context(), "me", time.Second)
 	testbed.Must(t, err)
 
