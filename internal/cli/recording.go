@@ -3,6 +3,7 @@ package cli
 import (
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 const recordingHelp = `Name the files of every replica, rotated ones too, in any order: they are merged by time.
 A file named *.gz is unzipped, and - is standard input.`
+
+// readingMemory is where the collector stops letting the heap double. What is in use stays below it.
+const readingMemory = 400 << 20
 
 // recordingArgs requires the files of a recording.
 func recordingArgs(_ *cobra.Command, paths []string) error {
@@ -32,6 +36,7 @@ func recordingArgs(_ *cobra.Command, paths []string) error {
 // openRecording returns the input that paths name, with a progress bar if stderr is a terminal. Call
 // finished before printing anything.
 func openRecording(cmd *cobra.Command, paths []string) (in record.Input, finished func()) {
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), readingMemory))
 	in = record.Input{Paths: paths, Stdin: cmd.InOrStdin()}
 	if !isTerminal(cmd.ErrOrStderr()) {
 		return in, func() {}

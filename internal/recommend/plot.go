@@ -87,7 +87,7 @@ func timelinePlot(l Limit, recording *record.Summary) *plot {
 		Caption: fmt.Sprintf("Highest %s per %s, over time (UTC)", l.Unit, l.Per),
 		Within:  b.within.String(), Over: b.over.String(), P99: level(l.P99), Limit: level(l.Limit),
 		XTicks: []tick{{0, from.Format(layout)}, {plotWidth / 2, from.Add(to.Sub(from) / 2).Format(layout)}, {plotWidth, to.Format(layout)}},
-		YTicks: []tick{{plotHeight, "0"}, {plotHeight / 2, compact(l.reach() / 2)}, {0, l.reachLabel()}},
+		YTicks: []tick{{plotHeight, "0"}, {level(l.reach() / 2).Y1, compact(l.reach() / 2)}, {0, l.reachLabel()}},
 	}
 }
 

@@ -74,14 +74,33 @@ func (b *proposer) limit(s *series, per time.Duration, unit policy.Unit) Limit {
 	return l
 }
 
-// expensive finds the lowest rung that is twice the usual cost and that few operations exceed, and
-// the root fields whose operations mostly do.
+// operations is how many the ordinary callers sent in all, of those that a measure counts.
+func (b *proposer) operations(m measure) (n int64) {
+	for _, u := range b.ordinary {
+		for rate, windows := range u.of(m).rates {
+			n += rate * windows
+		}
+	}
+	return n
+}
+
+// expensiveRung is the lowest rung that few operations exceed, and that is not next to the usual
+// cost. Standouts are left out, or a batch job's dear operations would pass for usual.
+func (b *proposer) expensiveRung() (rung int, found bool) {
+	all := b.operations(calls)
+	for rung := 1; rung < len(rungs); rung++ {
+		if m := firstRung + measure(rung); b.operations(m)*expensiveShare <= all && b.operations(m-1)*2 <= all {
+			return rung, true
+		}
+	}
+	return 0, false
+}
+
+// expensive limits the operations above that rung, and the root fields whose operations mostly are.
 func (b *proposer) expensive() []Expensive {
 	found := []Expensive{}
-	rung := slices.IndexFunc(rungs[:], func(cost int64) bool {
-		return cost >= 2*b.costs.percentile(50) && b.costs.above(cost)*expensiveShare <= b.costs.total()
-	})
-	if rung < 0 {
+	rung, ok := b.expensiveRung()
+	if !ok {
 		return found
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.fields)) {
@@ -93,7 +112,7 @@ func (b *proposer) expensive() []Expensive {
 	slices.SortStableFunc(found, func(a, b Expensive) int { return cmp.Compare(b.Operations, a.Operations) })
 	found = found[:min(len(found), maxExpensiveFields)]
 	if limit := b.busiest(firstRung+measure(rung), policy.Requests); limit.Windows > 0 {
-		found = slices.Insert(found, 0, Expensive{CostAbove: rungs[rung], Operations: b.costs.above(rungs[rung]), Limits: []Limit{limit}})
+		found = slices.Insert(found, 0, Expensive{CostAbove: rungs[rung], Operations: b.operations(firstRung + measure(rung)), Limits: []Limit{limit}})
 	}
 	return found
 }

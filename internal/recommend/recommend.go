@@ -57,7 +57,7 @@ type Standout struct {
 type Expensive struct {
 	CostAbove int64  `json:"cost_above,omitempty"`
 	Field     string `json:"field,omitempty"`
-	// Operations is how many admitted ones it would have applied to.
+	// Operations is about how many it would have applied to.
 	Operations int64   `json:"operations"`
 	Limits     []Limit `json:"limits"`
 }

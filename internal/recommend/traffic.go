@@ -34,8 +34,6 @@ type traffic struct {
 	openCallers int
 	subgraphs   map[string]*subgraph
 	fields      map[string]*field
-	// costs holds the cost of each admitted operation.
-	costs histogram
 
 	storms                   int64
 	sampled                  bool
@@ -55,7 +53,7 @@ type field struct {
 }
 
 func newTraffic(per time.Duration) *traffic {
-	return &traffic{per: per, tiers: map[string]*tier{}, subgraphs: map[string]*subgraph{}, fields: map[string]*field{}, costs: histogram{}}
+	return &traffic{per: per, tiers: map[string]*tier{}, subgraphs: map[string]*subgraph{}, fields: map[string]*field{}}
 }
 
 func (t *traffic) add(r *record.Record) {
@@ -102,9 +100,6 @@ func (t *traffic) addOperation(open *tally, op *admission.Operation, refused boo
 	open.add(weight, cost, refused)
 	for i := 0; i < len(rungs) && cost > rungs[i]; i++ {
 		open.add(firstRung+measure(i), 1, refused)
-	}
-	if !refused {
-		t.costs.add(cost, 1)
 	}
 	for _, use := range op.Uses {
 		f := t.fields[use.Field]

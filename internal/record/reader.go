@@ -53,7 +53,7 @@ func Read(ctx context.Context, in Input, visit func(*Record)) (*Summary, error) 
 
 	full, free := make(chan []Record, 1), make(chan []Record, 3)
 	for range cap(free) {
-		free <- make([]Record, 0, batchSize)
+		free <- nil
 	}
 	var decoding errgroup.Group
 	decoding.Go(func() error {

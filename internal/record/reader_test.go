@@ -122,6 +122,7 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 	for _, c := range []struct{ name, text, want string }{
 		{"f", good[:30] + "\n" + good, "f:1: not a record: invalid JSON"},
+		{"f", strings.ReplaceAll(good+good, "\n", "\r"), "f:1: not a record: invalid JSON"},
 		{"f", "version: 1", "f:1: not a record: invalid JSON"},
 		{"f", `{"level":"info"}`, `f:1: not a record: "v" is missing`},
 		{"f", good + `{"v":2,"t":[],"step":7}`, "f:2: the recording has format version 2, and this build reads up to version 1"},

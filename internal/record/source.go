@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"graphquota/internal/jsonscan"
 )
 
 // maxDisorder is how far a record may be behind an earlier one of its file. Calls are written when they
@@ -116,5 +118,6 @@ func (s *source) torn(text []byte) bool {
 	}
 	text = bytes.TrimRight(text, "\x00")
 	start := text[:min(len(text), len(linePrefix))]
-	return s.unended && strings.HasPrefix(linePrefix, string(start)) && !json.Valid(text)
+	scanner := jsonscan.Scan(text)
+	return s.unended && strings.HasPrefix(linePrefix, string(start)) && scanner.Value() == nil
 }

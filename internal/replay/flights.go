@@ -9,7 +9,7 @@ import (
 )
 
 // generationSize bounds the operations whose state is kept: at least so many, and at most twice that.
-const generationSize = 60_000
+const generationSize = 50_000
 
 // flight is what the router's context would hold for a request.
 type flight struct {
@@ -87,7 +87,7 @@ type flights struct {
 }
 
 func newFlights() *flights {
-	return &flights{newer: map[string]*flight{}, shortest: 1<<63 - 1, spare: &flight{}}
+	return &flights{newer: map[string]*flight{}, older: map[string]*flight{}, shortest: 1<<63 - 1, spare: &flight{}}
 }
 
 // find returns the state of a record's request. Without any, it is what the record itself says.
@@ -130,6 +130,7 @@ func (all *flights) keep(f *flight, r *record.Record, needs *policy.Needs) {
 	all.size, f.kept = all.size+1+len(f.others)-f.kept, 1+len(f.others)
 	if all.size >= generationSize {
 		all.shortest = min(all.shortest, r.Time.Sub(all.began))
-		all.newer, all.older, all.size, all.began = map[string]*flight{}, all.newer, 0, r.Time
+		clear(all.older)
+		all.newer, all.older, all.size, all.began = all.older, all.newer, 0, r.Time
 	}
 }

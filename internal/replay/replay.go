@@ -12,6 +12,9 @@ import (
 	"graphquota/internal/record"
 )
 
+// maxCounts bounds the counts of all replicas together, at about 100 MB.
+const maxCounts = 2_000_000
+
 // Run replays a recording under a policy, and lists the top most refused callers.
 func Run(ctx context.Context, c *config.Config, in record.Input, top int) (*Report, error) {
 	x := newReplayer(c)
@@ -19,9 +22,7 @@ func Run(ctx context.Context, c *config.Config, in record.Input, top int) (*Repo
 	if err != nil {
 		return nil, err
 	}
-	report := x.score.report(top)
-	report.Recording, report.Policy, report.Notes = summary, c.Policy.File, x.notes(summary)
-	return report, nil
+	return x.report(summary, top), nil
 }
 
 // replayer stands in for the routers and all their sidecars.
@@ -36,7 +37,7 @@ type replayer struct {
 }
 
 func newReplayer(c *config.Config) *replayer {
-	x := &replayer{counts: memory.New(memory.DefaultCapacity), flights: newFlights(), score: newScore()}
+	x := &replayer{counts: memory.New(maxCounts), flights: newFlights(), score: newScore()}
 	x.local = &replicaStore{LocalStore: x.counts}
 	var environment counter.Store = x.counts
 	if store := c.Policy.Store; store != nil && store.Memory {
@@ -44,6 +45,12 @@ func newReplayer(c *config.Config) *replayer {
 	}
 	x.engine = admission.New(c, admission.Options{Instance: x.local, Environment: environment, InstanceID: thisReplica, Recording: true})
 	return x
+}
+
+func (x *replayer) report(summary *record.Summary, top int) *Report {
+	report := x.score.report(top)
+	report.Recording, report.Policy, report.Notes = summary, x.engine.Policy().File, x.notes(summary)
+	return report
 }
 
 // replay takes one recorded step, unless the policy has already turned its request away.

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"graphquota/internal/admission"
@@ -11,7 +10,7 @@ import (
 
 const (
 	// maxCallers bounds the callers that are counted one by one.
-	maxCallers = 100_000
+	maxCallers = 50_000
 	// maxReasons bounds the names that a recording can bring.
 	maxReasons = 10_000
 )
@@ -34,12 +33,14 @@ func (f fate) now() bool { return f&(refusedNow|shadowedNow) != 0 }
 type score struct {
 	Totals
 	reasons map[Reason]*Refusals
-	callers map[record.Who]*Caller
+	// callers lie side by side, found through places, which makes pruning them quick.
+	callers []Caller
+	places  map[record.Who]int
 	pruned  bool
 }
 
 func newScore() *score {
-	return &score{reasons: map[Reason]*Refusals{}, callers: map[record.Who]*Caller{}}
+	return &score{reasons: map[Reason]*Refusals{}, places: map[record.Who]int{}}
 }
 
 func (s *score) compare(r *record.Record, v *admission.Verdict) {
@@ -117,29 +118,37 @@ func (c *Caller) blame(reason Reason) {
 	c.Reasons[i].Requests++
 }
 
+// caller returns a record's caller, which is good until the next call.
 func (s *score) caller(r *record.Record) *Caller {
 	who := record.WhoIs(&r.Caller)
-	c := s.callers[who]
-	if c == nil {
+	place, found := s.places[who]
+	if !found {
 		if len(s.callers) == maxCallers {
 			s.prune()
 		}
-		c = &Caller{Who: who, Tier: r.Caller.Tier}
-		s.callers[who] = c
+		place, s.callers = len(s.callers), append(s.callers, Caller{Who: who, Tier: r.Caller.Tier})
+		s.places[who] = place
 	}
-	return c
+	return &s.callers[place]
 }
 
 // prune forgets at least half of the callers: the least refused, and of those the least active.
 func (s *score) prune() {
-	worth := func(c *Caller) int64 { return (c.Recorded.total()+c.Replayed.total())<<16 + min(c.Requests, 1<<16-1) }
-	worths := make([]int64, 0, len(s.callers))
-	for _, c := range s.callers {
-		worths = append(worths, worth(c))
+	worths := make([]int64, len(s.callers))
+	for i := range s.callers {
+		worths[i] = s.callers[i].worth()
 	}
 	slices.Sort(worths)
-	maps.DeleteFunc(s.callers, func(_ record.Who, c *Caller) bool { return worth(c) <= worths[len(worths)/2] })
+	s.callers = slices.DeleteFunc(s.callers, func(c Caller) bool { return c.worth() <= worths[len(worths)/2] })
+	clear(s.places)
+	for i := range s.callers {
+		s.places[s.callers[i].Who] = i
+	}
 	s.pruned = true
+}
+
+func (c *Caller) worth() int64 {
+	return (c.Recorded.total()+c.Replayed.total())<<16 + min(c.Requests, 1<<16-1)
 }
 
 func (s *score) report(top int) *Report {
@@ -150,7 +159,7 @@ func (s *score) report(top int) *Report {
 	slices.SortFunc(report.Quotas, func(a, b Quota) int { return cmp.Or(mostRefused(a.Refusals, b.Refusals), a.compare(b.Reason)) })
 	for _, c := range s.callers {
 		if c.Refusals != (Refusals{}) {
-			report.Callers = append(report.Callers, *c)
+			report.Callers = append(report.Callers, c)
 		}
 	}
 	slices.SortFunc(report.Callers, func(a, b Caller) int { return cmp.Or(mostRefused(a.Refusals, b.Refusals), a.Compare(b.Who)) })
