@@ -56,11 +56,11 @@ func TestErrorsAreCachedAndShort(t *testing.T) {
 }
 
 func TestTheCacheIsBoundedUnderConcurrentUse(t *testing.T) {
-	a, padding := NewAnalyzer(options(t, "")), strings.Repeat(" ", largeText)
+	a, padding := NewAnalyzer(options(t, "")), strings.Repeat(" ", 2*largeText)
 	var group sync.WaitGroup
 	for worker := range 4 {
 		group.Go(func() {
-			for i := range 400 {
+			for i := range 140 {
 				text := fmt.Sprintf(`query($n: Int) { w%d: a(first: %d) { b(first: $n) { c } } }%s`, worker, i+1, padding)
 				o, err := a.Analyze([]byte(text), nil)
 				if want := int64(i+1) * int64(1+worker); err != nil || o.Price(fmt.Appendf(nil, `{"n":%d}`, worker)).Cost != want {

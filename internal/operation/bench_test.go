@@ -22,8 +22,10 @@ var hostile = []struct {
 	refused bool
 }{
 	{name: "leaves", text: func(n int) string { return "{" + numbered(n-2, "f# ") + "}" }},
-	{name: "costly-leaves", text: func(n int) string { return "mutation{" + numbered(n-3, "f# ") + "}" }},
-	{name: "long-names", text: func(n int) string {
+	{name: "costly-leaves", text: func(n int) string {
+		return "mutation{" + numbered(n-3, "aFieldOfSomeLength#"+strings.Repeat(" ", MaxBytes/MaxTokens-23)) + "}"
+	}},
+	{name: "long-names", refused: true, text: func(n int) string {
 		return "mutation{" + numbered(n-3, strings.Repeat("f", MaxBytes/MaxTokens-6)+"# ") + "}"
 	}},
 	{name: "objects", text: func(n int) string { return "{" + numbered(n/4-1, "f#{a}") + "}" }},

@@ -13,7 +13,7 @@ const (
 	stepsToLook    = 1
 	stepsToLookUp  = 3
 	stepsToKeep    = 20
-	bytesInOneStep = 8
+	bytesInOneStep = 2
 )
 
 // About how much memory a field or set of a program takes, and one more case of a choice.

@@ -27,5 +27,5 @@ var (
 	errTokens  = fmt.Errorf("%w: more than %d tokens", ErrTooLarge, MaxTokens)
 	errName    = fmt.Errorf("%w: a name or number of more than %d bytes", ErrTooLarge, MaxName)
 	errNesting = fmt.Errorf("%w: nested more than %d deep", ErrTooLarge, MaxNesting)
-	errSteps   = fmt.Errorf("%w: too many selections on too many possible types", ErrTooLarge)
+	errSteps   = fmt.Errorf("%w: too many selections, for the length of their names and the types that they tell apart", ErrTooLarge)
 )

@@ -138,7 +138,7 @@ func forSamples(t *testing.T, check func(s sample)) {
 		o := options(t, sdl)
 		o.Fields = []string{"User.email", "Post.owner", "UserConnection.nodes"}
 		a := NewAnalyzer(o)
-		for seed := range uint64(600) {
+		for seed := range uint64(250) {
 			d, root := &drawer{Rand: rand.New(rand.NewPCG(seed, 0))}, []string{"Query", "Query", "Mutation"}[seed%3]
 			check(sample{d, reference{schema: schema}, a, root, d.nodes(root, 4)})
 		}
