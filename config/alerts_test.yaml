@@ -148,16 +148,16 @@ tests:
   - name: a router that reloads late, then one that lacks a setting
     interval: 1m
     input_series:
-      - series: graphquota_wiring_faults_total{job="graphquota", instance="a", setting="router.request.body"}
+      - series: graphquota_wiring_faults_total{job="graphquota", instance="a", setting="coprocessor.router.request.body"}
         values: 0 0 9x18 9+60x20
     alert_rule_test:
       - {alertname: GraphquotaWiringFault, eval_time: 7m, exp_alerts: []}
       - alertname: GraphquotaWiringFault
         eval_time: 30m
         exp_alerts:
-          - exp_labels: {severity: warning, job: graphquota, setting: router.request.body}
+          - exp_labels: {severity: warning, job: graphquota, setting: coprocessor.router.request.body}
             exp_annotations:
-              summary: The policy needs router.request.body, which the router does not send.
+              summary: The policy needs coprocessor.router.request.body, which the router does not send.
               runbook_url: docs/runbook.md#graphquotawiringfault
 
   - name: a stray call, then a stream of them

@@ -75,7 +75,8 @@ extraEnv: []
 extraVolumeMounts: []
 resources:
   requests: {cpu: 250m, memory: 128Mi}
-  limits: {memory: 512Mi}
+  # Room for a flood of callers that fills --max-counts. The router fails if graphquota is killed.
+  limits: {memory: 1Gi}
 # For every container that the chart makes.
 securityContext:
   runAsNonRoot: true

@@ -3,7 +3,7 @@ mode: overlay
 image: {repository: registry.example/platform/graphquota}
 policy: |
   version: 1
-  store: {url: "${VALKEY_URL}", timeout: 1s}
+  store: {url: "${VALKEY_URL}"}
   for_environment:
     callers:
       by: [caller]

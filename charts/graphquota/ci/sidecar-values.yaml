@@ -4,7 +4,7 @@ image: {repository: registry.example/platform/graphquota}
 imagePullSecrets: [{name: registry}]
 policy: |
   version: 1
-  store: {url: "${VALKEY_URL}", timeout: 1s}
+  store: {url: "${VALKEY_URL}"}
   for_environment:
     callers:
       by: [caller]
@@ -20,6 +20,7 @@ router:
           jwks:
             - url: https://login.example/.well-known/jwks.json
               issuers: [https://login.example/]
+              audiences: [shop-graph]
     traffic_shaping:
       all: {deduplicate_query: true}
 autoscaling: {enabled: true}
