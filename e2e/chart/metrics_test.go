@@ -1,0 +1,174 @@
+package chart
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"graphquota/internal/testbed"
+)
+
+var (
+	// selectorPattern finds metric{matchers}. The files give every metric braces, so that it can.
+	selectorPattern = regexp.MustCompile(`(\w+)\{([^{}]*)\}`)
+	matcherPattern  = regexp.MustCompile(`(\w+)(=~?|![=~])"([^"]*)"`)
+	barePattern     = regexp.MustCompile(`\b(?:graphquota|process|go)_\w+(?:[^\w{]|$)`)
+	// labelPattern finds the labels of a grouping, a legend, an annotation or a variable's query.
+	labelPattern = regexp.MustCompile(`\bby \(([^)]*)\)|\{\{(\w+)\}\}|\$labels\.(\w+)|\}, (\w+)\)$`)
+	wordPattern  = regexp.MustCompile(`\w+`)
+)
+
+// targetLabels are added by Prometheus, as is the metric `up`.
+var targetLabels = []string{"namespace", "job", "instance"}
+
+// exposition holds the values of each label of each metric.
+type exposition map[string]map[string][]string
+
+func parseExposition(page string) exposition {
+	e := exposition{"up": {}}
+	for line := range strings.Lines(page) {
+		if strings.HasPrefix(line, "#") {
+			continue
+		}
+		name := wordPattern.FindString(line)
+		if e[name] == nil {
+			e[name] = map[string][]string{}
+		}
+		for _, label := range matcherPattern.FindAllStringSubmatch(line, -1) {
+			e[name][label[1]] = append(e[name][label[1]], label[3])
+		}
+	}
+	return e
+}
+
+// missing lists what a query, and the text that names its results, use but e lacks.
+func (e exposition) missing(query, text string) []string {
+	var lacks []string
+	for _, bare := range barePattern.FindAllString(query, -1) {
+		lacks = append(lacks, "braces after "+wordPattern.FindString(bare))
+	}
+	var labels []string
+	for _, use := range labelPattern.FindAllStringSubmatch(text+"\n"+query, -1) {
+		labels = append(labels, wordPattern.FindAllString(strings.Join(use[1:], " "), -1)...)
+	}
+	for _, selector := range selectorPattern.FindAllStringSubmatch(query, -1) {
+		lacks = append(lacks, e.missingFrom(selector[1], selector[2], labels)...)
+	}
+	return lacks
+}
+
+func (e exposition) missingFrom(name, matchers string, labels []string) []string {
+	metric, ok := e[name]
+	if !ok {
+		return []string{name}
+	}
+	var lacks []string
+	need := func(label, value string) {
+		if slices.Contains(targetLabels, label) {
+			return
+		}
+		if values := metric[label]; len(values) == 0 || value != "" && !slices.Contains(values, value) {
+			lacks = append(lacks, fmt.Sprintf("%s{%s=%q}", name, label, value))
+		}
+	}
+	for _, label := range labels {
+		need(label, "")
+	}
+	for _, matcher := range matcherPattern.FindAllStringSubmatch(matchers, -1) {
+		if strings.HasSuffix(matcher[2], "~") {
+			need(matcher[1], "")
+		} else {
+			need(matcher[1], matcher[3])
+		}
+	}
+	return lacks
+}
+
+// startPlainSidecar uses no store, key set or recording, whose series must exist all the same.
+func startPlainSidecar(t *testing.T) *testbed.Sidecar {
+	t.Helper()
+	return testbed.StartSidecar(t, "version: 1\nfor_instance:\n  callers:\n    rules: [{requests: 5, per: 1s}]\n")
+}
+
+func TestEverythingQueriedExistsBeforeAnyTraffic(t *testing.T) {
+	served := parseExposition(startPlainSidecar(t).Get("/metrics"))
+	check := func(where, query, text string) {
+		t.Helper()
+		if lacks := served.missing(query, text); len(lacks) > 0 || !selectorPattern.MatchString(query) {
+			t.Errorf("%s: found no %q for %s", where, lacks, query)
+		}
+	}
+	for _, a := range alerts(t) {
+		check(a.Alert, a.Expr, a.Annotations["summary"])
+	}
+	board := readDashboard(t)
+	for _, panel := range board.Panels {
+		for _, target := range panel.Targets {
+			check(panel.Title, target.Expr, target.Legend)
+		}
+	}
+	for _, variable := range board.Templating.List {
+		if variable.Type == "query" {
+			check("$"+variable.Name, variable.Query, "")
+		}
+	}
+}
+
+func TestMistakenQueriesAreNoticed(t *testing.T) {
+	served := parseExposition("graphquota_calls_total{outcome=\"refused\"} 0\n")
+	for _, c := range []struct{ query, text, want string }{
+		{`sum by (job, outcome) (graphquota_calls_total{outcome="refused"})`, "{{outcome}}", ""},
+		{`graphquota_call_total{}`, "", "graphquota_call_total"},
+		{`rate(graphquota_calls_total[1m])`, "", "braces after graphquota_calls_total"},
+		{`graphquota_calls_total{outcome="denied"}`, "", `graphquota_calls_total{outcome="denied"}`},
+		{`graphquota_calls_total{rule=~".*"}`, "", `graphquota_calls_total{rule=""}`},
+		{`sum by (rule) (graphquota_calls_total{})`, "", `graphquota_calls_total{rule=""}`},
+		{`label_values(graphquota_calls_total{}, rule)`, "", `graphquota_calls_total{rule=""}`},
+		{`graphquota_calls_total{}`, "{{rule}}", `graphquota_calls_total{rule=""}`},
+		{`graphquota_calls_total{}`, "{{ $labels.rule }}", `graphquota_calls_total{rule=""}`},
+	} {
+		if got := strings.Join(served.missing(c.query, c.text), ", "); got != c.want {
+			t.Errorf("missing(%s, %q) = %s, want %s", c.query, c.text, got, c.want)
+		}
+	}
+}
+
+func TestEveryMetricIsDocumented(t *testing.T) {
+	page := read(t, "docs/monitoring.md")
+	for line := range strings.Lines(startPlainSidecar(t).Get("/metrics")) {
+		if rest, ok := strings.CutPrefix(line, "# TYPE graphquota_"); ok && !strings.Contains(page, "| `"+strings.Fields(rest)[0]+"` |") {
+			t.Errorf("docs/monitoring.md has no row for %s", rest)
+		}
+	}
+}
+
+func TestEveryPanelUsesTheDataSourceVariable(t *testing.T) {
+	board := readDashboard(t)
+	if first := board.Templating.List[0]; first.Name != "datasource" || first.Type != "datasource" {
+		t.Errorf("the first variable is %+v, want the data source", first)
+	}
+	for _, panel := range board.Panels {
+		if panel.Type != "row" && panel.Datasource.UID != "${datasource}" {
+			t.Errorf("%s reads from %q", panel.Title, panel.Datasource.UID)
+		}
+	}
+}
+
+func TestEveryAlertHasARunbookEntryAndACase(t *testing.T) {
+	runbook, cases := read(t, "docs/runbook.md"), read(t, "config/alerts_test.yaml")
+	for _, a := range alerts(t) {
+		anchor := "docs/runbook.md#" + strings.ToLower(a.Alert)
+		if got := a.Annotations["runbook_url"]; got != anchor {
+			t.Errorf("%s points at %q, want %q", a.Alert, got, anchor)
+		}
+		if !strings.Contains(runbook, "\n### "+a.Alert+"\n") {
+			t.Errorf("docs/runbook.md has no entry for %s", a.Alert)
+		}
+		// Only a case in which the alert fires spells its annotations out.
+		if !strings.Contains(cases, anchor+"\n") {
+			t.Errorf("config/alerts_test.yaml has no case in which %s fires", a.Alert)
+		}
+	}
+}
