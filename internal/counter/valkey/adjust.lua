@@ -6,7 +6,7 @@ local KEYS, counts, changes = KEYS, ARGV[2], ARGV[3]
 local RETURN, UNDO, RESET, RENEW = 1, 2, 3, 4
 local REFUND_HORIZON, CHECK_MODULUS = 120e6, 2^21
 
-local values = call('MGET', unpack(KEYS, 1, #counts / 17))
+local values = call('MGET', unpack(KEYS, 1, #counts / COUNT_SIZE))
 
 -- release frees up to amount of what holder has that is due at from or later, soonest first.
 local function release(leases, holder, amount, from)
@@ -78,7 +78,7 @@ while position <= #changes do
   local k
   c.action, k, c.marker, c.amount, c.stamp, c.before, c.check, c.limit, c.capacity, c.per, c.holder, position =
     decode('<BHHdddddddI4c0', changes, position)
-  local algorithm = counts:byte(k * 17 - 16)
+  local algorithm = counts:byte((k - 1) * COUNT_SIZE + 1)
   if c.action == RESET then
     values[k] = forget(KEYS[k])
   elseif algorithm == LEASE then

@@ -11,7 +11,7 @@
 local call, decode, encode, floor = redis.call, struct.unpack, struct.pack, math.floor
 local SLIDING, FIXED, BUCKET, LEASE = 0, 1, 2, 3
 local MAX_SKEW, FOREVER = 10e6, 31622400e8
-local UNUSED = '\0'
+local UNUSED, COUNT_SIZE = '\0', 17
 
 local now = tonumber(ARGV[1])
 if not now then

@@ -198,7 +198,7 @@ func TestSentinelFailover(t *testing.T) {
 }
 
 // aclCommands are those that docs/store.md tells operators to allow.
-const aclCommands = "+eval +evalsha +time +mget +set +del +pexpireat +zadd +zrem +zrangebylex +select +asking +cluster|slots"
+const aclCommands = "+eval +evalsha +time +mget +set +setrange +del +pexpireat +zadd +zrem +zrangebylex +select +asking +cluster|slots"
 
 func TestTLSAndARestrictedUser(t *testing.T) {
 	t.Parallel()

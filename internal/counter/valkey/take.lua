@@ -4,7 +4,7 @@
 -- ARGV[3]  for each set: how many charges, and the holder if any is a lease;
 --          for each charge: count, role, amount, capacity, and the time for which a lease is held
 local KEYS, counts, sets = KEYS, ARGV[2], ARGV[3]
-local BINDING = 0
+local BINDING, CHARGE_SIZE = 0, 27
 
 -- A key of another type reads as missing, and the next write replaces it.
 local values = call('MGET', unpack(KEYS))
@@ -65,9 +65,8 @@ while position <= #sets do
   local binding, shadow = true, true
   position = first
   for _ = 1, size do
-    local k, role, amount, capacity
-    k, role, amount, capacity, position = decode('<HBddxxxxxxxx', sets, position)
-    used[k] = used[k] + amount
+    local k, role, amount, capacity = decode('<HBdd', sets, position)
+    position, used[k] = position + CHARGE_SIZE, used[k] + amount
     if used[k] > capacity then
       shadow = false
       if role == BINDING then binding = false end
@@ -94,9 +93,9 @@ for k = 1, #KEYS do
     if type(writer) == 'function' then
       writer(total)
     elseif before[k] > 0 then
-      call('SET', KEYS[k], encode('<Bdd', 2, writer, total), 'KEEPTTL')
+      call('SETRANGE', KEYS[k], '9', encode('<d', total))
     else
-      local per = decode('<d', counts, k * 17 - 15)
+      local per = decode('<d', counts, (k - 1) * COUNT_SIZE + 2)
       call('SET', KEYS[k], encode('<Bdd', 2, writer, total), 'PXAT', milliseconds(writer + per))
     end
   end
