@@ -13,10 +13,19 @@ policy:
     subscriptions:
       when: {kind: subscription}
       by: [caller]
-      rules: [{requests: 2, per: 1h}]
+      rules: [{requests: 4, per: 1h}]
+    orders:
+      when: {subgraph: orders}
+      rules: [{fetches: 3, per: 1h}, {concurrent_fetches: 1, lease: 10m}]
 steps:
-  - query: 'subscription { orderPlaced { id } }'
-    headers: {accept: 'multipart/mixed;subscriptionSpec=1.0, application/json'}
-    repeat: 3
-    expect: {status: {200: 2, 429: 1}, code: RATE_LIMITED, quota: subscriptions, calls: {orders: 2}}
-  - {query: '{ orders { id } }'}
+  - query: &placed 'subscription { orderPlaced { id } }'
+    headers: &stream {accept: 'multipart/mixed;subscriptionSpec=1.0, application/json'}
+    repeat: 2
+    expect: {calls: {orders: 2}}
+  - {name: the word defer changes nothing, query: 'subscription deferred { orderPlaced { id } }', headers: *stream}
+  - name: its fetch is refused
+    query: *placed
+    headers: *stream
+    expect: {status: 429, code: RATE_LIMITED, quota: orders, retry_after: [3400, 3600], calls: {}}
+  - {query: *placed, headers: *stream, expect: {status: 429, quota: subscriptions}}
+  - {query: '{ products { name } }'}

@@ -50,20 +50,24 @@ steps:
     persisted: rate-v1
     query: *expensive
     expect: {headers: {ratelimit: '"callers.cost.1h";r=8900;t=*'}, calls: {catalog: 1}}
+  - name: the manifest id beside cheap text runs nothing
+    persisted: *everything
+    query: '{ __typename }'
+    expect: {status: 400, calls: {}}
   - name: a batch of a hash, an id and text
     batch: [{persisted: *hash}, {persisted: *everything}, *other]
     expect: {calls: {catalog: 3}}
   - name: the batch cost 300, and this costs 1
     query: '{ __typename }'
-    expect: {headers: {ratelimit: '"callers.cost.1h";r=8599;t=*'}, calls: {}}
+    expect: {headers: {ratelimit: '"callers.cost.1h";r=8598;t=*'}, calls: {}}
   - name: deferred
     query: '{ products(first: 10) { ... @defer { related(first: 9) { name } } } }'
     headers: {accept: multipart/mixed;deferSpec=20220824}
-    expect: {headers: {ratelimit: '"callers.cost.1h";r=8499;t=*'}, calls: {catalog: 2}}
+    expect: {headers: {ratelimit: '"callers.cost.1h";r=8498;t=*'}, calls: {catalog: 2}}
   - name: gzip
     query: *expensive
     headers: {content-encoding: gzip}
-    expect: {headers: {ratelimit: '"callers.cost.1h";r=8399;t=*'}, calls: {catalog: 1}}
+    expect: {headers: {ratelimit: '"callers.cost.1h";r=8398;t=*'}, calls: {catalog: 1}}
   - name: an upload
     headers: {content-type: 'multipart/form-data; boundary=cut', apollo-require-preflight: 'true'}
     body: "--cut\r\ncontent-disposition: form-data; name=\"operations\"\r\n\r\n\
@@ -71,8 +75,8 @@ steps:
       \"variables\":{\"file\":null}}\r\n\
       --cut\r\ncontent-disposition: form-data; name=\"map\"\r\n\r\n{\"0\":[\"variables.file\"]}\r\n\
       --cut\r\ncontent-disposition: form-data; name=\"0\"; filename=\"note.txt\"\r\n\r\nhello\r\n--cut--\r\n"
-    expect: {headers: {ratelimit: '"callers.cost.1h";r=8299;t=*'}, calls: {orders: 1, catalog: 1}}
+    expect: {headers: {ratelimit: '"callers.cost.1h";r=8298;t=*'}, calls: {orders: 1, catalog: 1}}
   - name: a subscription
     query: 'subscription { orderPlaced { product { related(first: 98) { name } } } }'
     headers: {accept: 'multipart/mixed;subscriptionSpec=1.0, application/json'}
-    expect: {headers: {ratelimit: '"callers.cost.1h";r=8199;t=*'}, calls: {orders: 1}}
+    expect: {headers: {ratelimit: '"callers.cost.1h";r=8198;t=*'}, calls: {orders: 1}}

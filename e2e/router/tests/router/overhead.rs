@@ -10,7 +10,7 @@ use crate::scenario::{Scenario, Transport};
 use crate::wiring::Wiring;
 
 const ROUNDS: usize = 20;
-const REQUESTS_A_ROUND: usize = 100;
+const REQUESTS_A_ROUND: usize = 50;
 
 /// Three stacked shared rules, one of which counts cost, with room for the whole run.
 const SCENARIO: &str = "
@@ -58,7 +58,7 @@ async fn overhead() -> Result<()> {
         }
     }
 
-    println!("\n{ROUNDS} interleaved rounds of {REQUESTS_A_ROUND} requests, one at a time, in ms");
+    println!("\nAn unoptimised router; {ROUNDS} interleaved rounds of {REQUESTS_A_ROUND} requests, one at a time, in ms");
     println!("{:26}     p50     p99   added p50   added p99", "");
     let (base_p50, base_p99) = (subjects[0].percentile(50), subjects[0].percentile(99));
     for subject in &subjects {
