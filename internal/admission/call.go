@@ -160,8 +160,6 @@ func (c *Call) Judged() []Operation {
 // Reset empties the call, and keeps its buffers.
 func (c *Call) Reset() {
 	*c = Call{
-		Request:    Request{Holds: c.Request.Holds[:0]},
-		Entry:      Entry{Holds: c.Entry.Holds[:0]},
 		Operations: c.Operations[:0],
 		Fetches:    c.Fetches[:0],
 		Verdict:    Verdict{Quotas: c.Verdict.Quotas[:0], Balances: c.Verdict.Balances[:0]},

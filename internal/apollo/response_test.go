@@ -164,3 +164,15 @@ func TestARequestThatMayFailNegotiationTakesItsLeaseLater(t *testing.T) {
 		want(t, "when it is done", v.left("a"), 1)
 	}
 }
+
+func TestReceiptsOfOneRequestNeverLeakIntoAnother(t *testing.T) {
+	r := newRig(t, `for_instance:
+  own: {when: {caller: a}, by: [caller], rules: [{concurrent: 99}]}
+  shared: {when: {caller: b}, rules: [{concurrent: 1}]}`)
+	for range 20 {
+		v := r.visit("b")
+		want(t, "status", v.query("{ a }").status(), 200)
+		r.visit("a").query("{ a }")
+		v.call("RouterResponse", nil)
+	}
+}
