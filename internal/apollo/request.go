@@ -39,7 +39,11 @@ func (x *exchange) routerRequest(ctx context.Context) {
 		if read += len(x.engine.Text(source)); read > batchReadingBudget && len(call.Operations) > 0 {
 			source = admission.Source{}
 		}
-		call.Operations = append(call.Operations, x.engine.Read(source))
+		facts := x.engine.Read(source)
+		if facts.Reading == admission.Unpriced {
+			read += batchReadingBudget // The whole batch waits now, so reading on would gain nothing.
+		}
+		call.Operations = append(call.Operations, facts)
 	}
 	call.Request.ID = x.payload.id.Text()
 

@@ -1,8 +1,10 @@
 package operation
 
 import (
+	"errors"
 	"hash/maphash"
 	"runtime"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 )
@@ -14,7 +16,11 @@ const (
 	entryBytes = 1024
 	// largeText is the length from which parsing takes enough memory to be worth queueing for.
 	largeText = 8 << 10
+	// parserWait keeps a flood of large texts from holding a call until the router gives up on it.
+	parserWait = 250 * time.Millisecond
 )
+
+var errBusy = errors.New("the rate limiter is busy with other large documents")
 
 // Options is what a policy says about pricing.
 type Options struct {
@@ -79,6 +85,14 @@ func (a *Analyzer) Analyze(text, operationName []byte) (*Operation, error) {
 	known, ok := a.cache.GetIfPresent(key)
 	if !ok || known.text != string(text) || known.name != string(operationName) {
 		known = &analysis{text: string(text), name: string(operationName)}
+		if len(text) >= largeText {
+			select {
+			case a.parsers <- struct{}{}:
+				defer func() { <-a.parsers }()
+			case <-time.After(parserWait):
+				return nil, errBusy
+			}
+		}
 		known.operation, known.bytes, known.err = a.read(text, known.name)
 		a.cache.Set(key, known)
 	}
@@ -87,10 +101,6 @@ func (a *Analyzer) Analyze(text, operationName []byte) (*Operation, error) {
 
 // read also says about how many bytes the operation holds.
 func (a *Analyzer) read(text []byte, name string) (*Operation, int, error) {
-	if len(text) >= largeText {
-		a.parsers <- struct{}{}
-		defer func() { <-a.parsers }()
-	}
 	d, err := parseDocument(text)
 	if err != nil {
 		return nil, 0, err
