@@ -23,7 +23,8 @@ func appendCall(l line, replica string, call *admission.Call) line {
 		l = l.text("entry", call.Entry.ID)
 	}
 	l = l.caller(&call.Request.Caller).
-		flag("batch", call.Request.Batch).flag("deferred", call.Request.Deferred).flag("blind", call.Blind)
+		flag("batch", call.Request.Batch).flag("deferred", call.Request.Deferred).flag("doubtful", call.Request.Doubtful).
+		flag("blind", call.Blind)
 	switch call.Step {
 	case admission.StepRequest, admission.StepEntry:
 		l = l.flag("held", Held(call)).operations(call.Operations)

@@ -33,7 +33,7 @@ func fixtureRecords() []Record {
 	}}
 	orders := []admission.Fetch{{ID: "f1", Subgraph: "orders", Entities: 100}}
 	records := []Record{
-		{Step: admission.StepRequest, Caller: acme, Batch: true, Deferred: true, Held: true, Operations: []admission.Operation{search[0], {Reading: admission.Unpriced}}},
+		{Step: admission.StepRequest, Caller: acme, Batch: true, Deferred: true, Doubtful: true, Held: true, Operations: []admission.Operation{search[0], {Reading: admission.Unpriced}}},
 		{Step: admission.StepEntry, Caller: acme, EntryID: "r1.2", Operations: search, Shadow: admission.Refusal{Code: admission.RateLimited, Quota: "expensive", RetryAfter: 7}},
 		{Step: admission.StepPlan, Caller: acme, Operations: search, Fetches: []admission.Fetch{{Subgraph: "orders"}, {Subgraph: "rest", Connector: true}}},
 		{Step: admission.StepFetch, Caller: acme, Operations: search, Fetches: orders, FailedOpen: true},
@@ -58,7 +58,7 @@ func fixtureRecords() []Record {
 func callOf(r Record) *admission.Call {
 	call := &admission.Call{
 		Step: r.Step, Now: r.Time.In(time.FixedZone("", 3600)), Blind: r.Blind, Fetches: r.Fetches, Ending: r.Ending,
-		Request: admission.Request{ID: r.RequestID, Caller: r.Caller, Batch: r.Batch, Deferred: r.Deferred},
+		Request: admission.Request{ID: r.RequestID, Caller: r.Caller, Batch: r.Batch, Deferred: r.Deferred, Doubtful: r.Doubtful},
 		Entry:   admission.Entry{ID: r.EntryID},
 		Verdict: admission.Verdict{Refusal: r.Refusal, Shadow: r.Shadow},
 	}

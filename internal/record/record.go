@@ -55,8 +55,8 @@ type Record struct {
 
 	RequestID, EntryID string
 	Caller             caller.Caller
-	// Batch and Deferred are as in admission.Request, and Blind as in admission.Call.
-	Batch, Deferred, Blind bool
+	// Batch, Deferred and Doubtful are as in admission.Request, and Blind as in admission.Call.
+	Batch, Deferred, Doubtful, Blind bool
 	// Held is true when the request holds a lease, so that its end will be recorded too.
 	Held bool
 	// Operations is what StepRequest or StepEntry admitted. At StepPlan and StepFetch it holds the

@@ -54,16 +54,16 @@ func (f *flight) entry(r *record.Record) *entry {
 	return f.others[r.EntryID]
 }
 
-// save keeps what an admitted step leaves for the later ones.
-func (f *flight) save(e *entry, call *admission.Call, replica string) {
-	if call.Step == admission.StepFetch {
+// save keeps what an admitted step leaves for the later ones, and takes over the call's receipts.
+func (f *flight) save(e *entry, call *admission.Call, r *record.Record) {
+	if r.Step == admission.StepFetch {
 		e.ran, e.entry.Operation = true, call.Entry.Operation
 		return
 	}
 	e.request, e.entry = call.Request, call.Entry
-	e.request.Holds = renamed(call.Request.Holds, thisReplica, replica)
-	e.entry.Holds = renamed(call.Entry.Holds, thisReplica, replica)
-	if call.Step == admission.StepRequest && call.Request.Pending {
+	e.request.Holds = renamed(call.Request.Holds, thisReplica, r.Replica)
+	e.entry.Holds = renamed(call.Entry.Holds, thisReplica, r.Replica)
+	if r.Step == admission.StepRequest && call.Request.Pending {
 		f.base = new(e.request)
 	}
 }
@@ -101,10 +101,8 @@ func (all *flights) find(r *record.Record) *flight {
 			return f
 		}
 	}
-	*all.spare = flight{first: entry{request: admission.Request{ID: r.RequestID, Caller: r.Caller}, entry: admission.Entry{ID: r.RequestID}}}
-	if r.Step != admission.StepRequest {
-		all.spare.first.request.Batch, all.spare.first.request.Deferred = r.Batch, r.Deferred
-	}
+	request := admission.Request{ID: r.RequestID, Caller: r.Caller, Batch: r.Batch, Deferred: r.Deferred, Doubtful: r.Doubtful}
+	*all.spare = flight{first: entry{request: request, entry: admission.Entry{ID: r.RequestID}}}
 	return all.spare
 }
 
@@ -117,7 +115,7 @@ func (all *flights) keep(f *flight, r *record.Record, needs *policy.Needs) {
 		delete(all.older, r.RequestID)
 		return
 	case r.RequestID == "",
-		f.plain() && !needs.FetchLeases,
+		f.plain() && !r.Deferred && !needs.FetchLeases,
 		r.Step == admission.StepRequest && r.Refusal.Code != "":
 		return
 	case f == all.spare:

@@ -4,6 +4,7 @@ package replay
 
 import (
 	"context"
+	"slices"
 
 	"graphquota/internal/admission"
 	"graphquota/internal/config"
@@ -79,6 +80,7 @@ func (x *replayer) conform(r *record.Record) {
 	if p.Callers.TrustedProxies == 0 {
 		r.Caller.Address = ""
 	}
+	r.Doubtful = r.Doubtful && x.engine.Needs().Leases
 	for i := range r.Operations {
 		op := &r.Operations[i]
 		op.Persisted = op.Persisted && p.Graph.PersistedQueries != ""
@@ -98,8 +100,8 @@ func (x *replayer) load(e *entry, r *record.Record) {
 	call.Step, call.Now, call.Blind, call.Ending = r.Step, r.Time, r.Blind, r.Ending
 	call.Fetches = append(call.Fetches, r.Fetches...)
 	call.Request, call.Entry = e.request, e.entry
-	call.Request.Holds = renamed(e.request.Holds, r.Replica, thisReplica)
-	call.Entry.Holds = renamed(e.entry.Holds, r.Replica, thisReplica)
+	call.Request.Holds = renamed(slices.Clone(e.request.Holds), r.Replica, thisReplica)
+	call.Entry.Holds = renamed(slices.Clone(e.entry.Holds), r.Replica, thisReplica)
 	switch r.Step {
 	case admission.StepRequest, admission.StepEntry:
 		call.Operations = append(call.Operations, r.Operations...)
@@ -126,8 +128,8 @@ func (x *replayer) follow(ctx context.Context, f *flight, e *entry, r *record.Re
 			e.spared = true
 			x.doubts.spared++
 		}
-		f.save(e, &x.call, r.Replica)
 		x.releaseUnended(ctx, r)
+		f.save(e, &x.call, r)
 	}
 }
 

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"graphquota/internal/admission"
@@ -12,9 +11,8 @@ import (
 // thisReplica is the one engine's name for itself. It plays whichever replica made the current record.
 const thisReplica = "\x00this"
 
-// renamed copies receipts, and puts those counted in one replica's memory in another's name.
+// renamed puts the receipts that were counted in one replica's memory in another's name.
 func renamed(holds []admission.Hold, from, to string) []admission.Hold {
-	holds = slices.Clone(holds)
 	for i := range holds {
 		if holds[i].Instance == from && from != "" {
 			holds[i].Instance = to
