@@ -3,6 +3,7 @@ package valkey
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -141,6 +142,8 @@ func (l *lane) withdraw(c *call) bool {
 func (l *lane) drain(b *batch) {
 	for ; b != nil; b = l.next() {
 		b.send(l)
+		// Let the callers that are ready run first, so that the next batch is a full one.
+		runtime.Gosched()
 	}
 }
 
