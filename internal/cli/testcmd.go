@@ -27,7 +27,8 @@ func testCommand() *cobra.Command {
 		Long: `Run scenarios against a policy, on a simulated clock.
 
 The code that serves traffic decides each request, with no router and no store. A
-scenario that needs the real router is reported as skipped. The status is 1 if a
+scenario is skipped if it needs the real router: it says needs_router, sends its own
+Authorization header, or fetches for @defer or a subscription. The status is 1 if a
 scenario fails or does not load, or if none ran. docs/scenarios.md has the format.`,
 		Args: cobra.MinimumNArgs(1),
 	}

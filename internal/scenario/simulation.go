@@ -32,6 +32,9 @@ type simulation struct {
 	syntax *operation.Analyzer
 	shared *sharedStore
 	guards []*failsafe.Store
+	// exceeded is true once a request has needed what only a router does: to judge a token, or to run
+	// the fetches of a response that comes in parts. The run's outcome then means nothing.
+	exceeded bool
 }
 
 func simulate(ctx context.Context, c *config.Config, replicas int) (*simulation, error) {
@@ -80,8 +83,9 @@ func (s *simulation) tend(ctx context.Context) {
 
 func (s *simulation) Send(ctx context.Context, replica int, r *Request, reach func(string)) (*pipeline.Response, error) {
 	defer s.tend(ctx)
+	s.exceeded = s.exceeded || r.Header.Get("Authorization") != ""
 	request := &pipeline.Request{Method: r.Method, Path: r.Path, Header: r.Header, Body: r.Body, Claims: r.Claims}
-	return s.routers[replica].Serve(ctx, request, &statedGraph{s.syntax, r.entries, reach})
+	return s.routers[replica].Serve(ctx, request, &statedGraph{s, r.entries, reach})
 }
 
 func (s *simulation) Wait(d time.Duration) { s.now = s.now.Add(d) }

@@ -11,7 +11,7 @@ import (
 
 // statedGraph neither plans nor resolves: it does for each operation what the scenario says.
 type statedGraph struct {
-	syntax  *operation.Analyzer
+	*simulation
 	entries []entry
 	reach   func(subgraph string)
 }
@@ -27,6 +27,12 @@ func (g *statedGraph) Parse(position int, o pipeline.Operation) (*pipeline.Docum
 		return nil, pipeline.Reject(http.StatusBadRequest, "GRAPHQL_PARSE_FAILED", err.Error())
 	default:
 		document.Kind, document.Name = string(read.Kind), read.Name
+		if len(g.entries[position].fetches) > 0 && (read.Defers || read.Kind == operation.Subscription) {
+			document.Plan = func() (*pipeline.Plan, *pipeline.Outcome) {
+				g.exceeded = true
+				return g.entries[position].plan()
+			}
+		}
 	}
 	return document, nil
 }

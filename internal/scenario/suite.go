@@ -22,7 +22,7 @@ const (
 	Failed Verdict = "failed"
 	// Invalid scenarios, or their policies, do not load.
 	Invalid Verdict = "invalid"
-	// Skipped scenarios need the real router, and were not run.
+	// Skipped scenarios need the real router, whether or not they say so.
 	Skipped Verdict = "skipped"
 )
 
@@ -99,9 +99,13 @@ func (r *Result) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Verdict = Passed
-	if r.Problems = s.Run(ctx, env); len(r.Problems) > 0 {
-		r.Verdict = Failed
+	switch failures := s.Run(ctx, env); {
+	case env.exceeded:
+		r.Verdict = Skipped
+	case len(failures) > 0:
+		r.Verdict, r.Problems = Failed, failures
+	default:
+		r.Verdict = Passed
 	}
 	return nil
 }
