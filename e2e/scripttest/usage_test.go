@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"graphquota/e2e/standin"
+	"graphquota/internal/scenario/pipeline"
 	"graphquota/internal/testbed"
 )
 
@@ -59,12 +60,16 @@ func TestAWrongSetUpIsNoVerdict(t *testing.T) {
 
 func TestOperationsArriveAsWritten(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, 1, limitsOff+shared, plain)
-	for _, query := range []string{
-		"# a \"comment\" & a \\\r\n{\trate(currency: \"\\\"é\\\\ $HOME %N%\") }",
-		`{"query": "query($c: String!) { rate(currency: $c) }", "variables": {"c": "%N%"}}`,
+	var last atomic.Pointer[pipeline.Request]
+	s := deploy(t, 1, limitsOff+shared, standin.Options{Attribute: last.Store})
+	for query, want := range map[string]string{
+		"# \"a\" & \\\r\n{\trate(currency: \"é $HOME %N%\") }":        `{"query":"# \"a\" & \\\r\n{\trate(currency: \"é $HOME 3\") }"}`,
+		`{"query": "{ __typename }", "variables": {"unused": "%N%"}}`: `{"query": "{ __typename }", "variables": {"unused": "3"}}`,
 	} {
-		s.expect(fail, "none of 2 requests was refused", "limit-engages.sh", "REQUESTS=2", "QUERY="+query)
+		s.expect(fail, "none of 2 requests was refused", "limit-engages.sh", "REQUESTS=2", "CONCURRENCY=1", "QUERY="+query)
+		if got := string(last.Load().Body); got != want {
+			t.Errorf("the third request was\n%s, want\n%s", got, want)
+		}
 	}
 }
 
