@@ -21,6 +21,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		{"--set=replicas=3", "'replicas' not allowed"},
 		{"--set=replicaCount=many", "/replicaCount"},
 		{"--set=valkey.url=redis://valkey", "'url' not allowed"},
+		{"--set=valkey=null", "missing property 'valkey'"},
 		{"--set=valkey.bundled=true", "/valkey/bundled"},
 		{"--set=image.digest=abc", "/image/digest"},
 		{"--set=policy.version=1", "/policy"},
