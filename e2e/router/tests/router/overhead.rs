@@ -58,7 +58,9 @@ async fn overhead() -> Result<()> {
         }
     }
 
-    println!("\nAn unoptimised router; {ROUNDS} interleaved rounds of {REQUESTS_A_ROUND} requests, one at a time, in ms");
+    println!(
+        "\nAn unoptimised router; {ROUNDS} interleaved rounds of {REQUESTS_A_ROUND} requests, one at a time, in ms"
+    );
     println!("{:26}     p50     p99   added p50   added p99", "");
     let (base_p50, base_p99) = (subjects[0].percentile(50), subjects[0].percentile(99));
     for subject in &subjects {
