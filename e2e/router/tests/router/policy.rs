@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use crate::scenario::{Scenario, read_yaml};
@@ -21,7 +21,10 @@ impl Policy {
         let (mut policy, folder) = match &scenario.policy {
             Value::String(path) => {
                 let file = scenario.folder.join(path);
-                (read_yaml(&file)?, file.with_file_name(""))
+                (
+                    read_yaml(&file).context(path.clone())?,
+                    file.with_file_name(""),
+                )
             }
             inline @ Value::Object(_) => (inline.clone(), scenario.folder.clone()),
             _ => bail!("policy must be a path or a policy"),

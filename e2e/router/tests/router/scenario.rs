@@ -123,9 +123,8 @@ pub enum Wait {
 }
 
 pub fn read_yaml<T: DeserializeOwned>(file: &Path) -> Result<T> {
-    let name = || file.display().to_string();
-    let text = fs::read_to_string(file).with_context(name)?;
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).with_context(name)
+    let text = fs::read_to_string(file)?;
+    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(Into::into)
 }
 
 impl Scenario {
