@@ -1,5 +1,5 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graphquota
-export PATH := $(PATH):$(CACHE)/tools/bin
+export PATH := $(CACHE)/tools/bin:$(PATH)
 export CARGO_TARGET_DIR ?= $(CACHE)/router-target
 CARGO_FLAGS := --locked --manifest-path e2e/router/Cargo.toml
 ROUTER_ENV := COPROCESSOR=$(CURDIR)/bin/coprocessor $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
@@ -35,7 +35,8 @@ e2e: ## The e2e scripts against the stand-in router, with limits on and off
 
 demo: build ## The stand-in router, the sidecar and Valkey, to try by hand
 	.ci/install valkey-server
-	go run ./e2e/demo
+	go build -o bin/demo ./e2e/demo
+	exec bin/demo
 
 bench: ## Throughput, latency and CPU beside an empty handler and two peers
 	.ci/install valkey-server wrk
