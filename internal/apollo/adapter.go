@@ -89,7 +89,8 @@ var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 // call over MaxPayloadSize, any longer beginning is enough.
 func (a *Adapter) Reply(ctx context.Context, now time.Time, data, dst []byte) ([]byte, error) {
 	x := exchanges.Get().(*exchange)
-	x.Adapter, x.payload, x.reply = a, payload{}, reply{text: dst}
+	x.Adapter, x.reply = a, reply{text: dst}
+	x.payload = payload{context: contextEntries{all: x.payload.context.all[:0]}}
 	x.sources, x.texts = x.sources[:0], x.texts[:0]
 	x.call.Reset()
 	x.call.Now = now

@@ -3,6 +3,7 @@ package apollo
 import (
 	"bytes"
 	"encoding/hex"
+	"slices"
 	"unicode/utf8"
 
 	"graphquota/internal/admission"
@@ -85,13 +86,12 @@ func (x *exchange) readSource(s *jsonscan.Scanner) admission.Source {
 	if s.Err() != nil || !nullOr(query, jsonscan.String) || !nullOr(name, jsonscan.String) || !nullOr(variables, jsonscan.Object) {
 		return admission.Source{}
 	}
-	source := admission.Source{Name: name.Bytes(), Variables: variables, ID: persistedID(extensions)}
-	if query.Present() {
-		start := len(x.texts)
-		x.texts = query.AppendText(x.texts)
-		source.Text = x.texts[start:len(x.texts):len(x.texts)]
+	if !query.Present() {
+		return admission.Source{ID: persistedID(extensions), Name: name.Bytes(), Variables: variables}
 	}
-	return source
+	start := len(x.texts)
+	x.texts = query.AppendText(x.texts)
+	return admission.Source{Text: slices.Clip(x.texts[start:]), Name: name.Bytes(), Variables: variables}
 }
 
 func nullOr(value jsonscan.Value, kind jsonscan.Kind) bool {

@@ -28,7 +28,8 @@ const (
 
 // contextEntries is the router's context, and those of its entries that have a fixed key.
 type contextEntries struct {
-	all                      jsonscan.Value
+	sent                     bool
+	all                      jsonscan.Index
 	claims, kind, name       jsonscan.Value
 	request, entry, document jsonscan.Value
 	unpriced, held           jsonscan.Value
@@ -42,13 +43,14 @@ func (c *contextEntries) decode(s *jsonscan.Scanner) {
 		if string(key) != "entries" || s.Kind() != jsonscan.Object {
 			continue
 		}
-		start := s.Mark()
+		c.sent = true
 		for key := range s.Members() {
+			value := s.Value()
+			c.all = append(c.all, jsonscan.Member{Key: key, Value: value})
 			if place := c.place(key); place != nil {
-				*place = s.Value()
+				*place = value
 			}
 		}
-		c.all = s.Since(start)
 	}
 }
 

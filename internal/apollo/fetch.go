@@ -92,10 +92,10 @@ func (x *exchange) refuseFetch() {
 
 // admittedFetches appends the fetches that the context records.
 func (x *exchange) admittedFetches(fetches []admission.Fetch) []admission.Fetch {
-	for key, value := range x.payload.context.all.Members() {
-		if id, found := bytes.CutPrefix(key, []byte(keyFetch)); found {
+	for _, entry := range x.payload.context.all {
+		if id, found := bytes.CutPrefix(entry.Key, []byte(keyFetch)); found {
 			fetch := admission.Fetch{ID: string(id)}
-			if json.Unmarshal(value, &fetch) == nil {
+			if json.Unmarshal(entry.Value, &fetch) == nil {
 				fetches = append(fetches, fetch)
 			}
 		}

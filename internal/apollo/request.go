@@ -21,7 +21,7 @@ const heldByStream = `"stream"`
 
 func (x *exchange) routerRequest(ctx context.Context) {
 	call := &x.call
-	if !x.payload.context.all.Present() && x.tokens == nil {
+	if !x.payload.context.sent && x.tokens == nil {
 		x.lacks("context")
 	}
 	if !x.payload.headers.Present() && (x.needs.Headers || x.needs.Leases) {
@@ -77,7 +77,7 @@ func (x *exchange) routerRequest(ctx context.Context) {
 // batch apart.
 func (x *exchange) supergraphRequest(ctx context.Context) {
 	call, p := &x.call, &x.payload
-	if !x.restore() && (p.context.unpriced.Present() || !p.context.all.Present()) {
+	if !x.restore() && (p.context.unpriced.Present() || !p.context.sent) {
 		x.lacks("context")
 		call.Request.Pending, call.Request.Deferred = p.context.unpriced.Present(), true
 	}
@@ -90,8 +90,6 @@ func (x *exchange) supergraphRequest(ctx context.Context) {
 	}
 	body := jsonscan.Scan(p.body)
 	source := x.readSource(&body)
-	// By now the router has put in the text that an id stands for.
-	source.ID = nil
 	x.sources = append(x.sources, source)
 	call.Operations = append(call.Operations, x.engine.Read(source))
 

@@ -17,7 +17,7 @@ func (x *exchange) supergraphResponse(ctx context.Context) {
 	if !x.engine.WatchesFetches() && !x.needs.Refund && !x.needs.Leases {
 		return
 	}
-	if !x.restore() && (x.engine.WatchesFetches() || !p.context.all.Present()) {
+	if !x.restore() && (x.engine.WatchesFetches() || !p.context.sent) {
 		x.lacks("context")
 	}
 	if !p.body.Present() {
@@ -89,7 +89,7 @@ func (x *exchange) routerResponse(ctx context.Context) {
 		return
 	}
 	if !x.restore() {
-		if p.context.held.Present() || !p.context.all.Present() {
+		if p.context.held.Present() || !p.context.sent {
 			x.lacks("context")
 		}
 		return

@@ -11,8 +11,8 @@ import (
 // Evidence is what a caller is worked out from. A client can forge none of it but the left part of
 // ForwardedFor.
 type Evidence struct {
-	// Context is the object of entries that the router and its scripts keep for the request.
-	Context jsonscan.Value
+	// Context holds the entries that the router and its scripts keep for the request.
+	Context jsonscan.Index
 	// Claims is the object of claims of a token that has been verified.
 	Claims jsonscan.Value
 	// ForwardedFor holds the X-Forwarded-For lines in the order received.

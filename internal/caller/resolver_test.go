@@ -50,7 +50,7 @@ func TestAttribution(t *testing.T) {
 			if c.callers == "" {
 				c.callers = "{trusted_proxies: 1}"
 			}
-			got := resolver(t, c.callers, c.quota).Resolve(Evidence{Context: jsonscan.Value(c.context), Claims: jsonscan.Value(c.claims)})
+			got := resolver(t, c.callers, c.quota).Resolve(Evidence{Context: jsonscan.Value(c.context).Index(), Claims: jsonscan.Value(c.claims)})
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)
 			}

@@ -107,7 +107,7 @@ func (f *explainFlags) evidence() (evidence caller.Evidence, err error) {
 		}
 	}
 	context, err := objectFlag("context", f.context)
-	evidence.Context, evidence.ForwardedFor = explain.Attribute(evidence.Claims, context), headers.Values("X-Forwarded-For")
+	evidence.Context, evidence.ForwardedFor = explain.Attribute(evidence.Claims, context).Index(), headers.Values("X-Forwarded-For")
 	return evidence, err
 }
 

@@ -39,23 +39,12 @@ func (s *Scanner) Kind() Kind { return kindOf(s.peek()) }
 
 // Value passes over the next value and returns its text, or nil after an error.
 func (s *Scanner) Value() Value {
-	start := s.Mark()
-	s.skip()
-	return s.Since(start)
-}
-
-// Mark is where the next value starts.
-func (s *Scanner) Mark() int {
 	s.peek()
-	return s.at
-}
-
-// Since returns the value that has been read from a mark on, or nil after an error.
-func (s *Scanner) Since(mark int) Value {
-	if s.err != nil {
+	start := s.at
+	if s.skip(); s.err != nil {
 		return nil
 	}
-	return s.data[mark:s.at]
+	return s.data[start:s.at]
 }
 
 // Members yields the decoded keys of the next value, which must be an object. The loop's body may
@@ -80,7 +69,8 @@ func (s *Scanner) Members() iter.Seq[[]byte] {
 func (s *Scanner) Elements() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i, more := 0, s.open('[', ']'); more; i, more = i+1, s.next(']') {
-			start := s.Mark()
+			s.peek()
+			start := s.at
 			if !yield(i) {
 				return
 			}

@@ -1,7 +1,7 @@
 package jsonscan
 
 import (
-	"bytes"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -14,20 +14,32 @@ func (v Value) AppendText(dst []byte) []byte {
 	if len(v) < 2 || v[0] != '"' {
 		return dst
 	}
-	rest := v[1 : len(v)-1]
-	for {
-		i := bytes.IndexByte(rest, '\\')
-		if i < 0 || i == len(rest)-1 {
-			return append(dst, rest...)
+	// Documents have an escape every few bytes, so a plain loop beats searching for the next.
+	for text := v[1 : len(v)-1]; ; {
+		out := slices.Grow(dst, len(text))[:len(dst)+len(text)]
+		read, written := copyShortEscapes(out[len(dst):], text)
+		if dst = out[:len(dst)+written]; read == len(text) {
+			return dst
 		}
-		dst, rest = append(dst, rest[:i]...), rest[i:]
-		if c := unescaped[rest[1]]; c != 0 {
-			dst, rest = append(dst, c), rest[2:]
-			continue
-		}
-		r, size := unicodeEscape(rest)
-		dst, rest = utf8.AppendRune(dst, r), rest[size:]
+		r, size := unicodeEscape(text[read:])
+		dst, text = utf8.AppendRune(dst, r), text[min(read+size, len(text)):]
 	}
+}
+
+// copyShortEscapes decodes text up to its first escape that does not stand for one byte.
+func copyShortEscapes(dst, text []byte) (read, written int) {
+	for ; read < len(text); read, written = read+1, written+1 {
+		c := text[read]
+		if c == '\\' {
+			if read+1 == len(text) || unescaped[text[read+1]] == 0 {
+				break
+			}
+			read++
+			c = unescaped[text[read]]
+		}
+		dst[written] = c
+	}
+	return read, written
 }
 
 // unicodeEscape reads \uXXXX, or a surrogate pair of them, and says how many bytes that took.
@@ -52,6 +64,14 @@ func codeUnit(text []byte) (rune, bool) {
 	return rune(unit), err == nil
 }
 
+// verbatim marks the bytes that a JSON string holds as they are.
+var verbatim = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
 // AppendString appends text to dst as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendString[Text string | []byte](dst []byte, text Text) []byte {
 	const hex = "0123456789abcdef"
@@ -59,7 +79,7 @@ func AppendString[Text string | []byte](dst []byte, text Text) []byte {
 	start := 0
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		if c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' {
+		if verbatim[c] {
 			continue
 		}
 		if r, size := utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))])); r >= utf8.RuneSelf && size > 1 {

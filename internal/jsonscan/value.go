@@ -130,3 +130,30 @@ func (v Value) Bytes() []byte {
 	}
 	return v.AppendText(make([]byte, 0, len(v)))
 }
+
+// Member is an object's decoded key and its value.
+type Member struct {
+	Key   []byte
+	Value Value
+}
+
+// Index is an object that has been read once, for looking up several keys.
+type Index []Member
+
+// Index reads an object.
+func (v Value) Index() (index Index) {
+	for key, value := range v.Members() {
+		index = append(index, Member{key, value})
+	}
+	return index
+}
+
+// Get returns the last member with that key.
+func (x Index) Get(key string) Value {
+	for i := len(x) - 1; i >= 0; i-- {
+		if string(x[i].Key) == key {
+			return x[i].Value
+		}
+	}
+	return nil
+}
