@@ -13,17 +13,24 @@ import (
 const (
 	// keyHeaders holds the quota headers that Rhai copies to the response.
 	keyHeaders = "graphquota::headers"
-	// keyRequest holds an admission.Request, and keyEntry an admission.Entry.
-	keyRequest = "graphquota::request"
-	keyEntry   = "graphquota::entry"
+	// KeyRequest holds an admission.Request, and KeyEntry an admission.Entry.
+	KeyRequest = "graphquota::request"
+	KeyEntry   = "graphquota::entry"
 	// keyDocument holds what it takes to measure the response.
 	keyDocument = "graphquota::document"
 	// keyFetch begins the key of each admitted fetch. Parallel fetches would overwrite a shared one.
 	keyFetch = "graphquota::fetch::"
 	// These three ask for SupergraphRequest, SupergraphResponse and RouterResponse.
-	keyUnpriced = "graphquota::unpriced"
-	keySettle   = "graphquota::settle"
-	keyHeld     = "graphquota::held"
+	KeyUnpriced = "graphquota::unpriced"
+	KeySettle   = "graphquota::settle"
+	KeyHeld     = "graphquota::held"
+)
+
+// The router's own keys, as 2.x names them.
+const (
+	KeyClaims = "apollo::authentication::jwt_claims"
+	KeyKind   = "apollo::supergraph::operation_kind"
+	KeyName   = "apollo::supergraph::operation_name"
 )
 
 // contextEntries is the router's context, and those of its entries that have a fixed key.
@@ -57,21 +64,21 @@ func (c *contextEntries) decode(s *jsonscan.Scanner) {
 // place is where an entry is kept. The router's own keys have a 2.x and a 1.x name.
 func (c *contextEntries) place(key []byte) *jsonscan.Value {
 	switch string(key) {
-	case "apollo::authentication::jwt_claims", "apollo_authentication::JWT::claims":
+	case KeyClaims, "apollo_authentication::JWT::claims":
 		return &c.claims
-	case "apollo::supergraph::operation_kind", "operation_kind":
+	case KeyKind, "operation_kind":
 		return &c.kind
-	case "apollo::supergraph::operation_name", "operation_name":
+	case KeyName, "operation_name":
 		return &c.name
-	case keyRequest:
+	case KeyRequest:
 		return &c.request
-	case keyEntry:
+	case KeyEntry:
 		return &c.entry
 	case keyDocument:
 		return &c.document
-	case keyUnpriced:
+	case KeyUnpriced:
 		return &c.unpriced
-	case keyHeld:
+	case KeyHeld:
 		return &c.held
 	default:
 		return nil

@@ -29,8 +29,8 @@ func (x *exchange) executionRequest(ctx context.Context) {
 
 	x.decide(ctx, admission.StepPlan)
 	if x.conclude() {
-		keep(&x.reply, keyRequest, &call.Request)
-		keep(&x.reply, keyEntry, &call.Entry)
+		keep(&x.reply, KeyRequest, &call.Request)
+		keep(&x.reply, KeyEntry, &call.Entry)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // entry by entry, so that no one call takes long.
 const batchReadingBudget = 256 << 10
 
-// heldByStream is the value of keyHeld when the response may come in parts.
+// heldByStream is the value of KeyHeld when the response may come in parts.
 const heldByStream = `"stream"`
 
 func (x *exchange) routerRequest(ctx context.Context) {
@@ -56,20 +56,20 @@ func (x *exchange) routerRequest(ctx context.Context) {
 	if !request.Pending && !x.engine.WatchesFetches() && len(request.Holds)+len(call.Entry.Holds) == 0 {
 		return
 	}
-	keep(&x.reply, keyRequest, request)
+	keep(&x.reply, KeyRequest, request)
 	streams := leased(request.Holds) && !request.Batch && mayDefer(x.engine.Text(x.sources[0]))
 	if streams {
-		x.reply.entry(keyHeld).literal(heldByStream)
+		x.reply.entry(KeyHeld).literal(heldByStream)
 	} else if leased(request.Holds) {
-		x.reply.entry(keyHeld).literal("true")
+		x.reply.entry(KeyHeld).literal("true")
 	}
 	if request.Pending {
-		x.reply.entry(keyUnpriced).literal("true")
+		x.reply.entry(KeyUnpriced).literal("true")
 	}
 	if !request.Pending && !request.Batch {
 		x.keepEntry(streams)
 	} else if streams {
-		x.reply.entry(keySettle).literal("true")
+		x.reply.entry(KeySettle).literal("true")
 	}
 }
 
@@ -96,7 +96,7 @@ func (x *exchange) supergraphRequest(ctx context.Context) {
 	x.decide(ctx, admission.StepEntry)
 	if x.conclude() {
 		x.publishHeaders()
-		keep(&x.reply, keyRequest, &call.Request)
+		keep(&x.reply, KeyRequest, &call.Request)
 		x.keepEntry(leased(call.Entry.Holds))
 	}
 }
@@ -105,11 +105,11 @@ func (x *exchange) supergraphRequest(ctx context.Context) {
 // is something to release or to measure there.
 func (x *exchange) keepEntry(releases bool) {
 	entry := &x.call.Entry
-	keep(&x.reply, keyEntry, entry)
+	keep(&x.reply, KeyEntry, entry)
 	measures := x.needs.Refund && entry.Operation.Kind != operation.Subscription &&
 		slices.ContainsFunc(entry.Holds, func(hold admission.Hold) bool { return !hold.Lease }) && x.keepDocument(x.sources[0])
 	if releases || measures {
-		x.reply.entry(keySettle).literal("true")
+		x.reply.entry(KeySettle).literal("true")
 	}
 }
 

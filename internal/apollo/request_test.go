@@ -105,7 +105,7 @@ func TestBodiesArePricedAsTheRouterRunsThem(t *testing.T) {
 		v := r.visit("a")
 		want(t, name+": status", v.call("RouterRequest", c.fields).status(), 200)
 		want(t, name+": cost", 1000-r.left("a"), c.cost)
-		want(t, name+": left for later", v.context[keyUnpriced] == true, c.cost == unpriced)
+		want(t, name+": left for later", v.context[KeyUnpriced] == true, c.cost == unpriced)
 
 		for range 2 {
 			v.call("SupergraphRequest", object{"body": json.RawMessage(`{"query":` + dear + `}`)})
@@ -130,7 +130,7 @@ func TestALongBatchIsPricedEntryByEntry(t *testing.T) {
 	v := newRig(t, costBudget).visit("a")
 	entry := `{"query":"{ a }` + strings.Repeat(" ", batchReadingBudget/2) + `"}`
 	v.post("[" + entry + "," + entry + "]")
-	want(t, "left for later", v.context[keyUnpriced] == true, true)
+	want(t, "left for later", v.context[KeyUnpriced] == true, true)
 }
 
 func TestWhatIsNoStageCall(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"graphquota/internal/apollo"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
 )
@@ -113,7 +114,7 @@ func (c *checker) contextKeys(selective setting, s stage, d demand) {
 	for _, key := range s.context {
 		switch {
 		case slices.Contains(sent, key):
-		case key == claimsKey && c.policy.Callers.JWT != nil, key == nameKey && !c.policy.Graph.TrustOperationNames:
+		case key == apollo.KeyClaims && c.policy.Callers.JWT != nil, key == apollo.KeyName && !c.policy.Graph.TrustOperationNames:
 			// The policy does not read these.
 		case slices.Contains(d.sources, key) && hasFallback(c.policy.Callers, key):
 			spare = append(spare, yamltree.Quote(key))

@@ -5,15 +5,12 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/apollo"
 	"graphquota/internal/policy"
 )
 
-const (
-	// defaultTimeout is the router's own, for a call to a coprocessor.
-	defaultTimeout = time.Second
-	// largestCall is the size of the largest stage call that the sidecar reads.
-	largestCall = 16 << 20
-)
+// defaultTimeout is the router's own, for a call to a coprocessor.
+const defaultTimeout = time.Second
 
 func (c *checker) transport(coprocessor setting) {
 	if !coprocessor.get("url").present() {
@@ -72,8 +69,8 @@ func timeoutProblem(p *policy.Policy, timeout time.Duration) (problem policy.Pro
 func (c *checker) bodyLimit() {
 	for _, path := range []string{"limits.http_max_request_bytes", "limits.router.http_max_request_bytes"} {
 		limit := c.root.get(path)
-		if bytes, _ := limit.number(); bytes > largestCall {
-			c.warn(limit, fmt.Sprintf("the router takes requests that the sidecar refuses: it reads at most %d MiB a call", largestCall>>20), "lower the limit")
+		if bytes, _ := limit.number(); bytes > apollo.MaxPayloadSize {
+			c.warn(limit, fmt.Sprintf("the router takes requests that the sidecar refuses: it reads at most %d MiB a call", apollo.MaxPayloadSize>>20), "lower the limit")
 		}
 	}
 }

@@ -5,19 +5,8 @@ package wiring
 import (
 	"slices"
 
+	"graphquota/internal/apollo"
 	"graphquota/internal/policy"
-)
-
-// The context keys that the sidecar reads.
-const (
-	claimsKey   = "apollo::authentication::jwt_claims"
-	requestKey  = "graphquota::request"
-	entryKey    = "graphquota::entry"
-	heldKey     = "graphquota::held"
-	unpricedKey = "graphquota::unpriced"
-	settleKey   = "graphquota::settle"
-	kindKey     = "apollo::supergraph::operation_kind"
-	nameKey     = "apollo::supergraph::operation_name"
 )
 
 // stage is one call that the router must make, and what it must send.
@@ -64,16 +53,18 @@ var everything = demand{
 func demandOf(p *policy.Policy, recording bool) demand {
 	d := demand{Needs: p.Needs(), recording: recording}
 	for _, source := range slices.Concat(p.Callers.ID, p.Callers.Tier) {
-		if source.Context != "" && source.Context != claimsKey && !slices.Contains(d.sources, source.Context) {
+		if source.Context != "" && source.Context != apollo.KeyClaims && !slices.Contains(d.sources, source.Context) {
 			d.sources = append(d.sources, source.Context)
 		}
 	}
 	return d
 }
 
-func (d demand) claims() []string { return append([]string{claimsKey}, d.sources...) }
+func (d demand) claims() []string { return append([]string{apollo.KeyClaims}, d.sources...) }
 
-func (d demand) state() []string { return append(d.claims(), requestKey, entryKey, kindKey, nameKey) }
+func (d demand) state() []string {
+	return append(d.claims(), apollo.KeyRequest, apollo.KeyEntry, apollo.KeyKind, apollo.KeyName)
+}
 
 // chargesEachFetch is false when the plan has paid for all that a subgraph is sent.
 func (d demand) chargesEachFetch() bool { return d.Entities || d.FetchLeases || d.Fetches && !d.Plan }
@@ -123,8 +114,8 @@ func (d demand) routerRequest() stage {
 var routerResponse = stage{
 	path: "router.response", purpose: "release concurrent when a request fails before it runs",
 	fields:  []field{{"headers", "a deferred response is released while it is still running"}},
-	context: []string{requestKey, entryKey, heldKey},
-	gates:   []gate{{"response_context", heldKey}},
+	context: []string{apollo.KeyRequest, apollo.KeyEntry, apollo.KeyHeld},
+	gates:   []gate{{"response_context", apollo.KeyHeld}},
 }
 
 func (d demand) supergraphRequest() stage {
@@ -132,7 +123,7 @@ func (d demand) supergraphRequest() stage {
 		path: "supergraph.request", purpose: "charge operations that cannot be read from the request itself",
 		fields:  []field{{"body", "an operation that is sent as a hash cannot be priced"}},
 		context: d.state(),
-		gates:   []gate{{"request_context", unpricedKey}},
+		gates:   []gate{{"request_context", apollo.KeyUnpriced}},
 	}
 }
 
@@ -151,7 +142,7 @@ func (d demand) supergraphResponse() stage {
 		s.gates = append(s.gates, onError)
 	}
 	if d.Refund || d.Leases {
-		s.gates = append(s.gates, gate{"response_context", settleKey})
+		s.gates = append(s.gates, gate{"response_context", apollo.KeySettle})
 	}
 	return s
 }
