@@ -49,6 +49,9 @@ var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1
 const (
 	// maxFlights bounds the round trips to one server at a time.
 	maxFlights = 8
+	// worthAFlight is how many waiting calls start a second round trip, so that the server has its
+	// next batch at hand when it finishes one.
+	worthAFlight = 16
 	// maxCharges keeps a script's keys within what Lua can pass to one command.
 	maxCharges = 2048
 )
@@ -57,8 +60,8 @@ var errQueued = fmt.Errorf("waiting for a turn: %w", context.DeadlineExceeded)
 
 // lane is the way to one server. A caller who finds it free makes the round trip itself. Those who
 // arrive meanwhile wait, and all go in the next one, so batches grow with load and need no timer.
-// Only when a round trip drags does another start beside it: otherwise a slow server would cost a
-// caller two of them.
+// Another round trip starts beside it when many wait, or when it drags: a slow server would otherwise
+// cost a caller two of them.
 type lane struct {
 	store  *Store
 	client *redis.Client
@@ -94,7 +97,7 @@ func (l *lane) do(r request) error {
 func (l *lane) submit(c *call) {
 	l.mu.Lock()
 	l.waiting = append(l.waiting, c)
-	if l.flights == 0 || l.flights < maxFlights && time.Since(l.started) > l.store.options.Timeout/maxFlights {
+	if l.mayStartLocked() {
 		l.flights++
 		b := l.boardLocked()
 		l.mu.Unlock()
@@ -113,6 +116,11 @@ func (l *lane) submit(c *call) {
 	} else {
 		<-c.done
 	}
+}
+
+func (l *lane) mayStartLocked() bool {
+	return l.flights == 0 || l.flights == 1 && len(l.waiting) >= worthAFlight ||
+		l.flights < maxFlights && time.Since(l.started) > l.store.options.Timeout/maxFlights
 }
 
 func (l *lane) await(c *call) {
