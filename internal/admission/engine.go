@@ -99,9 +99,6 @@ func (e *Engine) Policy() *policy.Policy { return e.policy }
 // Needs is what the policy needs of the router.
 func (e *Engine) Needs() *policy.Needs { return &e.needs }
 
-// Analyzer prices operations as the policy says.
-func (e *Engine) Analyzer() *operation.Analyzer { return e.analyzer }
-
 // Subgraphs lists, sorted, the subgraphs that the schema or the policy names.
 func (e *Engine) Subgraphs() []string { return e.subgraphs }
 

@@ -12,8 +12,9 @@ var errNoText = errors.New("the request has no document")
 
 // Source is an operation as a client sent it.
 type Source struct {
-	// Text is nil if the client sent only a persisted query's ID.
+	// The document is Text, or the JSON string Quoted, or else the one that a persisted query's ID names.
 	Text, ID []byte
+	Quoted   jsonscan.Value
 	// Name is nil if the client chose no operation.
 	Name      []byte
 	Variables jsonscan.Value
@@ -29,11 +30,26 @@ func (e *Engine) Read(source Source) Operation {
 
 // Text returns the document that a source stands for, or nil if that is not known.
 func (e *Engine) Text(source Source) []byte {
-	if source.Text == nil && source.ID != nil && e.manifest != nil {
+	switch {
+	case source.Quoted != nil:
+		return source.Quoted.Bytes()
+	case source.Text == nil && source.ID != nil && e.manifest != nil:
 		text, _ := e.manifest.Text(string(source.ID))
 		return text
+	default:
+		return source.Text
 	}
-	return source.Text
+}
+
+// Analyze returns the operation that a source runs.
+func (e *Engine) Analyze(source Source) (*operation.Operation, error) {
+	if source.Quoted != nil {
+		return e.analyzer.AnalyzeQuoted(source.Quoted, source.Name)
+	}
+	if text := e.Text(source); text != nil {
+		return e.analyzer.Analyze(text, source.Name)
+	}
+	return nil, errNoText
 }
 
 // contain is deferred by work that must not take a call, or the process, down with it.
@@ -46,11 +62,7 @@ func (e *Engine) contain(work string) {
 // price returns the zero Operation, which is unpriced, after a panic.
 func (e *Engine) price(source Source) Operation {
 	defer e.contain("pricing an operation")
-	text := e.Text(source)
-	if text == nil {
-		return Operation{Reading: Unpriced, Problem: errNoText}
-	}
-	analyzed, err := e.analyzer.Analyze(text, source.Name)
+	analyzed, err := e.Analyze(source)
 	if errors.Is(err, operation.ErrTooLarge) {
 		return Operation{Reading: Oversized, Problem: err}
 	} else if err != nil {

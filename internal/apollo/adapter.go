@@ -79,8 +79,8 @@ type exchange struct {
 	reply   reply
 
 	sources []admission.Source
-	// body is the client's decoded request, and texts the decoded documents in it.
-	body, texts, scratch []byte
+	// body is the client's decoded request.
+	body, scratch []byte
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -91,7 +91,7 @@ func (a *Adapter) Reply(ctx context.Context, now time.Time, data, dst []byte) ([
 	x := exchanges.Get().(*exchange)
 	x.Adapter, x.reply = a, reply{text: dst}
 	x.payload = payload{context: contextEntries{all: x.payload.context.all[:0]}}
-	x.sources, x.texts = x.sources[:0], x.texts[:0]
+	x.sources = x.sources[:0]
 	x.call.Reset()
 	x.call.Now = now
 

@@ -3,7 +3,6 @@ package apollo
 import (
 	"bytes"
 	"encoding/hex"
-	"slices"
 	"unicode/utf8"
 
 	"graphquota/internal/admission"
@@ -39,12 +38,12 @@ func (x *exchange) readRequest() (counted bool) {
 
 	s := jsonscan.Scan(body)
 	if s.Kind() != jsonscan.Array {
-		x.sources = append(x.sources, x.readSource(&s))
+		x.sources = append(x.sources, readSource(&s))
 		return true
 	}
 	for i := range s.Elements() {
 		if i <= MaxBatchSize {
-			x.sources = append(x.sources, x.readSource(&s))
+			x.sources = append(x.sources, readSource(&s))
 		}
 	}
 	if s.Err() != nil || len(x.sources) == 0 {
@@ -66,7 +65,7 @@ func (x *exchange) noteBody() {
 }
 
 // readSource reads one GraphQL request object. Like the router, it ignores what follows the object.
-func (x *exchange) readSource(s *jsonscan.Scanner) admission.Source {
+func readSource(s *jsonscan.Scanner) admission.Source {
 	if s.Kind() != jsonscan.Object {
 		return admission.Source{}
 	}
@@ -89,9 +88,7 @@ func (x *exchange) readSource(s *jsonscan.Scanner) admission.Source {
 	if !query.Present() {
 		return admission.Source{ID: persistedID(extensions), Name: name.Bytes(), Variables: variables}
 	}
-	start := len(x.texts)
-	x.texts = query.AppendText(x.texts)
-	return admission.Source{Text: slices.Clip(x.texts[start:]), Name: name.Bytes(), Variables: variables}
+	return admission.Source{Quoted: query, Name: name.Bytes(), Variables: variables}
 }
 
 func nullOr(value jsonscan.Value, kind jsonscan.Kind) bool {

@@ -8,8 +8,7 @@ import (
 // keepDocument leaves an operation in the context, with only the variables that its price depends
 // on. It reports false for one whose response may come in parts, which is not measured.
 func (x *exchange) keepDocument(source admission.Source) bool {
-	text := x.engine.Text(source)
-	analyzed, err := x.engine.Analyzer().Analyze(text, source.Name)
+	analyzed, err := x.engine.Analyze(source)
 	if err != nil || analyzed.Defers {
 		return false
 	}
@@ -19,7 +18,7 @@ func (x *exchange) keepDocument(source admission.Source) bool {
 	}
 
 	document := reply{text: x.scratch[:0]}
-	document.literal("{").key("query").quoted(string(text))
+	document.literal("{").key("query").quoted(string(x.engine.Text(source)))
 	if source.Name != nil {
 		document.key("operationName").quoted(string(source.Name))
 	}
@@ -38,11 +37,8 @@ func (x *exchange) keepDocument(source admission.Source) bool {
 // measure prices a response's data by the document that keepDocument left.
 func (x *exchange) measure(data jsonscan.Value, hasErrors bool) (cost int64, measured bool) {
 	document := jsonscan.Scan(x.payload.context.document.Bytes())
-	source := x.readSource(&document)
-	if source.Text == nil {
-		return 0, false
-	}
-	analyzed, err := x.engine.Analyzer().Analyze(source.Text, source.Name)
+	source := readSource(&document)
+	analyzed, err := x.engine.Analyze(source)
 	if err != nil {
 		return 0, false
 	}

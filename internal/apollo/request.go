@@ -34,17 +34,7 @@ func (x *exchange) routerRequest(ctx context.Context) {
 		x.tooLarge(ctx, fmt.Errorf("the batch has more than %d operations", MaxBatchSize))
 		return
 	}
-	read := 0
-	for _, source := range x.sources {
-		if read += len(x.engine.Text(source)); read > batchReadingBudget && len(call.Operations) > 0 {
-			source = admission.Source{}
-		}
-		facts := x.engine.Read(source)
-		if facts.Reading == admission.Unpriced {
-			read += batchReadingBudget // The whole batch waits now, so reading on would gain nothing.
-		}
-		call.Operations = append(call.Operations, facts)
-	}
+	x.readOperations()
 	call.Request.ID = x.payload.id.Text()
 
 	x.decide(ctx, admission.StepRequest)
@@ -73,6 +63,24 @@ func (x *exchange) routerRequest(ctx context.Context) {
 	}
 }
 
+// readOperations prices the sources, and of a batch as many as its budget allows.
+func (x *exchange) readOperations() {
+	budget := batchReadingBudget
+	for i, source := range x.sources {
+		if len(x.sources) > 1 {
+			budget -= len(x.engine.Text(source))
+		}
+		if budget < 0 && i > 0 {
+			source = admission.Source{}
+		}
+		facts := x.engine.Read(source)
+		if facts.Reading == admission.Unpriced {
+			budget = -1 // The whole batch waits now, so reading on would gain nothing.
+		}
+		x.call.Operations = append(x.call.Operations, facts)
+	}
+}
+
 // supergraphRequest prices an operation that RouterRequest could not, or tells the entries of a
 // batch apart.
 func (x *exchange) supergraphRequest(ctx context.Context) {
@@ -89,7 +97,7 @@ func (x *exchange) supergraphRequest(ctx context.Context) {
 		x.lacks("body")
 	}
 	body := jsonscan.Scan(p.body)
-	source := x.readSource(&body)
+	source := readSource(&body)
 	x.sources = append(x.sources, source)
 	call.Operations = append(call.Operations, x.engine.Read(source))
 

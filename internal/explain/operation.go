@@ -33,11 +33,10 @@ type Operation struct {
 }
 
 func describeOperation(engine *admission.Engine, source admission.Source, facts *admission.Operation) (Operation, error) {
-	text := engine.Text(source)
-	if text == nil {
+	if engine.Text(source) == nil {
 		return Operation{}, fmt.Errorf("graph.persisted_queries has no single operation with the id %q", source.ID)
 	}
-	analyzed, err := engine.Analyzer().Analyze(text, source.Name)
+	analyzed, err := engine.Analyze(source)
 	if err != nil {
 		return Operation{}, fmt.Errorf("the operation cannot be priced: %w", err)
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+
+	"graphquota/internal/jsonscan"
 )
 
 const (
@@ -53,7 +55,9 @@ type Analyzer struct {
 type cacheKey struct{ text, name uint64 }
 
 type analysis struct {
+	// text is as it was given: the document, or if quoted a JSON string of it.
 	text, name string
+	quoted     bool
 	operation  *Operation
 	err        error
 	bytes      int
@@ -78,13 +82,28 @@ func NewAnalyzer(o Options) *Analyzer {
 // none. The error is ErrTooLarge for a text over the limits, and otherwise says why it is unreadable.
 // Neither slice is kept.
 func (a *Analyzer) Analyze(text, operationName []byte) (*Operation, error) {
+	return a.analyze(text, operationName, false)
+}
+
+// AnalyzeQuoted is Analyze for a text that is still a JSON string. One that is known is not decoded.
+func (a *Analyzer) AnalyzeQuoted(text jsonscan.Value, operationName []byte) (*Operation, error) {
+	if len(text) > MaxBytes {
+		return a.Analyze(text.Bytes(), operationName)
+	}
+	return a.analyze(text, operationName, true)
+}
+
+func (a *Analyzer) analyze(text, operationName []byte, quoted bool) (*Operation, error) {
 	if len(text) > MaxBytes || len(operationName) > MaxBytes {
 		return nil, errBytes
 	}
 	key := cacheKey{maphash.Bytes(a.seed, text), maphash.Bytes(a.seed, operationName)}
 	known, ok := a.cache.GetIfPresent(key)
-	if !ok || known.text != string(text) || known.name != string(operationName) {
-		known = &analysis{text: string(text), name: string(operationName)}
+	if !ok || known.text != string(text) || known.name != string(operationName) || known.quoted != quoted {
+		known = &analysis{text: string(text), name: string(operationName), quoted: quoted}
+		if quoted {
+			text = jsonscan.Value(text).Bytes()
+		}
 		if len(text) >= largeText {
 			select {
 			case a.parsers <- struct{}{}:

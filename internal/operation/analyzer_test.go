@@ -96,3 +96,15 @@ func TestALargeTextDoesNotQueueForEver(t *testing.T) {
 		}
 	})
 }
+
+func TestAQuotedTextIsNotTakenForAPlainOne(t *testing.T) {
+	a, quoted := NewAnalyzer(Options{}), []byte(`"{\n a \u007b b } }"`)
+	for range 2 {
+		if o, err := a.AnalyzeQuoted(quoted, nil); err != nil || o.Shape.Depth != 2 {
+			t.Fatalf("got %+v, %v", o, err)
+		}
+		if _, err := a.Analyze(quoted, nil); err == nil {
+			t.Fatal("a string was read as a document")
+		}
+	}
+}
