@@ -97,12 +97,11 @@ func (g *gate) admitted(call *Call) *Call {
 	return call
 }
 
-func (g *gate) refused(call *Call, code Code, retryAfter int64) *Call {
+func (g *gate) refused(call *Call, code Code, retryAfter int64) {
 	g.Helper()
 	if call.Verdict.Code != code || call.Verdict.RetryAfter != retryAfter {
 		g.Fatalf("got %+v, want %s with Retry-After %d", call.Verdict, code, retryAfter)
 	}
-	return call
 }
 
 // admits sends n requests, and requires that so many are admitted.

@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strconv"
 )
 
@@ -150,9 +151,9 @@ func (v Value) Index() (index Index) {
 
 // Get returns the last member with that key.
 func (x Index) Get(key string) Value {
-	for i := len(x) - 1; i >= 0; i-- {
-		if string(x[i].Key) == key {
-			return x[i].Value
+	for _, member := range slices.Backward(x) {
+		if string(member.Key) == key {
+			return member.Value
 		}
 	}
 	return nil

@@ -26,14 +26,14 @@ func limit(requests int) string {
 	return fmt.Sprintf("version: 1\nfor_instance:\n  callers: {by: [caller], rules: [{requests: %d, per: 1h}]}\n", requests)
 }
 
-func post(t *testing.T, client *http.Client, url, body string) (*http.Response, string) {
+func post(t *testing.T, client *http.Client, url, body string) (status, text string) {
 	t.Helper()
 	response, err := client.Post(url, "application/json", strings.NewReader(body))
 	testbed.Must(t, err)
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+	reply, err := io.ReadAll(response.Body)
 	testbed.Must(t, err)
-	return response, string(text)
+	return response.Proto + " " + response.Status, string(reply)
 }
 
 func admitted(s *testbed.Sidecar, caller string, tries int) (n int) {
@@ -53,9 +53,9 @@ func TestH2C(t *testing.T) {
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
 	client := &http.Client{Transport: &http.Transport{Protocols: &protocols}}
-	response, body := post(t, client, testbed.StartSidecar(t, limit(1)).URL, testbed.RouterRequest("a", "{ a }"))
-	if response.ProtoMajor != 2 || !strings.Contains(body, `"continue"`) {
-		t.Errorf("%s: %s", response.Proto, body)
+	status, body := post(t, client, testbed.StartSidecar(t, limit(1)).URL, testbed.RouterRequest("a", "{ a }"))
+	if status != "HTTP/2.0 200 OK" || !strings.Contains(body, `"continue"`) {
+		t.Errorf("%s: %s", status, body)
 	}
 }
 
@@ -92,8 +92,8 @@ func TestABadPolicyAtStartExits1(t *testing.T) {
 
 func TestBadCallsChangeNoCount(t *testing.T) {
 	s := testbed.StartSidecar(t, limit(1))
-	if response, body := post(t, http.DefaultClient, s.URL, `{"query":"{ a }"}`); response.StatusCode != 400 || !strings.Contains(body, `"stage" is missing`) {
-		t.Errorf("%s: %s", response.Status, body)
+	if status, body := post(t, http.DefaultClient, s.URL, `{"query":"{ a }"}`); !strings.Contains(status, "400") || !strings.Contains(body, `"stage" is missing`) {
+		t.Errorf("%s: %s", status, body)
 	}
 	reply, err := s.Call(testbed.RouterRequest("a", strings.Repeat("x", apollo.MaxPayloadSize+4<<20)))
 	if err != nil || reply.Status != 400 || !strings.Contains(reply.Body, "OPERATION_TOO_LARGE") {

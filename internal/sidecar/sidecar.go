@@ -157,7 +157,7 @@ func (s *sidecar) state() metrics.State {
 	}
 	if current.shared != nil {
 		status := current.shared.Status()
-		state.Breaker, state.Replicas, state.GateOpen = int(status.Breaker), status.Replicas, status.GateOpen
+		state.Breaker, state.Replicas, state.GateOpen = status.Breaker, status.Replicas, status.GateOpen
 	}
 	if s.recorder != nil {
 		state.RecordsWritten, state.RecordsDropped = s.recorder.Written(), s.recorder.Dropped()

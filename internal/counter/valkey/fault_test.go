@@ -76,15 +76,15 @@ func TestWaitingCallsShareARoundTrip(t *testing.T) {
 	for i := range callers {
 		group.Go(func() { _, _ = try(t, s, one(r, fmt.Sprint(i)), one(r, "")) })
 	}
-	testbed.Eventually(t, "all but one wait", func() bool {
+	testbed.Eventually(t, "all but two round trips' calls to wait", func() bool {
 		s.server.mu.Lock()
 		defer s.server.mu.Unlock()
-		return len(s.server.waiting) == callers-1
+		return len(s.server.waiting) == callers-1-worthAFlight
 	})
 	server.Thaw()
 	group.Wait()
-	if n, got := trips.Load(), used(t, o, one(r, "")); n != 2 || got != callers {
-		t.Errorf("%d round trips spent %d, want 2 and %d", n, got, callers)
+	if n, got := trips.Load(), used(t, o, one(r, "")); n != 3 || got != callers {
+		t.Errorf("%d round trips spent %d, want 3 and %d", n, got, callers)
 	}
 }
 
