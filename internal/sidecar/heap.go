@@ -11,7 +11,7 @@ import (
 const (
 	// The heap may grow by leastHeadroom bytes between collections, or if that is more, by
 	// leastPercent of what is live.
-	leastHeadroom = 12 << 20
+	leastHeadroom = 8 << 20
 	leastPercent  = 25
 	// runtimeFloor is the heap that the runtime scales by the percentage while less is live.
 	runtimeFloor = 4 << 20
