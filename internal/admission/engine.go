@@ -39,22 +39,18 @@ type Engine struct {
 	// unpriceable is the strongest mode of anything that needs the document.
 	unpriceable policy.Mode
 
-	instance    counter.LocalStore
-	environment counter.Store
-	options     Options
+	options Options
 }
 
 // New returns the engine of a configuration.
 func New(c *config.Config, options Options) *Engine {
 	p := c.Policy
 	e := &Engine{
-		policy:      p,
-		needs:       p.Needs(),
-		manifest:    c.Manifest,
-		rules:       map[string]*rule{},
-		instance:    options.Instance,
-		environment: options.Environment,
-		options:     options,
+		policy:   p,
+		needs:    p.Needs(),
+		manifest: c.Manifest,
+		rules:    map[string]*rule{},
+		options:  options,
 	}
 	e.analyzer = operation.NewAnalyzer(operation.Options{
 		Schema:        c.Schema,
@@ -134,13 +130,10 @@ func (e *Engine) Decide(ctx context.Context, call *Call) {
 // had been found to meet decides, or if it had not got that far, the store's.
 func (e *Engine) Abandon(call *Call) {
 	call.Verdict = Verdict{}
-	matched := false
 	for i := range call.bill.scopes {
-		scope := &call.bill.scopes[i]
-		scope.fail()
-		matched = matched || len(scope.items) > 0
+		call.bill.scopes[i].fail()
 	}
-	if matched {
+	if call.bill.size() > 0 {
 		call.judge()
 	} else if store := e.policy.Store; store != nil && store.OnFailure == policy.FailClosed {
 		refusal := Refusal{Code: QuotaUnavailable, Message: unavailable}

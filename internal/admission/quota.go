@@ -54,9 +54,7 @@ var (
 // compileQuota prepares a quota, and adds its rules to byID.
 func compileQuota(spec *policy.Quota, byID map[string]*rule) *quota {
 	q := &quota{spec: spec, needsDocument: spec.NeedsDocument()}
-	q.personal = slices.ContainsFunc(spec.By, func(by policy.Dimension) bool {
-		return by.Kind == policy.ByCaller || by.Kind == policy.ByIP || by.Kind == policy.ByClaim
-	})
+	q.personal = spec.KeepsBy(policy.ByCaller) || spec.KeepsBy(policy.ByIP) || spec.KeepsBy(policy.ByClaim)
 	q.root = q.compileNode(&spec.Node, nil, nil, byID)
 	return q
 }

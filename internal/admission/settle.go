@@ -146,4 +146,6 @@ func (e *Engine) giveBack(ctx context.Context, now time.Time, token string, b *b
 }
 
 // stores is indexed by policy.Scope.
-func (e *Engine) stores() [2]counter.Store { return [2]counter.Store{e.instance, e.environment} }
+func (e *Engine) stores() [2]counter.Store {
+	return [2]counter.Store{e.options.Instance, e.options.Environment}
+}

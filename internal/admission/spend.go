@@ -39,11 +39,11 @@ func (e *Engine) spend(ctx context.Context, call *Call, holder string) {
 	}
 
 	local, shared := &call.bill.scopes[policy.ForInstance], &call.bill.scopes[policy.ForEnvironment]
-	state = local.take(ctx, e.instance, call.Now, holder, state)
-	state = shared.take(ctx, e.environment, call.Now, holder, state)
+	state = local.take(ctx, e.options.Instance, call.Now, holder, state)
+	state = shared.take(ctx, e.options.Environment, call.Now, holder, state)
 	for i := range local.charges {
 		if local.charges[i].Spent && !state.allows(local.items[i].role) {
-			e.instance.Undo(call.Now, holder, local.charges[i:i+1])
+			e.options.Instance.Undo(call.Now, holder, local.charges[i:i+1])
 		}
 	}
 }
