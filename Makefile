@@ -9,7 +9,8 @@ ROUTER_ENV := COPROCESSOR=$(CURDIR)/bin/coprocessor $(if $(SCENARIOS),SCENARIOS=
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
 
-test: ## The Go tests, with the race detector, against a real Valkey or Redis
+# Some tests run the binary. Built first, its compilation stays out of their time limit.
+test: build ## The Go tests, with the race detector, against a real Valkey or Redis
 	.ci/install valkey-server
 	go test -race ./...
 
