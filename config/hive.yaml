@@ -5,12 +5,20 @@ coprocessor:
   protocol: http1
   timeout: 1s
   stages:
+    router:
+      # This stage notes the address from which a WebSocket is opened.
+      request:
+        condition: {expression: '.request.method == "GET" && exists(.request.headers.upgrade)'}
+        include:
+          headers: true
+          method: true
     graphql:
       # This stage names the caller, prices the operation and charges it.
       request:
         include:
           headers: true
           context: true
+          method: true
           body: true
       # This stage counts each operation on a WebSocket.
       analysis:

@@ -61,9 +61,12 @@ type socket struct {
 	sent int
 }
 
-// dial connects, and gives the headers in connection_init.
-func dial(t *testing.T, url string, headers mapping) *socket {
-	conn, err := websocket.Dial("ws"+strings.TrimPrefix(url, "http"), "graphql-transport-ws", url)
+// dial connects as through a proxy that has seen these addresses, and gives the headers in connection_init.
+func dial(t *testing.T, url string, headers mapping, forwardedFor ...string) *socket {
+	config, err := websocket.NewConfig("ws"+strings.TrimPrefix(url, "http"), url)
+	testbed.Must(t, err)
+	config.Protocol, config.Header["X-Forwarded-For"] = []string{"graphql-transport-ws"}, forwardedFor
+	conn, err := websocket.DialConfig(config)
 	testbed.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	testbed.Must(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))

@@ -45,8 +45,20 @@ func TestWebSocketsAndHTTPShareOneCount(t *testing.T) {
 
 	// A client writes a WebSocket's headers itself, so a new address is no new count.
 	for i, want := range []string{`"data"`, `"data"`, `"data"`, "RATE_LIMITED"} {
-		dial(t, url, mapping{"x-forwarded-for": fmt.Sprint("192.0.2.", i)}).expect(want, names, nil)
+		dial(t, url, mapping{"x-forwarded-for": fmt.Sprint("192.0.2.", i)}, "203.0.113.1").expect(want, names, nil)
 	}
+	expect(t, post(t, url, query(names), "X-Forwarded-For: 203.0.113.1"), 429, "RATE_LIMITED")
+	dial(t, url, mapping{}, "203.0.113.2").expect(`"data"`, names, nil)
+}
+
+func TestAWebSocketTakesNoLease(t *testing.T) {
+	t.Parallel()
+	d := deployPolicy(t, 1, callers("{concurrent: 2}"))
+	socket := dial(t, d.Routers[0], mapping{"authorization": "Bearer " + d.token(t, "acme")})
+	for range 20 {
+		socket.expect(`"data"`, names, nil)
+	}
+	expect(t, post(t, d.Routers[0], query(names), d.as(t, "acme")), 200, `"name"`)
 }
 
 func TestEverySpellingOfATokenNamesItsCaller(t *testing.T) {

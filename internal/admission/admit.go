@@ -41,8 +41,7 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 	origin := &arrival.Origin
 	s := e.beginRequest(call, origin)
 
-	// A block holds in every mode.
-	if !s.refuse(policy.Enforce, s.bill.blocked()) {
+	if s.screenCaller(); !s.Refused() {
 		call.Work.SetPrecheck(s)
 		s.readAndPrice(arrival.HTTP)
 		call.Work.SetPrecheck(nil)
@@ -70,6 +69,19 @@ func (e *Engine) beginRequest(call *Call, origin *Origin) *step {
 	s.Operations = append(s.Operations, operation.Facts{})
 	call.Work.Identify(ownerOf(&t.Caller))
 	return s
+}
+
+// screenCaller refuses a caller who is blocked, or who cannot be named until the signing keys have been
+// fetched. A block holds in every mode, so any policy with grants refuses both.
+func (s *step) screenCaller() {
+	if s.refuse(policy.Enforce, s.bill.blocked()) || s.WhyAnonymous != caller.KeyPending {
+		return
+	}
+	if s.engine.needs.Grants {
+		s.refuse(policy.Enforce, busy)
+	} else {
+		s.refuse(s.engine.modes.request, busy)
+	}
 }
 
 // AdmitPriced is Admit for a tool that knows the operations' facts, and has no router's context.

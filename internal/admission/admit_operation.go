@@ -7,7 +7,6 @@ import (
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/overload"
-	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
 
@@ -20,7 +19,7 @@ type OperationArrival struct {
 	// reads the price (see [policy.Policy.ReadsPrice]).
 	VariablesHidden bool
 	// NoLaterStep is true if the router calls no later stage, so that the result needs no context.
-	// The operation's leases then last until they expire.
+	// The operation then takes no lease, since nothing would free it.
 	NoLaterStep bool
 }
 
@@ -39,14 +38,13 @@ func (e *Engine) AdmitOperation(call *Call, arrival *OperationArrival) *Result {
 	origin := &arrival.Origin
 	s := e.beginRequest(call, origin)
 
-	// A block holds in every mode.
-	if !s.refuse(policy.Enforce, s.bill.blocked()) {
+	if s.screenCaller(); !s.Refused() {
 		call.Work.SetPrecheck(s)
 		s.priceOperation(arrival)
 		call.Work.SetPrecheck(nil)
 	}
 	if !s.Refused() {
-		s.chargeOperation()
+		s.chargeOperation(arrival.NoLaterStep)
 		s.noteCost()
 	}
 	if !s.Refused() && !arrival.NoLaterStep {
@@ -79,7 +77,7 @@ func (s *step) priceOperation(arrival *OperationArrival) {
 }
 
 // chargeOperation applies the caps and all the quotas of a request to the step's one operation.
-func (s *step) chargeOperation() {
+func (s *step) chargeOperation(noLeases bool) {
 	e, t, facts := s.engine, &s.Ticket, &s.Operations[0]
 	t.Operation = *facts
 	switch {
@@ -96,8 +94,8 @@ func (s *step) chargeOperation() {
 	if s.Refused() {
 		return
 	}
-	s.bill.addQuotas(e.requestQuotas, s.subject(facts, Fetch{}), t.ShadowRefused, func(*rule) (counter.Role, bool) {
-		return counter.Binding, true
+	s.bill.addQuotas(e.requestQuotas, s.subject(facts, Fetch{}), t.ShadowRefused, func(r *rule) (counter.Role, bool) {
+		return counter.Binding, !noLeases || !r.leased()
 	})
 	s.charge(t.RequestID)
 	s.keepReceipts()

@@ -14,6 +14,7 @@
 package admission
 
 import (
+	"context"
 	"time"
 
 	"graphquota/internal/accounts/grants"
@@ -27,8 +28,9 @@ import (
 
 // Tokens verifies bearer tokens.
 type Tokens interface {
-	// Verify returns the claims of an Authorization header's token, or else why it has none.
-	Verify(authorization string, now time.Time) (jsonscan.Value, caller.Reason)
+	// Verify returns the claims of an Authorization header's token, or else why it has none. For a token
+	// with a new key it may wait for the keys, until waitEnd. If they do not come, the reason is KeyPending.
+	Verify(ctx context.Context, authorization string, now, waitEnd time.Time) (jsonscan.Value, caller.Reason)
 }
 
 // Options are the parts of an engine that outlive a policy.

@@ -44,7 +44,7 @@ func (e *Engine) evidence(call *Call, origin *Origin) caller.Evidence {
 			}
 		}
 		if tokens := e.options.Tokens; tokens != nil && !evidence.Claims.Present() && authorization != nil {
-			evidence.Claims, evidence.TokenFault = tokens.Verify(authorization[0], call.Now)
+			evidence.Claims, evidence.TokenFault = tokens.Verify(call.Context, authorization[0], call.Now, call.Work.WaitEnd())
 		}
 	}
 	return evidence

@@ -11,6 +11,10 @@ const (
 	// RejectedByRouter is a token that the router could not verify, on a request that it let go on.
 	RejectedByRouter Reason = "rejected_by_router"
 
+	// KeyPending is a token whose key may be new, and has not been looked for yet. Its request is to be
+	// tried again, not taken for an anonymous one.
+	KeyPending Reason = "key_pending"
+
 	// The others are the ways in which the sidecar's own verification fails.
 	Malformed      Reason = "malformed"
 	TooLarge       Reason = "too_large"
@@ -28,7 +32,7 @@ const (
 
 // Reasons lists every Reason.
 var Reasons = []Reason{
-	NoID, RejectedByRouter, Malformed, TooLarge, NoKeys, UnknownKey, WrongAlgorithm, CriticalHeader,
+	NoID, RejectedByRouter, KeyPending, Malformed, TooLarge, NoKeys, UnknownKey, WrongAlgorithm, CriticalHeader,
 	BadSignature, Expired, NotYetValid, WrongIssuer, WrongAudience, NoExpiry,
 }
 

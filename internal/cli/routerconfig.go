@@ -53,7 +53,7 @@ func routerConfigCommand() *cobra.Command {
 }
 
 func generateForHive(p *policy.Policy, o wiring.Options) string {
-	return hivewiring.Generate(p, hivewiring.Options{URL: o.URL, Record: o.Record, All: o.All})
+	return hivewiring.Generate(p, hivewiring.Options{URL: o.URL, All: o.All})
 }
 
 // addRecording gives a command the switch --record. It shares GRAPHQUOTA_RECORD with serve, where

@@ -50,13 +50,13 @@ func New(settings policy.JWT) *Verifier {
 
 // Claims is Verify without the reason.
 func (v *Verifier) Claims(authorization string, now time.Time) jsonscan.Value {
-	claims, _ := v.Verify(authorization, now)
+	claims, _ := v.Verify(context.Background(), authorization, now, time.Time{})
 	return claims
 }
 
 // Verify returns the claims of the token in an Authorization header, or else why it does not verify.
 // A header of another scheme has no token, and gives neither.
-func (v *Verifier) Verify(authorization string, now time.Time) (jsonscan.Value, caller.Reason) {
+func (v *Verifier) Verify(_ context.Context, authorization string, now, _ time.Time) (jsonscan.Value, caller.Reason) {
 	scheme, token, _ := strings.Cut(authorization, " ")
 	keys := v.keys.Load()
 	switch {

@@ -95,11 +95,11 @@ func TestOnlyAGoodTokenHasClaims(t *testing.T) {
 		{"garbage", "Bearer ..", caller.Malformed},
 		{"one part", "Bearer key", caller.Malformed},
 	} {
-		if claims, reason := v.Verify(c.header, now); claims != nil || reason != c.want {
+		if claims, reason := v.Verify(t.Context(), c.header, now, now); claims != nil || reason != c.want {
 			t.Errorf("%s: got the claims %s and the reason %q, want none and %q", c.name, claims, reason, c.want)
 		}
 	}
-	if _, reason := New(policy.JWT{}).Verify(good, now); reason != caller.NoKeys {
+	if _, reason := New(policy.JWT{}).Verify(t.Context(), good, now, now); reason != caller.NoKeys {
 		t.Errorf("before any fetch, the reason is %q", reason)
 	}
 }

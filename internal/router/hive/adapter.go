@@ -2,7 +2,8 @@
 // package admission, and the step's result into a reply. It decides nothing itself.
 //
 // A request over HTTP is admitted at graphql.request, and settled at graphql.response. An operation on
-// a WebSocket passes neither, and is admitted at graphql.analysis.
+// a WebSocket is admitted at the first of graphql.request and graphql.analysis that the router calls, and
+// is never settled. router.request is called only for a request that may open a WebSocket.
 package hive
 
 import (
@@ -95,7 +96,9 @@ func (a *Adapter) Reply(ctx context.Context, call router.Call, dst []byte) ([]by
 // Identify implements [router.Identifier].
 func (a *Adapter) Identify(ctx context.Context, call router.Call) {
 	if headers, entries := router.SenderOf(call.Payload); entries != nil {
-		a.engine.Resume(&admission.Call{Context: ctx, Now: call.Now, Work: call.Work}, &admission.Origin{Context: entries.Index(), Headers: headers})
+		p := payload{stage: stageNamed(router.StageOf(call.Payload)), headers: headers, context: entries.Index()}
+		headers, _ = p.believedHeaders(&jsonscan.Writer{})
+		a.engine.Resume(&admission.Call{Context: ctx, Now: call.Now, Work: call.Work}, &admission.Origin{Context: p.context, Headers: headers})
 	}
 }
 
@@ -122,6 +125,11 @@ func (x *exchange) answer(reading router.Reading) {
 		x.conclude(x.engine.Busy(&x.call, admission.StepAdmit))
 	case admits:
 		x.admit()
+	case stage == RouterRequest && reading == router.Whole:
+		x.noteUpgrade()
+	case stage == RouterRequest:
+		// Without its mark, a connection could choose its addresses.
+		x.conclude(x.engine.Busy(&x.call, admission.StepAdmit))
 	case stage == GraphQLResponse && reading == router.Whole:
 		x.respond()
 	default:

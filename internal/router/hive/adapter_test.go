@@ -49,7 +49,10 @@ type rig struct {
 func (r *rig) Miswired(setting string) { r.missing = append(r.missing, setting) }
 
 // Verify takes any token for the id of its caller.
-func (r *rig) Verify(authorization string, _ time.Time) (jsonscan.Value, caller.Reason) {
+func (r *rig) Verify(_ context.Context, authorization string, _, _ time.Time) (jsonscan.Value, caller.Reason) {
+	if authorization == "Bearer pending" {
+		return nil, caller.KeyPending
+	}
 	if authorization == "Bearer panic" {
 		panic("the verifier has failed")
 	}
@@ -130,7 +133,8 @@ func TestEveryRecordedCallGetsAReply(t *testing.T) {
 			}
 		}
 	}
-	if r.calls < 50 || r.missing != nil {
+	// The calls were recorded with a coprocessor that marked no upgrade.
+	if r.calls < 50 || slices.ContainsFunc(r.missing, func(setting string) bool { return setting != RouterRequest.Path() }) {
 		t.Errorf("%d calls were read, and they lacked %v", r.calls, r.missing)
 	}
 }
@@ -145,6 +149,13 @@ func TestTheTokenIsReadAsTheRouterReadsIt(t *testing.T) {
 	r.expect(429, GraphQLRequest, ask("{a}", "authorization: Basic x", "authorization: Bearer other"))
 }
 
+func TestATokenThatAwaitsItsKeyIsNotAnonymous(t *testing.T) {
+	const grants = "store: {url: memory}\naccounts: {grants: true}\n"
+	for rest, status := range map[string]int{"": 429, "mode: shadow": 200, grants + "mode: shadow": 429} {
+		newRig(t, oneRequest+rest).expect(status, GraphQLRequest, ask("{a}", "authorization: Bearer pending"))
+	}
+}
+
 func TestARequestOverHTTPIsChargedOnce(t *testing.T) {
 	r := newRig(t, limit("{requests: 2, per: 1h}"))
 	for range 2 {
@@ -155,15 +166,6 @@ func TestARequestOverHTTPIsChargedOnce(t *testing.T) {
 	if got := r.expect(429, GraphQLRequest, ask("{a}")); got.Headers["retry-after"] == nil || got.Headers["content-type"] == nil {
 		t.Errorf("a refusal has the headers %v", got.Headers)
 	}
-}
-
-func TestAWebSocketLeavesNothingAndChoosesNoAddress(t *testing.T) {
-	r := newRig(t, oneRequest)
-	if got := r.expect(200, GraphQLAnalysis, ask("{a}", "x-forwarded-for: 192.0.2.1")); got.Context != nil {
-		t.Errorf("the connection's context got %s", got.Context)
-	}
-	r.expect(429, GraphQLAnalysis, ask("{a}", "x-forwarded-for: 192.0.2.2", KeyAdmitted+": true"))
-	r.expect(200, GraphQLRequest, ask("{a}", "x-forwarded-for: 192.0.2.2"))
 }
 
 func TestAHiddenVariableIsRefusedOnlyIfThePriceMatters(t *testing.T) {

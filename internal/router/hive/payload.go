@@ -15,10 +15,10 @@ const KeyAdmitted = "graphquota::admitted"
 
 // payload is one stage call. Its values point into the call's bytes, and are nil where absent.
 type payload struct {
-	stage                         Stage
-	id, headers, body, statusCode jsonscan.Value
-	context                       jsonscan.Index
-	hasContext                    bool
+	stage                                 Stage
+	id, method, headers, body, statusCode jsonscan.Value
+	context                               jsonscan.Index
+	hasContext                            bool
 }
 
 // decode reads a call, or if it is not whole only its stage and its context.
@@ -39,6 +39,8 @@ func (p *payload) decode(data []byte, whole bool) error {
 			stage = s.Value()
 		case "id":
 			p.id = s.Value()
+		case "method":
+			p.method = s.Value()
 		case "headers":
 			p.headers = s.Value()
 		case "body":
@@ -66,5 +68,7 @@ func (p *payload) decodeContext(s *jsonscan.Scanner) {
 		}
 	}
 }
+
+func (p *payload) methodIs(name string) bool { return string(p.method.Bytes()) == name }
 
 func (p *payload) wasAdmitted() bool { return p.context.Get(KeyAdmitted).True() }

@@ -10,30 +10,19 @@ import (
 // admit judges a request over HTTP, or an operation on a WebSocket.
 func (x *exchange) admit() {
 	p := &x.payload
-	onWebSocket := p.stage == GraphQLAnalysis
-	token, hasToken := bearerToken(p.headers)
-	arrival := admission.OperationArrival{
-		Origin: admission.Origin{ID: p.id.Text(), Context: p.context, HasContext: p.hasContext},
-		Body:   p.body, VariablesHidden: onWebSocket && x.readsPrice, NoLaterStep: onWebSocket,
-	}
-	if p.headers.Present() {
-		// The engine gets only the headers that can be believed, and the token in its usual spelling.
-		x.scratch.Text = x.scratch.Text[:0]
-		w := x.scratch.Literal("{")
-		if hasToken {
-			w.Key("authorization").Literal("[").Quoted("Bearer " + string(token)).Literal("]")
-		}
-		// The headers of a WebSocket come from the client's own messages, which no proxy has seen.
-		if forwarded := p.headers.Get("x-forwarded-for"); forwarded.Present() && !onWebSocket {
-			w.Key("x-forwarded-for").Raw(forwarded)
-		}
-		arrival.Origin.Headers = w.Literal("}").Text
-	}
-	x.conclude(x.engine.AdmitOperation(&x.call, &arrival))
+	onWebSocket := p.onWebSocket()
+	headers, hasToken := p.believedHeaders(&x.scratch)
+	x.conclude(x.engine.AdmitOperation(&x.call, &admission.OperationArrival{
+		Origin: admission.Origin{ID: p.id.Text(), Context: p.context, HasContext: p.hasContext, Headers: headers},
+		Body:   p.body, VariablesHidden: p.stage == GraphQLAnalysis && x.readsPrice, NoLaterStep: onWebSocket,
+	}))
 
-	if onWebSocket && !p.hasContext {
+	switch {
+	case p.stage == GraphQLAnalysis && !p.hasContext:
 		// Every request over HTTP is then taken for one on a WebSocket, and is counted twice.
 		x.lacks("context")
+	case onWebSocket && !p.context.Get(KeyUpgrade).Present() && x.engine.Policy().Callers.TrustedProxies > 0:
+		x.monitor.Miswired(RouterRequest.Path())
 	}
 	unsupported := x.unsupported
 	if hasToken {
@@ -42,6 +31,23 @@ func (x *exchange) admit() {
 	if unsupported != "" && !x.result.Refused() {
 		x.onUnsupported(unsupported)
 	}
+}
+
+// believedHeaders returns the headers that name the caller: the token in its usual spelling, and the
+// X-Forwarded-For lines that the client could not choose. It overwrites w.
+func (p *payload) believedHeaders(w *jsonscan.Writer) (headers jsonscan.Value, hasToken bool) {
+	if !p.headers.Present() {
+		return nil, false
+	}
+	w.Text = append(w.Text[:0], '{')
+	token, hasToken := bearerToken(p.headers)
+	if hasToken {
+		w.Key("authorization").Literal("[").Quoted("Bearer " + string(token)).Literal("]")
+	}
+	if lines := p.forwardedFor(); lines.Present() {
+		w.Key("x-forwarded-for").Raw(lines)
+	}
+	return w.Literal("}").Text, hasToken
 }
 
 // bearerToken finds the token as the router does. It reads the first Authorization line only. The word
@@ -68,14 +74,18 @@ func (x *exchange) conclude(result *admission.Result) {
 		return
 	}
 	x.proceed()
-	// A WebSocket has one context for all its operations, so nothing may be left in it.
-	if x.payload.stage == GraphQLRequest {
+	switch x.payload.stage {
+	case RouterRequest:
+		x.writeUpgrade(nil)
+	case GraphQLRequest:
+		// A WebSocket has one context for all its operations, so their results bring no entries for it.
 		w := x.reply.Literal(`,"context":{"` + KeyAdmitted + `":true`)
 		if result.Context == nil {
 			w.Literal("}")
 		} else {
 			w.Literal(",").Raw(result.Context[len("{"):])
 		}
+	default:
 	}
 }
 

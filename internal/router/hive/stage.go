@@ -13,10 +13,11 @@ const (
 	GraphQLRequest Stage = iota
 	GraphQLAnalysis
 	GraphQLResponse
+	RouterRequest
 	OtherStage
 )
 
-var stageNames = [...]string{"graphql.request", "graphql.analysis", "graphql.response", "other"}
+var stageNames = [...]string{"graphql.request", "graphql.analysis", "graphql.response", "router.request", "other"}
 
 // IsStage reports whether a stage's name is of Hive Router's form. Apollo Router's names have no dot.
 func IsStage(name []byte) bool { return bytes.IndexByte(name, '.') >= 0 }
@@ -43,10 +44,10 @@ func Stages() []string { return slices.Clone(stageNames[:OtherStage]) }
 
 // Settings lists the settings of the router that a Monitor may be told are missing.
 func Settings() (settings []string) {
-	for stage := range OtherStage {
+	for stage := range RouterRequest {
 		for _, field := range []string{"context", "body", "headers"} {
 			settings = append(settings, stage.setting(field))
 		}
 	}
-	return settings
+	return append(settings, RouterRequest.setting("headers"), RouterRequest.setting("method"), RouterRequest.Path())
 }

@@ -123,7 +123,8 @@ func (c *checker) timeout(at setting) {
 }
 
 func (c *checker) stages(record bool) {
-	for _, s := range stagesFor(c.policy, Options{Record: record}) {
+	upgrades := c.root.get("websocket.enabled").mayBeOn() && c.root.get(hive.RouterRequest.Path()).present() && c.needsUpgrades()
+	for _, s := range stagesFor(c.policy, demand{body: record, upgrades: upgrades}) {
 		block := c.root.get(s.name.Path())
 		if !block.present() {
 			if s.name != hive.GraphQLAnalysis || c.root.get("websocket.enabled").mayBeOn() {
@@ -131,7 +132,8 @@ func (c *checker) stages(record bool) {
 			}
 			continue
 		}
-		if condition := block.get("condition"); condition.present() && !condition.on() {
+		condition := block.get("condition")
+		if ours := s.name == hive.RouterRequest && condition.get("expression").text() == asksForUpgrade; condition.present() && !condition.on() && !ours {
 			c.fail(condition, condition.path+" lets requests skip the stage that "+s.purpose, "remove it")
 		}
 		for _, wanted := range s.includes {
@@ -146,8 +148,13 @@ func (c *checker) stages(record bool) {
 		}
 	}
 	if body := c.root.get("coprocessor.stages.router.request.include.body"); body.on() {
-		c.fail(body, body.path+" makes the router fail compressed requests and WebSockets", "remove the stage router.request, which the sidecar does not use")
+		c.fail(body, body.path+" makes the router fail compressed requests and WebSockets", "remove it: the sidecar does not read it")
 	}
+}
+
+// needsUpgrades reports whether the policy treats an operation on a WebSocket differently from a POST.
+func (c *checker) needsUpgrades() bool {
+	return c.policy.Callers.TrustedProxies > 0 || c.policy.Needs().Leases
 }
 
 func (c *checker) webSockets() {
@@ -159,15 +166,18 @@ func (c *checker) webSockets() {
 		c.fail(dedupe, "an operation on a WebSocket that joins an equal one in flight is never counted", "switch off either "+dedupe.path+" or "+enabled.path)
 	}
 	if needs.Leases {
-		c.warn(enabled, "the router does not say when an operation on a WebSocket ends, so each holds its place in a rule of the unit concurrent until its lease expires",
-			"give those rules a short lease")
+		c.warn(enabled, "the router does not say when an operation on a WebSocket ends, so rules of the unit concurrent do not hold those operations",
+			"limit them with requests or cost too")
 	}
 	if needs.Refund {
 		c.warn(enabled, "the router does not send the response of an operation on a WebSocket, so its cost is never refunded", "have clients send queries over HTTP")
 	}
-	if c.policy.Callers.TrustedProxies > 0 {
-		c.warn(enabled, "an operation on a WebSocket has no client address, so no condition, quota or block by ip can tell its sender",
-			"require a token, or limit WebSocket connections by address at your proxy")
+	switch upgrade := c.root.get(hive.RouterRequest.Path()); {
+	case upgrade.present() || !c.needsUpgrades():
+	case c.policy.Callers.TrustedProxies > 0:
+		c.fail(upgrade, upgrade.path+" is missing, so a client on a WebSocket can hide its address, and from router 0.3.22 choose it", regenerate)
+	default:
+		c.warn(upgrade, upgrade.path+" is missing, so from router 0.3.22 each WebSocket holds a place in concurrent until its lease expires", regenerate)
 	}
 }
 

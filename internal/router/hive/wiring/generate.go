@@ -20,8 +20,6 @@ import (
 type Options struct {
 	// URL is where the router finds the sidecar.
 	URL string
-	// Record adds what `serve --record` needs.
-	Record bool
 	// All sends everything, so that the policy can change without a change to the router.
 	All bool
 }
@@ -40,33 +38,50 @@ type include struct {
 	parts []string
 }
 
+// asksForUpgrade is the condition of router.request, which spares ordinary requests the call.
+const asksForUpgrade = `.request.method == "GET" && exists(.request.headers.upgrade)`
+
+var upgradeStage = stage{hive.RouterRequest, "notes the address from which a WebSocket is opened", []include{{field: "headers"}, {field: "method"}}}
+
+// demand is what the router is to send beyond the least that a policy needs.
+type demand struct {
+	// body sends each operation, upgrades marks each WebSocket, and all sends everything.
+	body, upgrades, all bool
+}
+
 // stagesFor lists what the router must send for a policy.
-func stagesFor(p *policy.Policy, o Options) []stage {
+func stagesFor(p *policy.Policy, d demand) (stages []stage) {
 	needs := p.Needs()
 	request := stage{hive.GraphQLRequest, "names the caller, prices the operation and charges it", []include{{field: "headers"}, {field: "context"}}}
 	analysis := stage{hive.GraphQLAnalysis, "counts each operation on a WebSocket", []include{{field: "headers"}, {field: "context"}}}
 	response := stage{hive.GraphQLResponse, "adds the quota headers, frees leases and refunds cost", []include{{field: "headers"}, {field: "context"}}}
-	if !o.All {
-		analysis.includes[1].parts = append([]string{hive.KeyAdmitted}, p.ContextKeys()...)
+	keys := []string{hive.KeyAdmitted}
+	if d.upgrades {
+		stages, keys = append(stages, upgradeStage), append(keys, hive.KeyUpgrade)
+		request.includes = append(request.includes, include{field: "method"})
 	}
-	if o.All || o.Record || needs.Document {
+	if !d.all {
+		analysis.includes[1].parts = append(keys, p.ContextKeys()...)
+	}
+	if d.body || needs.Document {
 		request.includes = append(request.includes, include{field: "body"})
 		analysis.includes = append(analysis.includes, include{"body", []string{"query", "operationName"}})
 	}
-	if o.All || needs.Refund {
+	if d.all || needs.Refund {
 		response.includes = append(response.includes, include{field: "status_code"})
 	}
-	readsResponse := o.All || needs.Refund || needs.CostExtension || needs.Quotes
+	readsResponse := d.all || needs.Refund || needs.CostExtension || needs.Quotes
 	if readsResponse {
 		response.includes = append(response.includes, include{field: "body"})
 	}
 	if readsResponse || needs.Leases || len(admission.HeaderNames(needs.CostHeader, p.Headers)) > 1 {
-		return []stage{request, analysis, response}
+		return append(stages, request, analysis, response)
 	}
-	return []stage{request, analysis}
+	return append(stages, request, analysis)
 }
 
-// Generate returns the smallest fragment of the router's configuration that serves the policy.
+// Generate returns the fragment of the router's configuration that serves the policy. It always sends the
+// operation and marks WebSockets, since a reload of the policy may come to need them.
 func Generate(p *policy.Policy, o Options) string {
 	var out strings.Builder
 	out.WriteString("# Merge this into router.config.yaml, then run:\n#   coprocessor check POLICY --router hive --router-config router.config.yaml\n")
@@ -75,9 +90,19 @@ func Generate(p *policy.Policy, o Options) string {
 			fmt.Fprintf(&out, "# Hive Router cannot enforce %s: %s.\n", gap.Part, gap.Cause)
 		}
 	}
-	fmt.Fprintf(&out, "coprocessor:\n  url: %q\n  protocol: http1\n  timeout: %s\n  stages:\n    graphql:\n", o.URL, policy.FormatDuration(timeoutFor(p)))
-	for _, s := range stagesFor(p, o) {
-		fmt.Fprintf(&out, "      # This stage %s.\n      %s:\n        include:\n", s.purpose, strings.TrimPrefix(s.name.String(), "graphql."))
+	fmt.Fprintf(&out, "coprocessor:\n  url: %q\n  protocol: http1\n  timeout: %s\n  stages:\n", o.URL, policy.FormatDuration(timeoutFor(p)))
+	var openGroup string
+	for _, s := range stagesFor(p, demand{body: true, upgrades: true, all: o.All}) {
+		group, name, _ := strings.Cut(s.name.String(), ".")
+		if group != openGroup {
+			fmt.Fprintf(&out, "    %s:\n", group)
+			openGroup = group
+		}
+		fmt.Fprintf(&out, "      # This stage %s.\n      %s:\n", s.purpose, name)
+		if s.name == hive.RouterRequest {
+			fmt.Fprintf(&out, "        condition: {expression: '%s'}\n", asksForUpgrade)
+		}
+		out.WriteString("        include:\n")
 		for _, i := range s.includes {
 			fmt.Fprintf(&out, "          %s: %s\n", i.field, i.value())
 		}

@@ -97,6 +97,25 @@ func TestTheExampleIsTheWiringForAnyPolicy(t *testing.T) {
 	}
 }
 
+func TestAWebSocketMustShowItsAddress(t *testing.T) {
+	p := parse(t, "callers: {trusted_proxies: 1}\n"+quota("by: [ip], rules: [{requests: 1, per: 1s}]"))
+	good := Generate(p, Options{URL: sidecarURL}) + "websocket: {enabled: true}\n"
+	if problems := Check(p, "hive.yaml", []byte(good), false); len(problems) > 0 || strings.Count(good, "body: ") != 2 {
+		t.Errorf("got %q for:\n%s", problems, good)
+	}
+	for want, edit := range map[string][2]string{
+		"router.request is missing":                    {"    router:", "    unused:"},
+		"router.request.condition lets":                {"GET", "PUT"},
+		"graphql.request.include.method does not send": {"context: true\n          method: true", "context: true"},
+		"analysis.include.context does not send":       {`"graphquota::upgrade", `, ""},
+	} {
+		problems := Check(p, "hive.yaml", []byte(strings.Replace(good, edit[0], edit[1], 1)), false)
+		if problems.Count(policy.Error) != 1 || !strings.Contains(problems.Error(), want) {
+			t.Errorf("got %q, want one error with %q", problems, want)
+		}
+	}
+}
+
 func TestCheckFindsEachMistake(t *testing.T) {
 	p := parse(t, withTokens+quota("by: [caller], rules: [{cost: 9, per: 1s}]"))
 	good := Generate(p, Options{URL: sidecarURL})
@@ -110,11 +129,11 @@ func TestCheckFindsEachMistake(t *testing.T) {
 		"the router waits 500ms":                    edit("timeout: 1s", "timeout: 500ms"),
 		"request.include.body does not send":        edit("body: true", "body: [query, operationName]"),
 		"analysis.include.context does not send":    edit(`"graphquota::admitted", `, ""),
-		"lets requests skip":                        edit("      request:\n", "      request:\n        condition: {expression: 'false'}\n"),
+		"lets requests skip":                        edit("      response:\n", "      response:\n        condition: {expression: 'false'}\n"),
 		"graphql.response is missing":               edit("      response:", "      unused:"),
 		"graphql.analysis is missing":               noAnalysis + "websocket: {enabled: {from_env: WS}}",
 		"is never counted":                          good + "websocket: {enabled: true}\ntraffic_shaping: {router: {dedupe: {enabled: true}}}",
-		"fail compressed requests":                  good + "    router: {request: {include: {body: true}}}",
+		"fail compressed requests":                  edit("method: true", "body: true"),
 		"is counted as anonymous":                   good + "jwt: {enabled: true, lookup_locations: [{source: cookies, name: session}]}",
 		"cannot read retry-after, ratelimit-policy": good + "cors: {enabled: true, allow_any_origin: true, expose_headers: [RateLimit]}",
 	} {
