@@ -85,7 +85,7 @@ func New(c *config.Config, options Options) *Engine {
 	e := &Engine{
 		policy:   p,
 		needs:    p.Needs(),
-		resolver: caller.NewResolver(p),
+		resolver: caller.NewResolver(p.CallerSettings()),
 		pricing:  c.OperationOptions(),
 		rules:    map[string]*rule{},
 		ledger:   ledger{instance: options.Instance, environment: options.Environment},

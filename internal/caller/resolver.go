@@ -41,11 +41,6 @@ type Settings struct {
 	Numbers []Source
 }
 
-// Policy is what a resolver needs of a policy.
-type Policy interface {
-	CallerSettings() Settings
-}
-
 // Resolver attributes requests as a policy says. It is safe for concurrent use.
 type Resolver struct {
 	settings                                    Settings
@@ -62,9 +57,8 @@ type source struct {
 	path claimPath
 }
 
-// NewResolver returns the resolver of a policy.
-func NewResolver(p Policy) *Resolver {
-	s := p.CallerSettings()
+// NewResolver returns a resolver that follows the settings.
+func NewResolver(s Settings) *Resolver {
 	r := &Resolver{
 		settings: s, tierRanks: map[string]int{},
 		id: prepare(s.ID...), tier: prepare(s.Tier...), account: prepare(s.Account...), numbers: prepare(s.Numbers...),

@@ -18,7 +18,7 @@ func resolver(t *testing.T, callers, quota string) *caller.Resolver {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return caller.NewResolver(p)
+	return caller.NewResolver(p.CallerSettings())
 }
 
 func TestAttribution(t *testing.T) {

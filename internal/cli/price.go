@@ -78,7 +78,7 @@ func (f *priceFlags) price(cmd *cobra.Command, paths []string) (*price.Report, e
 	if caps := c.Policy.AnyCaps(); f.check && min(caps.Cost, caps.Depth, caps.Height, caps.Aliases, caps.RootFields) == policy.NoCap {
 		cmd.PrintErrln("warning: the policy has no caps on operations, so --check has nothing to hold them to")
 	}
-	request := price.Request{Variables: variables, Caller: caller.NewResolver(c.Policy).Resolve(evidence)}
+	request := price.Request{Variables: variables, Caller: caller.NewResolver(c.Policy.CallerSettings()).Resolve(evidence)}
 	for _, path := range paths {
 		data, err := readOperations(path)
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 const knowsCallers = "callers: {id: sub, account: org, trusted_proxies: 1}\ngraph: {trust_operation_names: true}\n"
 
 func resolve(p *Policy, context, claims, address string) *caller.Caller {
-	return new(caller.NewResolver(p).Resolve(caller.Evidence{
+	return new(caller.NewResolver(p.CallerSettings()).Resolve(caller.Evidence{
 		Context: jsonscan.Value(context).Index(), Claims: jsonscan.Value(claims), ForwardedFor: []string{address},
 	}))
 }

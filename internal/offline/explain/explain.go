@@ -88,7 +88,7 @@ func Explain(ctx context.Context, c *config.Config, request Request) (*Report, e
 	if err := checkSubgraphs(c, request.Subgraphs); err != nil {
 		return nil, err
 	}
-	who, call := caller.NewResolver(c.Policy).Resolve(request.Evidence), admission.NewCall(ctx, time.Now())
+	who, call := caller.NewResolver(c.Policy.CallerSettings()).Resolve(request.Evidence), admission.NewCall(ctx, time.Now())
 	facts, analyzed := engine.Price(call.Work, request.Source)
 	described, err := describeOperation(engine, request.Source, &facts, analyzed)
 	if err != nil {
