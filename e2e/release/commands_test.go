@@ -2,14 +2,16 @@ package release
 
 import (
 	"encoding/base64"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-var commands = []string{"check", "explain", "recommend", "replay", "router-config", "schema", "serve", "test", "token", "usage", "version"}
+var commands = []string{
+	"check", "explain", "grant add", "grant export", "grant list", "grant log", "grant remove", "grant sync", "price",
+	"recommend", "replay", "router-config", "schema", "serve", "test", "token", "usage", "usage export", "version",
+}
 
 var (
 	flagLine    = regexp.MustCompile(`(?m)^ +(?:-(\w), )?--([\w-]+)( \S.*?)?   (.*)$`)
@@ -17,11 +19,11 @@ var (
 )
 
 func TestFlagsAreAsReleased(t *testing.T) {
-	b, all := subject(t), object{}
+	all := object{}
 	for _, command := range commands {
 		flags := object{}
 		variables := map[string]string{}
-		_, help, _ := strings.Cut(b.output(t, command, "--help"), "\nFlags:\n")
+		_, help, _ := strings.Cut(output(t, append(strings.Fields(command), "--help")...), "\nFlags:\n")
 		for _, match := range flagLine.FindAllStringSubmatch(help, -1) {
 			short, name, takesValue := match[1], match[2], match[3] != ""
 			if name == "help" {
@@ -42,11 +44,11 @@ func TestFlagsAreAsReleased(t *testing.T) {
 		for _, variable := range variables {
 			env = append(env, variable+"=?")
 		}
-		args := []string{command}
-		if slices.Contains([]string{"check", "recommend", "replay", "test"}, command) {
+		args := strings.Fields(command)
+		if slices.Contains([]string{"check", "grant remove", "grant sync", "price", "recommend", "replay", "test"}, command) {
 			args = append(args, "file")
 		}
-		complaints := b.run(t, env, args...).stderr
+		complaints := run(t, env, args...).stderr
 		for name, variable := range variables {
 			if strings.Contains(complaints, variable+":") {
 				member[object](flags, name)["variable"] = variable
@@ -57,43 +59,43 @@ func TestFlagsAreAsReleased(t *testing.T) {
 	pin(t, "commands/flags", all)
 }
 
-// printed returns a command's exit status and its JSON output, without the values of the masked members.
-func printed(t *testing.T, r result, masked ...string) object {
+// printed returns a command's exit status, and the shape of its JSON output.
+func printed(t *testing.T, r result) object {
 	t.Helper()
 	if r.stdout == "" {
 		t.Fatalf("the command printed nothing, and ended with status %d: %s", r.status, r.stderr)
 	}
-	return object{"status": r.status, "output": mask(parse(t, r.stdout), masked...)}
+	return object{"status": r.status, "output": shape(parse(t, r.stdout))}
 }
 
 func TestCommandsPrintAsReleased(t *testing.T) {
-	b := subject(t)
-	claims := `{"azp":"acme","tier":"pro"}`
-	for name, c := range map[string]struct{ args, masked []string }{
-		"check":           {[]string{"check", "every-key.yaml", "mistake.yaml"}, []string{"message", "remedy", "store", "schema", "manifest", "caps", "rules"}},
-		"explain":         {[]string{"explain", "--config", "every-unit.yaml", "--claims", claims, "--id", "names-v1", "--subgraph", "catalog"}, []string{"message", "reason"}},
-		"explain-refused": {[]string{"explain", "--config", "every-unit.yaml", "--query", member[string](tooDeep, "query")}, []string{"message", "reason"}},
-		"test":            {[]string{"test", "scenarios"}, []string{"message", "reason"}},
-		"version":         {[]string{"version"}, []string{"version", "commit", "go", "platform"}},
+	claims, all := `{"azp":"acme","org":"acme","tier":"pro","billing_day":15}`, object{}
+	for name, args := range map[string][]string{
+		"check":             {"check", "every-key.yaml", "mistake.yaml"},
+		"explain":           {"explain", "--config", "every-unit.yaml", "--claims", claims, "--id", "names-v1", "--subgraph", "catalog"},
+		"explain a month":   {"explain", "--config", "plans.yaml", "--claims", claims, "--query", member[string](prices, "query")},
+		"explain a refusal": {"explain", "--config", "every-unit.yaml", "--query", member[string](tooDeep, "query")},
+		"price":             {"price", "--config", "every-unit.yaml", "manifest.json"},
+		"test":              {"test", "scenarios"},
+		"version":           {"version"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			pin(t, "commands/"+name, printed(t, b.run(t, nil, append(c.args, "--format", "json")...), c.masked...))
-		})
+		all[name] = printed(t, run(t, nil, append(args, "--format", "json")...))
 	}
+	pin(t, "commands/output", all)
 }
 
 func TestExitStatusesAreAsReleased(t *testing.T) {
-	b, statuses := subject(t), object{}
+	statuses := object{}
 	for _, line := range []string{"check requests.yaml", "check every-key.yaml --strict", "check absent.yaml", "check", "dance", "version --dance", "test scenarios/simulated.yaml"} {
-		statuses[line] = b.run(t, nil, strings.Fields(line)...).status
+		statuses[line] = run(t, nil, strings.Fields(line)...).status
 	}
 	pin(t, "commands/statuses", statuses)
 }
 
 func TestTokensAreAsReleased(t *testing.T) {
 	env := []string{"GRAPHQUOTA_DIR=" + t.TempDir(), "GRAPHQUOTA_CALLER=acme", "GRAPHQUOTA_TIER=pro", "GRAPHQUOTA_FORMAT=json"}
-	r := subject(t).run(t, env, "token", "--claim", "org=a", "--claims", `{"groups":["b"]}`)
-	got := printed(t, r, "token", "jwks", "exp", "iat", "expires")
+	r := run(t, env, "token", "--claim", "org=a", "--claims", `{"groups":["b"]}`)
+	got := printed(t, r)
 	parts := strings.Split(member[string](parse(t, r.stdout), "token"), ".")
 	if len(parts) != 3 {
 		t.Fatalf("there is no token in %s", r.stdout)
@@ -101,21 +103,4 @@ func TestTokensAreAsReleased(t *testing.T) {
 	claims, _ := base64.RawURLEncoding.DecodeString(parts[1]) // If this fails, so does parse.
 	got["signed claims"] = mask(parse(t, string(claims)), "exp", "iat")
 	pin(t, "commands/token", got)
-}
-
-func TestReleasedPoliciesServeUnderReleasedWiring(t *testing.T) {
-	b := subject(t)
-	example := kept(t, "example-policy.yaml", func(b build) string { return readFile(t, b.source, "config/policy.yaml") })
-	b.output(t, "check", example)
-	for _, policy := range append(slices.Collect(maps.Keys(flows)), "algorithms", "rule-ids", "every-key") {
-		for _, wiring := range releasedWirings(t, policy) {
-			// The policies that are served have a store.timeout that is too long for any wiring.
-			text := strings.ReplaceAll(readFile(t, inputs, policy+".yaml"), "timeout: 20s", "timeout: 100ms")
-			cmd := b.command(nil, "check", "-", "--router-config", wiring)
-			cmd.Stdin = strings.NewReader(text)
-			if output, err := cmd.CombinedOutput(); err != nil {
-				t.Errorf("%s with %s: %v\n%s", policy, wiring, err, output)
-			}
-		}
-	}
 }

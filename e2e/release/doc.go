@@ -1,8 +1,8 @@
-// Package release holds this checkout to what the first release promised. It has only tests, and they
-// use the binary from outside. docs/reference/compatibility.md says what they cover.
+// Package release holds this checkout to what the latest release stored, printed and documented. It has
+// only tests, and they use the binary from outside.
 //
-// The files in testdata/inputs are policies and scenarios in the words of the release. Those in
-// testdata/pinned are what the release made of them, and are written by
+// The files in testdata/inputs are policies and scenarios that the release accepts. Those in
+// testdata/pinned are what the release made of them. They are written only in a checkout of a release:
 //
-//	go test ./e2e/release -capture
+//	go test ./release -capture
 package release

@@ -146,6 +146,7 @@ var flows = map[string][]flow{
 			arrives(order), planned(order, "orders", "legacy_pricing"), fetches("orders", 0), fetches("legacy_pricing", 0), answers(object{"reprice": 1}), leaves(200),
 			arrives(order), planned(order, "orders", "legacy_pricing"), leaves(429)),
 	},
+	"extensions": {plainFlow, hashOnlyFlow, batchFlow},
 	"requests":   {plainFlow, hashOnlyFlow, batchFlow, flowOf("rate-limited", arrives(names), arrives(names), arrives(names))},
 	"shadow":     {plainFlow, hashOnlyFlow},
 	"safelist":   {flowOf("listed", arrives(listed), arrives(names), arrives(hashOnly))},

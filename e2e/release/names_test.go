@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"graphquota/internal/testbed"
 )
 
 // schemaWords collects every key and every listed value that a JSON Schema allows, wherever it stands.
@@ -28,11 +30,11 @@ func schemaWords(schema any, words object) object {
 }
 
 func TestThePolicyKeepsItsWords(t *testing.T) {
-	pin(t, "names/policy", schemaWords(parse(t, subject(t).output(t, "schema")), object{}))
+	pin(t, "names/policy", schemaWords(parse(t, output(t, "schema")), object{}))
 }
 
 func TestTheChartKeepsItsValues(t *testing.T) {
-	source := subject(t).source
+	source := testbed.Root(t)
 	pin(t, "names/chart", object{
 		// The resources that a pod asks for follow what the version needs.
 		"defaults": mask(parseYAML(t, readFile(t, source, "charts/graphquota/values.yaml")), "cpu", "memory"),
@@ -44,7 +46,7 @@ var publicFunction = regexp.MustCompile(`(?m)^fn (\w+)\(([^)]*)\)`)
 
 func TestTheRhaiModuleKeepsItsFunctions(t *testing.T) {
 	parameters := object{}
-	for _, match := range publicFunction.FindAllStringSubmatch(readFile(t, subject(t).source, "rhai/graphquota.rhai"), -1) {
+	for _, match := range publicFunction.FindAllStringSubmatch(readFile(t, testbed.Root(t), "rhai/graphquota.rhai"), -1) {
 		parameters[match[1]] = len(strings.Fields(match[2]))
 	}
 	pin(t, "names/rhai", parameters)

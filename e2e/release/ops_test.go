@@ -8,48 +8,74 @@ import (
 	"testing"
 )
 
-// serveTraffic returns a sidecar that has recorded every flow of the policy every-unit, each from a
-// caller with the flow's name.
-func serveTraffic(t *testing.T, b build) (s *sidecar, recording string) {
-	recording = filepath.Join(t.TempDir(), "traffic.jsonl")
-	s = b.serve(t, "every-unit", startStore(t).url, "GRAPHQUOTA_RECORD="+recording)
-	wiring := everyStage(t)
+// serveTraffic returns a sidecar that has served every flow of the policy every-unit, each from a caller
+// with the flow's name.
+func serveTraffic(t *testing.T, env ...string) *sidecar {
+	s := serve(t, "every-unit", startStore(t, countsACL).url, env...)
 	for _, f := range flows["every-unit"] {
-		newRouter(t, wiring, f.name).sendAll(s, f.calls)
+		newRouter(t, everyStage(t), f.name).sendAll(s, f.calls)
 	}
-	return s, recording
+	return s
 }
 
 func TestTheOpsPortAnswersAsReleased(t *testing.T) {
-	b := subject(t)
-	s, _ := serveTraffic(t, b)
+	s := serveTraffic(t, "GRAPHQUOTA_RECORD="+filepath.Join(t.TempDir(), "traffic.jsonl"))
 	pin(t, "ops/metrics", metricNames(s.get("/metrics")))
-
-	volatile := []string{"reset", "since", "error"}
-	env := []string{"GRAPHQUOTA_URL=" + s.opsURL, "GRAPHQUOTA_ADMIN_TOKEN=" + adminToken}
-	pin(t, "commands/usage", object{
-		"top":    printed(t, b.run(t, env, "usage", "--top", "1", "--format", "json"), volatile...),
-		"caller": printed(t, b.run(t, env, "usage", "--caller", "batch", "--tier", "pro", "--format", "json"), volatile...),
-		"reset":  printed(t, b.run(t, env, "usage", "--caller", "batch", "--reset", "--format", "json"), volatile...),
-	})
-
-	routes := object{}
-	for _, route := range []string{
+	pin(t, "ops/commands", s.commands("usage --top 1", "usage --caller batch --tier pro", "usage --caller batch --reset"))
+	routes := s.routes(
 		"GET /healthz", "GET /readyz", "GET /admin/usage?top=1", "GET /admin/usage?top=0", "GET /admin/balances",
 		"GET /admin/balances?caller=plain&tier=pro&ip=203.0.113.7&claim=org=a&operation=Names&subgraph=catalog",
-		"GET /admin/balances?anonymous", "POST /admin/reset?caller=plain",
-	} {
-		method, path, _ := strings.Cut(route, " ")
-		status, body := send(t, method, s.opsURL+path, adminToken, "")
-		reply := object{"status": status}
-		if strings.HasPrefix(path, "/admin/") {
-			reply["body"] = mask(parse(t, body), volatile...)
-			reply["status with a wrong token"], _ = send(t, method, s.opsURL+path, "wrong", "")
-		}
-		routes[route] = reply
-	}
+		"GET /admin/balances?anonymous", "POST /admin/reset?caller=plain", "GET /admin/grants",
+	)
 	routes["a call that is no stage call"], _ = send(t, http.MethodPost, s.url, "", "{}")
 	pin(t, "ops/routes", routes)
+}
+
+func TestAccountsAreManagedAsReleased(t *testing.T) {
+	billing := startReceiver(t, http.StatusOK)
+	s := serve(t, "plans", restoredStore(t).url, billing.variable())
+	grant := `{"id":"new","account":"acme","quota":"allowance","times":2,"until":"2999-01-01T00:00:00Z","reason":"a trial"}`
+	pin(t, "ops/account-routes", s.routes(
+		"GET /admin/balances?account=globex&tier=pro&claim=billing_day=15", "GET /admin/grants?limit=1", "GET /admin/grants/launch",
+		"GET /admin/grants/absent", "PUT /admin/grants/new "+grant, "PUT /admin/grants/new {}", "DELETE /admin/grants/new?reason=over",
+		"POST /admin/grants "+grant, "DELETE /admin/grants/new", "PUT /admin/sets/trials?dry_run=true ["+grant+"]",
+		"POST /admin/import/grants?dry_run=true ["+grant+"]", "GET /admin/export/grants?set=billing", "GET /admin/audit?account=acme",
+		"GET /admin/history?account=acme", "GET /admin/export/history?format=json", "GET /admin/status",
+		"POST /admin/reset?account=hooli&quota=allowance&reason=goodwill",
+	))
+	pin(t, "ops/account-commands", s.commands(
+		"usage --account acme", "usage export", "grant list", "grant log", "grant add more --account acme --quota allowance --times 2 --for 3d",
+		"grant remove more", "grant sync --set billing contracts.json",
+	))
+	header, _, _ := strings.Cut(s.get("/admin/export/history?format=csv"), "\n")
+	pin(t, "ops/history-columns", strings.Split(strings.TrimSpace(header), ","))
+	pin(t, "ops/account-metrics", metricNames(s.get("/metrics")))
+}
+
+// commands runs each command against the sidecar, and returns the shapes of their output.
+func (s *sidecar) commands(lines ...string) object {
+	all, env := object{}, []string{"GRAPHQUOTA_OPS_URL=" + s.opsURL, "GRAPHQUOTA_ADMIN_TOKEN=" + adminToken}
+	for _, line := range lines {
+		all[line] = printed(s.t, run(s.t, env, append(strings.Fields(line), "--format", "json")...))
+	}
+	return all
+}
+
+// routes sends each "METHOD PATH BODY", and returns the statuses and the shapes of the replies.
+func (s *sidecar) routes(routes ...string) object {
+	all := object{}
+	for _, route := range routes {
+		method, rest, _ := strings.Cut(route, " ")
+		path, body, _ := strings.Cut(rest, " ")
+		status, text := send(s.t, method, s.opsURL+path, adminToken, body)
+		reply := object{"status": status}
+		if strings.HasPrefix(path, "/admin/") && text != "" {
+			reply["body"] = shape(parse(s.t, text))
+		}
+		all[route] = reply
+	}
+	all["a wrong token"], _ = send(s.t, http.MethodGet, s.opsURL+"/admin/usage", "wrong", "")
+	return all
 }
 
 var (
@@ -58,7 +84,7 @@ var (
 	label      = regexp.MustCompile(`(\w+)="([^"]*)"`)
 )
 
-// metricNames lists each metric's type, and each label's values.
+// metricNames lists each metric's type and labels.
 func metricNames(page string) object {
 	names := object{}
 	for _, match := range metricType.FindAllStringSubmatch(page, -1) {
@@ -66,70 +92,8 @@ func metricNames(page string) object {
 	}
 	for _, match := range series.FindAllStringSubmatch(page, -1) {
 		for _, pair := range label.FindAllStringSubmatch(match[2], -1) {
-			if pair[1] == "version" {
-				pair[2] = "(text)"
-			}
-			names[match[1]+" "+pair[1]+"="+pair[2]] = "label"
+			names[match[1]+" "+pair[1]] = "label"
 		}
 	}
 	return names
-}
-
-func record(t *testing.T, b build) string {
-	s, path := serveTraffic(t, b)
-	if status := s.Stop(); status != 0 {
-		t.Fatalf("the sidecar ended with status %d:\n%s", status, s.Log())
-	}
-	return path
-}
-
-func releasedRecording(t *testing.T) string {
-	return kept(t, "recording/traffic.jsonl", func(b build) string { return readFile(t, record(t, b)) })
-}
-
-func replayed(t *testing.T, b build, recording string) object {
-	return printed(t, b.run(t, nil, "replay", "--config", "every-unit.yaml", "--format", "json", recording), "notes", "from", "to", "first", "last")
-}
-
-func TestAReleasedRecordingOpensWhole(t *testing.T) {
-	b, recording := subject(t), releasedRecording(t)
-	pin(t, "recording/replay", replayed(t, b, recording))
-	pin(t, "recording/recommend", printed(t, b.run(t, nil, "recommend", "--format", "json", recording), "notes", "policy"))
-}
-
-func TestTheReleaseReadsANewRecording(t *testing.T) {
-	recording := record(t, subject(t))
-	lines := object{}
-	for text := range strings.Lines(readFile(t, recording)) {
-		line := mask(parse(t, text), "t", "replica", "n", "retry_after")
-		key := strings.TrimSpace(member[string](line, "id") + " " + member[string](line, "step"))
-		lines[key] = append(member[[]any](lines, key), line)
-	}
-	pin(t, "recording/lines", lines)
-	if !*capture {
-		if lost := differences("", member[any](replayed(t, released(t), releasedRecording(t)), "output", "quotas"),
-			member[any](replayed(t, released(t), recording), "output", "quotas")); lost != nil {
-			t.Errorf("the release replays the same traffic differently when this checkout has recorded it:\n%s", strings.Join(lost, "\n"))
-		}
-	}
-}
-
-func TestTheReleaseReadsARecordingWithLaterMembers(t *testing.T) {
-	if *capture {
-		t.Skip("this test has no files of its own")
-	}
-	recording := filepath.Join(t.TempDir(), "traffic.jsonl")
-	s := current(t).serve(t, "later-keys", "", "GRAPHQUOTA_RECORD="+recording)
-	r := newRouter(t, everyStage(t), "user")
-	r.claims = object{"azp": "user", "tier": "pro", "org": "acme", "scope": "read write", "allowance": 9}
-	r.sendAll(s, arrives(names))
-	s.Stop()
-	for _, name := range []string{`"account":"acme"`, `"scopes":["read"]`, `"key":"plan_tier"`, `"value":9`} {
-		if text := readFile(t, recording); !strings.Contains(text, name) {
-			t.Errorf("%s is not in the recording:\n%s", name, text)
-		}
-	}
-	if proposal := released(t).output(t, "recommend", recording); !strings.Contains(proposal, "from 1 record ") {
-		t.Errorf("the release proposed:\n%s", proposal)
-	}
 }

@@ -14,7 +14,7 @@ import (
 	"graphquota/internal/testbed"
 )
 
-var capture = flag.Bool("capture", false, "write testdata/pinned from the released binary")
+var capture = flag.Bool("capture", false, "write testdata/pinned from this checkout, which must be a release")
 
 const (
 	inputs = "testdata/inputs"
@@ -31,8 +31,12 @@ func pin(t *testing.T, name string, got any) {
 		text, err := json.MarshalIndent(got, "", " ")
 		testbed.Must(t, err)
 		writePinned(t, name+".json", string(text)+"\n")
-		return
 	}
+	requirePinned(t, name, got)
+}
+
+func requirePinned(t *testing.T, name string, got any) {
+	t.Helper()
 	if lost := differences("", parse(t, readFile(t, pinned, name+".json")), parse(t, encode(got))); len(lost) > 0 {
 		t.Errorf("this differs from the release, in %s/%s.json:\n%s", pinned, name, strings.Join(lost[:min(len(lost), 15)], "\n"))
 	}
@@ -102,6 +106,29 @@ func mask(value any, keys ...string) any {
 	return value
 }
 
+// shape reduces a JSON value to the path and the type of each of its members.
+func shape(value any) object {
+	paths := object{}
+	var walk func(path string, value any)
+	walk = func(path string, value any) {
+		switch value := value.(type) {
+		case object:
+			for key, member := range value {
+				walk(path+"."+key, member)
+			}
+		case []any:
+			for _, item := range value {
+				walk(path+"[]", item)
+			}
+		case nil:
+		default:
+			paths[path] = typeName(value)
+		}
+	}
+	walk("", value)
+	return paths
+}
+
 func typeName(value any) string {
 	switch value.(type) {
 	case string:
@@ -163,10 +190,10 @@ func writePinned(t *testing.T, name, text string) {
 }
 
 // kept returns the path of a file that the release made. With -capture, produce makes it first.
-func kept(t *testing.T, name string, produce func(release build) string) string {
+func kept(t *testing.T, name string, produce func() string) string {
 	t.Helper()
 	if *capture {
-		writePinned(t, name, produce(released(t)))
+		writePinned(t, name, produce())
 	}
 	path, err := filepath.Abs(filepath.Join(pinned, name))
 	testbed.Must(t, err)

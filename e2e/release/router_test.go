@@ -81,6 +81,13 @@ func (r *router) send(to *sidecar, c call) object {
 	return reply
 }
 
+func (r *router) sendAll(to *sidecar, calls ...[]call) {
+	r.t.Helper()
+	for _, c := range slices.Concat(calls...) {
+		r.send(to, c)
+	}
+}
+
 func (r *router) contextOf(c call) object {
 	if c.stage == "RouterRequest" {
 		r.requests++
@@ -145,7 +152,7 @@ func (r *router) payload(c call, stage, fields, context object) object {
 	return payload
 }
 
-// holds knows the forms of condition that the released wiring and today's have.
+// holds knows the forms of condition that the released wirings have.
 func holds(condition any, context, fields object) bool {
 	valueIn := func(selector any) any {
 		return context[member[string](selector, "request_context")+member[string](selector, "response_context")]

@@ -7,64 +7,38 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"graphquota/internal/testbed"
 )
 
 const adminToken = "a-token-for-the-admin-api"
 
-// releasedACL is the user that the release's docs told operators to create. Sidecars connect as that
-// user, so a released policy that needs another command fails these tests.
-const releasedACL = "ACL SETUSER graphquota on >password ~graphquota:* +eval +evalsha +time +mget +set +setrange +del " +
-	"+pexpireat +zadd +zrem +zrangebylex +select +asking +cluster|slots"
+// webhookSecret is "a secret of thirty-two bytes, ok" in the form of Standard Webhooks.
+const webhookSecret = "whsec_YSBzZWNyZXQgb2YgdGhpcnR5LXR3byBieXRlcywgb2s="
+
+// The release's docs tell operators to create a user with countsACL, and to add accountsACL for grants,
+// history and events. Sidecars connect as that user, so needing another command fails these tests.
+const (
+	countsACL = "ACL SETUSER graphquota on >password ~graphquota:* +eval +evalsha +time +mget +set +setrange +del " +
+		"+pexpireat +zadd +zrem +zrangebylex +select +asking +cluster|slots"
+	accountsACL = countsACL + " +get +exists +pexpire +hget +hmget +hset +hsetnx +hdel +hexists +hlen +hscan +zscore " +
+		"+zcard +zrangebyscore +zrevrangebyscore +zremrangebyrank +info"
+)
 
 var client = &http.Client{Timeout: testbed.Patience}
 
 type store struct {
 	*testbed.Valkey
-	url    string
-	client *redis.Client
+	url string
 }
 
-func startStore(t *testing.T) store {
+func startStore(t *testing.T, acl string) store {
 	v := testbed.StartValkey(t)
 	var command []any
-	for word := range strings.FieldsSeq(releasedACL) {
+	for word := range strings.FieldsSeq(acl) {
 		command = append(command, word)
 	}
 	v.Do(command...)
-	client := redis.NewClient(&redis.Options{Addr: v.Address, ReadTimeout: testbed.Patience})
-	t.Cleanup(func() { _ = client.Close() })
-	return store{v, "redis://graphquota:password@" + v.Address, client}
-}
-
-// usedScript lists the counts of the caller ARGV[1] that are not zero, as RULE=USED. In a window or a bucket,
-// every second number is an amount or a time. The first member of a set of leases has their total.
-const usedScript = `
-local lines = {}
-for _, key in ipairs(redis.call('KEYS', 'graphquota:v1:{' .. ARGV[1] .. '}:????????????????')) do
-  local used = 0
-  if redis.call('TYPE', key).ok == 'zset' then
-    used = struct.unpack('>d', redis.call('ZRANGE', key, 0, 0)[1], 2)
-  else
-    local value = redis.call('GET', key)
-    for at = 10, #value, 16 do
-      local number = struct.unpack('<d', value, at)
-      if number < 1e12 then used = used + number end
-    end
-  end
-  if used ~= 0 then lines[#lines + 1] = string.sub(key, -16) .. '=' .. used end
-end
-table.sort(lines)
-return table.concat(lines, ' ')`
-
-// used asks the store itself, because the release answers a lookup from a copy that may be a second old.
-func (s store) used(t *testing.T, caller string) string {
-	t.Helper()
-	used, err := s.client.Eval(t.Context(), usedScript, nil, caller).Text()
-	testbed.Must(t, err)
-	return used
+	return store{v, "redis://graphquota:password@" + v.Address}
 }
 
 type sidecar struct {
@@ -74,9 +48,9 @@ type sidecar struct {
 }
 
 // serve starts a sidecar on a policy of testdata/inputs. Its flags are given as environment variables.
-func (b build) serve(t *testing.T, policy, storeURL string, env ...string) *sidecar {
+func serve(t *testing.T, policy, storeURL string, env ...string) *sidecar {
 	t.Helper()
-	s := &sidecar{t: t, Process: testbed.Start(t, b.command(append(env,
+	s := &sidecar{t: t, Process: testbed.Start(t, command(t, append(env,
 		"GRAPHQUOTA_CONFIG="+policy+".yaml", "GRAPHQUOTA_LISTEN=127.0.0.1:0", "GRAPHQUOTA_OPS_LISTEN=127.0.0.1:0",
 		"GRAPHQUOTA_ADMIN_TOKEN="+adminToken, "VALKEY_URL="+storeURL), "serve"))}
 	s.Await("the sidecar to listen", func() bool {
@@ -120,14 +94,31 @@ func (s *sidecar) get(path string) string {
 	return body
 }
 
-// remaining returns what the caller acme has left of each shared rule, by the rule's name and limit.
-func (s *sidecar) remaining() object {
+// admin calls a route under /admin/, which must succeed, and returns its reply.
+func (s *sidecar) admin(method, route, body string) any {
+	s.t.Helper()
+	status, reply := send(s.t, method, s.opsURL+"/admin/"+route, adminToken, body)
+	if status >= http.StatusMultipleChoices {
+		s.t.Fatalf("%s %s: %d: %s", method, route, status, reply)
+	}
+	return parse(s.t, reply)
+}
+
+// remaining returns what the subject of a lookup has left of each rule that is in force for it.
+func (s *sidecar) remaining(lookup string) object {
 	s.t.Helper()
 	left := object{}
-	for _, line := range member[[]any](parse(s.t, s.get("/admin/balances?tier=pro&caller=acme")), "balances") {
-		if member[bool](line, "shared") && !member[bool](line, "unavailable") {
-			left[member[string](line, "rule")+" of "+member[json.Number](line, "limit").String()] = member[json.Number](line, "remaining")
+	for _, line := range member[[]any](s.admin(http.MethodGet, "balances?"+lookup, ""), "balances") {
+		if member[bool](line, "in_force") && !member[bool](line, "unavailable") {
+			left[member[string](line, "rule")] = encode(member[any](line, "remaining")) + " of " + encode(member[any](line, "limit"))
 		}
 	}
 	return left
+}
+
+func (s *sidecar) stop() {
+	s.t.Helper()
+	if status := s.Stop(); status != 0 {
+		s.t.Fatalf("the sidecar ended with status %d:\n%s", status, s.Log())
+	}
 }

@@ -1,38 +1,173 @@
 package release
 
 import (
-	"encoding/binary"
-	"encoding/json"
 	"fmt"
-	"math"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"testing"
-	"time"
-
-	"graphquota/internal/testbed"
 )
 
-const replicasKey = "graphquota:v1:{%}:.replicas"
-
-func everyStage(t *testing.T) any {
-	return parseYAML(t, readFile(t, releasedWirings(t, "requests")["all"]))
+// accounts has the claims of each account in the dump, and how often it has sent the query prices.
+var accounts = map[string]struct {
+	claims   object
+	requests int
+}{
+	"acme":     {object{"tier": "free"}, 3},
+	"globex":   {object{"tier": "pro", "billing_day": 15}, 4},
+	"initech":  {object{"tier": "enterprise", "billing_day": 31, "monthly_cost": 5000}, 2},
+	"umbrella": {object{"tier": "pro", "region": "eu"}, 1},
+	"hooli":    {object{"tier": "free"}, 6}, // The last of these is refused.
 }
 
-func (r *router) sendAll(to *sidecar, calls ...[]call) {
-	r.t.Helper()
-	for _, c := range slices.Concat(calls...) {
-		r.send(to, c)
+// routerOf sends the requests of one user of an account. Each router needs a name of its own.
+func routerOf(t *testing.T, account, name string) *router {
+	r := newRouter(t, everyStage(t), account+"-"+name)
+	r.claims = object{"azp": account + "-user", "org": account}
+	maps.Copy(r.claims, accounts[account].claims)
+	return r
+}
+
+// ask sends the query prices, and returns its refusal, or "" once it has been answered.
+func (r *router) ask(s *sidecar) string {
+	if refusal := refusalIn(r.t, r.send(s, arrives(prices)[0])); refusal != "" {
+		return refusal
 	}
+	r.sendAll(s, runsPrices, leaves(200))
+	return ""
+}
+
+func spendAsEveryAccount(s *sidecar, name string) {
+	for _, account := range slices.Sorted(maps.Keys(accounts)) {
+		r := routerOf(s.t, account, name)
+		for range accounts[account].requests {
+			r.ask(s)
+		}
+	}
+}
+
+// balances returns what each account has left.
+func (s *sidecar) balances() object {
+	all := object{}
+	for account, a := range accounts {
+		lookup := url.Values{"account": {account}, "caller": {account + "-user"}, "subgraph": {"catalog"}, "tier": {a.claims["tier"].(string)}}
+		for claim, value := range a.claims {
+			if claim != "tier" {
+				lookup.Add("claim", fmt.Sprint(claim, "=", value))
+			}
+		}
+		all[account] = s.remaining(lookup.Encode())
+	}
+	return all
+}
+
+// accountData returns the balances, the grants, the audit log and the history.
+func (s *sidecar) accountData() object {
+	get := func(route string) any { return s.admin(http.MethodGet, route, "") }
+	return object{"balances": s.balances(), "grants": get("export/grants"), "audit": get("audit"), "history": mask(get("export/history?format=json"), "day", "from", "to")}
+}
+
+// receiver is a webhook's receiver, which keeps the data of each event by its id.
+type receiver struct {
+	url    string
+	events sync.Map
+}
+
+func startReceiver(t *testing.T, status int) *receiver {
+	r := new(receiver)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if body, err := io.ReadAll(request.Body); err == nil {
+			r.events.Store(request.Header.Get("webhook-id"), string(body))
+		}
+		w.WriteHeader(status)
+	}))
+	t.Cleanup(server.Close)
+	r.url = server.URL
+	return r
+}
+
+func (r *receiver) variable() string { return "BILLING_URL=" + r.url }
+
+// await returns the events, once there are as many as the dump has.
+func (r *receiver) await(s *sidecar) object {
+	const pendingEvents = 3
+	events := object{}
+	s.Await("the events", func() bool {
+		for id, body := range r.events.Range {
+			events[id.(string)] = mask(parse(s.t, body.(string)), "timestamp")
+		}
+		return len(events) >= pendingEvents
+	})
+	return events
+}
+
+// filledDump fills a store through the sidecar, and returns its dump. It pins what the sidecar reported
+// before the dump, so the expected values do not depend on how the dump is restored.
+func filledDump(t *testing.T) string {
+	filling.Do(func() {
+		shared, billing := startStore(t, accountsACL), startReceiver(t, http.StatusServiceUnavailable)
+		s := serve(t, "plans", shared.url, billing.variable())
+		s.admin(http.MethodPut, "grants/launch", `{"account":"acme","quota":"allowance","times":5,"until":"2999-01-01T00:00:00Z","reason":"launch week"}`)
+		s.admin(http.MethodPut, "sets/billing", readFile(t, inputs, "contracts.json"))
+		s.admin(http.MethodPut, "grants/unpaid", `{"account":"vandelay","block":true,"reason":"invoice 1042, \"overdue\" in €"}`)
+		s.admin(http.MethodPost, "grants", `{"ip":"198.51.100.0/24","block":true,"reason":"scraping"}`)
+		s.admin(http.MethodPut, "grants/mistake", `{"caller":"acme-user","block":true}`)
+		s.admin(http.MethodDelete, "grants/mistake?reason=the+wrong+caller", "")
+		routerOf(t, "umbrella", "before-its-reset").ask(s)
+		s.admin(http.MethodPost, "reset?account=umbrella&quota=allowance&reason=goodwill", "")
+		spendAsEveryAccount(s, "dumped")
+		routerOf(t, "globex", "still-running").sendAll(s, arrives(prices), planned(prices, "catalog"), tries("catalog", 0))
+		events := billing.await(s)
+		s.stop()
+
+		s = serve(t, "plans", shared.url, billing.variable())
+		pin(t, "store/data", s.accountData())
+		pin(t, "store/events", events)
+		s.stop()
+		filled = takeDump(t, shared)
+	})
+	return filled
+}
+
+var (
+	filling sync.Once
+	filled  string
+)
+
+func TestAReleasedStoreOpensWhole(t *testing.T) {
+	shared, billing := restoredStore(t), startReceiver(t, http.StatusOK)
+	// The second start shows that whatever the first one migrated can be migrated again.
+	for range 2 {
+		s := serve(t, "plans", shared.url, billing.variable())
+		requirePinned(t, "store/data", s.accountData())
+		requirePinned(t, "store/events", billing.await(s))
+		s.stop()
+	}
+}
+
+func TestAnUpgradeHandsOutNoFreshAllowance(t *testing.T) {
+	s := serve(t, "plans", restoredStore(t).url, startReceiver(t, http.StatusOK).variable())
+	for account, want := range map[string]string{
+		"acme": "", "globex": "", "initech": "", "umbrella": "", "hooli": "429 RATE_LIMITED", "vandelay": "403 CALLER_BLOCKED",
+	} {
+		if got := routerOf(t, account, "upgraded").ask(s); got != want {
+			t.Errorf("%s got the refusal %q, want %q", account, got, want)
+		}
+	}
+	pin(t, "store/after-a-request", s.balances())
 }
 
 // A key is made of a rule's ID and a subject. If either changed, an upgrade would forget what was used.
 func TestKeysAreNamedAsReleased(t *testing.T) {
-	shared := startStore(t)
-	s := subject(t).serve(t, "rule-ids", shared.url)
+	shared := startStore(t, countsACL)
+	s := serve(t, "rule-ids", shared.url)
 	for i, claims := range []object{
-		{"azp": "acme", "tier": "pro", "org": 42, "groups": []string{"b", "a"}, "app": object{"plan": "gold"}},
+		{"azp": "acme", "tier": "pro", "org": 42, "groups": []string{"b", "a"}, "app": object{"plan": "gold"}, "scope": "read write"},
 		{"azp": "a|b {c} 100% é~"},
 		{"azp": strings.Repeat("long", 60)},
 		nil,
@@ -48,143 +183,4 @@ func TestKeysAreNamedAsReleased(t *testing.T) {
 		}
 	}
 	pin(t, "store/keys", layouts)
-}
-
-// dump is the content of a store at one moment, and the contexts of the two requests that filled it.
-type dump struct {
-	// At is the store's time, in microseconds.
-	At   float64              `json:"at"`
-	Keys map[string]dumpedKey `json:"keys"`
-	// Finished has had its refund. Running still holds its estimate and a lease.
-	Finished object `json:"finished"`
-	Running  object `json:"running"`
-}
-
-// dumpedKey is a string, or the members of a sorted set.
-type dumpedKey struct {
-	Value   []byte   `json:"value,omitempty"`
-	Members [][]byte `json:"members,omitempty"`
-}
-
-func (s store) now(t *testing.T) float64 {
-	parts := s.Strings("TIME")
-	seconds, err := strconv.ParseFloat(parts[0], 64)
-	testbed.Must(t, err)
-	micros, err := strconv.ParseFloat(parts[1], 64)
-	testbed.Must(t, err)
-	return seconds*1e6 + micros
-}
-
-func takeDump(t *testing.T, b build) dump {
-	shared := startStore(t)
-	s := b.serve(t, "algorithms", shared.url)
-	s.Await("a heartbeat", func() bool { return slices.Contains(shared.Keys(), replicasKey) })
-	r := newRouter(t, everyStage(t), "acme")
-	d := dump{Keys: map[string]dumpedKey{}}
-	r.sendAll(s, arrives(prices), runsPrices, leaves(200))
-	d.Finished = r.contexts[0]
-	r.sendAll(s, arrives(prices))
-	d.Running, d.At = r.contexts[0], shared.now(t)
-	for _, key := range shared.Keys() {
-		var dumped dumpedKey
-		if shared.Text("TYPE", key) == "string" {
-			dumped.Value = []byte(shared.Text("GET", key))
-		} else {
-			for _, item := range shared.Strings("ZRANGE", key, 0, -1) {
-				dumped.Members = append(dumped.Members, []byte(item))
-			}
-		}
-		d.Keys[key] = dumped
-	}
-	return d
-}
-
-// restore fills a store as if the dump had been taken just now, and moves the times in its contexts too.
-func (d *dump) restore(t *testing.T, to store) {
-	now := to.now(t)
-	// In this dump, only a time is as large as a year of microseconds, and only the start of a fixed window
-	// is a multiple of its length.
-	year := float64((366 * 24 * time.Hour).Microseconds())
-	move := func(n float64) float64 {
-		switch {
-		case n < year:
-			return n
-		case math.Mod(n, year) == 0:
-			return now - math.Mod(now, year)
-		default:
-			return n + now - d.At
-		}
-	}
-	for key, dumped := range d.Keys {
-		for _, item := range dumped.Members {
-			// The three numbers follow the first byte, or in a member that starts with h, end it.
-			numbers := item[1:25]
-			if item[0] == 'h' {
-				numbers = item[len(item)-24:]
-			}
-			moveAll(numbers, binary.BigEndian, move)
-			if key == replicasKey { // A replica's lease is short, and must outlast a slow test.
-				moveAll(numbers, binary.BigEndian, func(n float64) float64 { return n + math.Floor(min(n/year, 1))*3600e6 })
-			}
-			to.Do("ZADD", key, 0, item)
-		}
-		if dumped.Members == nil {
-			moveAll(dumped.Value[min(1, len(dumped.Value)):], binary.LittleEndian, move)
-			to.Do("SET", key, dumped.Value)
-		}
-	}
-	for _, context := range []object{d.Finished, d.Running} {
-		for _, state := range context {
-			for _, hold := range member[[]any](state, "holds") {
-				if stamp := member[float64](hold, "t"); stamp != 0 {
-					hold.(object)["t"] = int64(move(stamp))
-				}
-			}
-		}
-	}
-}
-
-func moveAll(numbers []byte, order binary.ByteOrder, move func(float64) float64) {
-	for number := range slices.Chunk(numbers, 8) {
-		order.PutUint64(number, math.Float64bits(move(math.Float64frombits(order.Uint64(number)))))
-	}
-}
-
-func TestAReleasedStoreOpensWhole(t *testing.T) {
-	var d dump
-	testbed.Must(t, json.Unmarshal([]byte(readFile(t, kept(t, "store/dump.json", func(b build) string {
-		text, err := json.MarshalIndent(takeDump(t, b), "", " ")
-		testbed.Must(t, err)
-		return string(text) + "\n"
-	}))), &d))
-	shared := startStore(t)
-	d.restore(t, shared)
-	s := subject(t).serve(t, "algorithms", shared.url)
-	s.Await("the dump's replica to be counted", func() bool { return strings.Contains(s.get("/metrics"), "\ngraphquota_replicas 2\n") })
-
-	steps := object{"1 restored": s.remaining()}
-	r := newRouter(t, everyStage(t), "acme")
-	r.requests, r.contexts = 1, map[int]object{0: d.Finished}
-	r.sendAll(s, answers(twoPrices), leaves(200))
-	steps["2 a finished request is not refunded again"] = s.remaining()
-	r.requests, r.contexts = 2, map[int]object{0: d.Running}
-	r.sendAll(s, runsPrices, leaves(200))
-	steps["3 a running request is refunded and released"] = s.remaining()
-	r.sendAll(s, arrives(prices))
-	steps["4 a new request adds to the counts"] = s.remaining()
-	pin(t, "store/restored", steps)
-}
-
-// The release must be able to read what this checkout writes, so the values keep their sizes exactly.
-func TestValuesAreLaidOutAsReleased(t *testing.T) {
-	sizes := object{}
-	for key, dumped := range takeDump(t, subject(t)).Keys {
-		var kinds []byte
-		for _, item := range dumped.Members {
-			kinds = append(kinds, item[0])
-		}
-		// The number of slices of a sliding window depends on the clock. Each has 16 bytes.
-		sizes[key] = fmt.Sprintf("%d bytes over a multiple of 16, members %q", len(dumped.Value)%16, kinds)
-	}
-	pin(t, "store/values", sizes)
 }

@@ -5,10 +5,10 @@ callers:
   id: [{context: client_id}, azp, /app/id]
   tier: tier
   trusted_proxies: 2
-  jwt: {jwks: "https://id.example.com/jwks.json", issuer: "https://id.example.com/", audience: [graph], algorithms: [RS256, EdDSA]}
-graph: {schema: schema.graphql, persisted_queries: manifest.json, trust_operation_names: true}
+  jwt: {jwks: "https://id.example.com/jwks.json", issuer: "https://id.example.com/", audience: [graph], audience_claim: client_id, algorithms: [RS256, EdDSA]}
+graph: {schema: schema.graphql, persisted_queries: manifest.json, trust_operation_names: true, safelist: true, safelist_except: {scope: explorer}}
 caps: {depth: 15, height: 200, aliases: 30, root_fields: 20, batch: 10, cost: 20_000}
-cost: {list_size: 25, list_arguments: [first, page.size], weights: {Query.products: 50}}
+cost: {list_size: 25, list_arguments: [first, page.size], weights: {Query.products: 50}, lists: {Query.carriers: {size: 5}}, requires: true}
 responses: {headers: none}
 store:
   topology: sentinel
@@ -18,7 +18,7 @@ store:
   password: ${VALKEY_PASSWORD}
   sentinel_username: watcher
   sentinel_password: ${SENTINEL_PASSWORD}
-  tls: {}
+  tls: {server_name: valkey.example.com}
   prefix: staging
   timeout: 200ms
   on_failure: local

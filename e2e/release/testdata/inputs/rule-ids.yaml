@@ -2,7 +2,7 @@
 # operation Names, which meets every condition here.
 version: 1
 store: {url: "${VALKEY_URL}", timeout: 20s}
-callers: {trusted_proxies: 1}
+callers: {trusted_proxies: 1, account: org}
 graph: {schema: schema.graphql, persisted_queries: manifest.json}
 for_environment:
   by-nothing: {rules: [{requests: 100, per: 366d}]}
@@ -16,6 +16,14 @@ for_environment:
   by-list: {by: [{claim: groups}], rules: [{requests: 100, per: 366d}]}
   by-several: {by: [tier, caller, {claim: org}], rules: [{requests: 100, per: 366d}]}
   by-subgraph: {by: [subgraph], rules: [{fetches: 100, per: 366d}]}
+  by-account: {by: [account], rules: [{requests: 100, per: 366d}]}
+  by-context: {by: [{context: plan_tier}], rules: [{requests: 100, per: 366d}]}
+  by-argument: {when: {field: Query.products}, by: [{argument: first}], rules: [{fields: 100, per: 366d}]}
+  when-account: {overrides: [{when: {account: "42"}, rules: [{requests: 100, per: 366d}]}]}
+  when-scope: {overrides: [{when: {scope: read}, rules: [{requests: 100, per: 366d}]}]}
+  when-context: {overrides: [{when: {context: {plan_tier: pro}}, rules: [{requests: 100, per: 366d}]}]}
+  when-ip: {overrides: [{when: {ip: [203.0.113.0/24, "2001:db8::/32"]}, rules: [{requests: 100, per: 366d}]}]}
+  when-not: {overrides: [{when: {not: {tier: free}}, rules: [{requests: 100, per: 366d}]}]}
   when-caller: {overrides: [{when: {caller: [other, acme]}, rules: [{requests: 100, per: 366d}]}]}
   when-tier: {overrides: [{when: {tier: [pro, free]}, rules: [{requests: 100, per: 366d}]}]}
   when-claims: {overrides: [{when: {claims: {org: 42, groups: [a, z]}}, rules: [{requests: 100, per: 366d}]}]}

@@ -5,7 +5,7 @@
 #   coprocessor check config/policy.yaml
 #   coprocessor serve --config config/policy.yaml
 #
-# The running sidecar picks up edits within a second or two. docs/policy.md describes every key.
+# The running sidecar picks up edits within a second or two. docs/reference/policy.md describes every key.
 version: 1
 
 # Start with `shadow`, which counts and reports but refuses nothing.
@@ -13,10 +13,15 @@ mode: enforce
 
 # The caller's id and tier come from the token that the router has validated. These are the defaults.
 callers:
+  # In most tokens `azp` names the app, so all users of one app are ONE caller and share its quota.
+  # To give each user a quota instead, write:
+  #   id: sub
   id: [{context: client_id}, azp, client_id, sub]
   tier: [{context: plan_tier}, tier]
-  # Callers without a token share one count. To tell them apart by address, say how many proxies in
-  # front of the router append to X-Forwarded-For:
+  # To count the callers of one organisation together, with `by: [account]`, name its claim:
+  # account: org_id
+  # Callers without a token share one count. To tell them apart by address, say where the client stands
+  # in X-Forwarded-For, counted from the right. That is 1 behind most load balancers, and 2 behind Google's:
   # trusted_proxies: 1
 
 # With the supergraph, costs know which fields are lists, and follow @cost and @listSize.
@@ -25,7 +30,7 @@ callers:
 #   schema: supergraph.graphql
 #   persisted_queries: manifest.json
 
-# The most that one request may ask for, whoever sends it.
+# The most that one request may ask for.
 caps:
   depth: 15
   aliases: 30

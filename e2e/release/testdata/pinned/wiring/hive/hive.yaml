@@ -1,0 +1,27 @@
+# Merge this into router.config.yaml, then run:
+#   coprocessor check POLICY --router hive --router-config router.config.yaml
+coprocessor:
+  url: "http://127.0.0.1:8081"
+  protocol: http1
+  timeout: 1s
+  stages:
+    graphql:
+      # This stage names the caller, prices the operation and charges it.
+      request:
+        include:
+          headers: true
+          context: true
+          body: true
+      # This stage counts each operation on a WebSocket.
+      analysis:
+        include:
+          headers: true
+          context: ["graphquota::admitted", "client_id", "plan_tier"]
+          body: ["query", "operationName"]
+      # This stage adds the quota headers, frees leases and refunds cost.
+      response:
+        include:
+          headers: true
+          context: true
+          status_code: true
+          body: true
