@@ -13,6 +13,7 @@ build: ## bin/coprocessor
 test: build ## The Go tests, with the race detector, against a real Valkey or Redis
 	.ci/install valkey-server
 	go test -race -timeout 30m ./...
+	go test -C e2e -race -timeout 30m -count=1 ./...
 
 test-router: build ## The scenarios through the real router pipeline; SCENARIOS=dir runs another set
 	.ci/install valkey-server protoc helm
@@ -21,48 +22,49 @@ test-router: build ## The scenarios through the real router pipeline; SCENARIOS=
 test-hive: build ## The scenarios and e2e scripts through the real Hive Router, whose first build is long
 	.ci/install valkey-server curl
 	.ci/hive
-	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -tags hive -count=1 -v -run '$(ONLY)' ./e2e/hive/...
+	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags hive -count=1 -v -run '$(ONLY)' ./hive/...
 
 test-console: build ## The console in headless Chromium
 	.ci/install chromium
-	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -tags console -count=1 ./e2e/console/...
+	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags console -count=1 ./console/...
 
 test-chart: ## The chart against a real API server, and the alerts
 	.ci/install valkey-server helm kubectl kube-apiserver etcd promtool
-	go test -tags chart -count=1 ./e2e/chart/...
+	go test -C e2e -tags chart -count=1 ./chart/...
 
 test-dist: ## The release archives, unpacked and run
 	.ci/install helm
-	go test -tags dist -count=1 -timeout 30m ./e2e/dist/...
+	go test -C e2e -tags dist -count=1 -timeout 30m ./dist/...
 
 chaos: ## Store faults under load
 	.ci/install valkey-server
-	go test -tags chaos -count=1 -timeout 20m -v ./e2e/chaos/...
+	go test -C e2e -tags chaos -count=1 -timeout 20m -v ./chaos/...
 
 e2e: ## The e2e scripts against the stand-in router, with limits on and off
 	.ci/install valkey-server curl
-	go test -tags scripts -count=1 -v ./e2e/scripttest/...
+	go test -C e2e -tags scripts -count=1 -v ./scripttest/...
 
 demo: build ## The stand-in router, the sidecar and Valkey, to try by hand; ROUTER=hive runs Hive Router
 	.ci/install valkey-server
 	$(if $(filter hive,$(ROUTER)),.ci/hive)
-	go build -o bin/demo ./e2e/demo
+	go build -C e2e -o ../bin/demo ./demo
 	exec bin/demo $(if $(ROUTER),-router $(ROUTER))
 
 flood: ## What hostile clients do to the others, in about 3 minutes; ARGS=--list describes them
 	.ci/install valkey-server
-	go build -o bin/flood ./e2e/flood
+	go build -C e2e -o ../bin/flood ./flood
 	bin/flood $(ARGS)
 
 bench: ## Throughput, latency and CPU beside an empty handler and two peers
 	.ci/install valkey-server wrk
-	go run ./e2e/bench $(ARGS)
+	go build -C e2e -o ../bin/bench ./bench
+	bin/bench $(ARGS)
 
 bench-router: build ## What the sidecar adds to a request through the real router pipeline; ROUTER=hive runs Hive Router
 ifeq ($(ROUTER),hive)
 	.ci/install valkey-server
 	.ci/hive
-	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -tags hive -run '^$$' -bench Overhead -benchtime 20x ./e2e/hive
+	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags hive -run '^$$' -bench Overhead -benchtime 20x ./hive
 else
 	.ci/install valkey-server protoc helm
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --ignored --nocapture overhead
@@ -74,8 +76,7 @@ dist: ## Release archives and the packaged chart, in dist/
 
 lint: ## Go, shell, Rust and the chart
 	.ci/install golangci-lint shellcheck helm protoc
-	go vet ./...
-	golangci-lint run
+	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && golangci-lint run) || exit; done
 	git grep -lE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' ':!*.go' | xargs shellcheck --external-sources
 	cargo fmt --check --manifest-path e2e/router/Cargo.toml
 	cargo clippy $(CARGO_FLAGS) --tests -- --deny warnings

@@ -59,7 +59,7 @@ services:
   subgraphs:
     image: golang:1.26
     working_dir: /src
-    command: [go, run, ./e2e/demo/subgraphs]
+    command: [go, run, -C, e2e, ./demo/subgraphs]
     init: true
     volumes:
       - ..:/src:ro

@@ -4,5 +4,5 @@
 // The files in testdata/inputs are policies and scenarios that the release accepts. Those in
 // testdata/pinned are what the release made of them. They are written only in a checkout of a release:
 //
-//	go test ./release -capture
+//	go test -C e2e ./release -capture
 package release

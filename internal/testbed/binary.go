@@ -21,8 +21,8 @@ func Root(t T) string {
 }
 
 var findRoot = sync.OnceValues(func() (string, error) {
-	goMod, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(goMod))), err
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "graphquota").Output()
+	return strings.TrimSpace(string(root)), err
 })
 
 // Binary returns the path of the product: $COPROCESSOR, or else a build of this checkout.
@@ -41,9 +41,11 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// go test repeats a cached result unless something that the test has read has changed.
-	for _, sources := range []string{"cmd", "internal"} {
-		if err := filepath.WalkDir(filepath.Join(root, sources), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+	// go test repeats a cached result unless something that the test has read has changed. It looks
+	// only at paths that begin with the test's module, so this one begins with both modules.
+	checkout := os.DirFS(root + "/e2e/..")
+	for _, folder := range []string{"cmd", "internal", "config", "docs", "rhai"} {
+		if err := fs.WalkDir(checkout, folder, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
 			return "", err
 		}
 	}
