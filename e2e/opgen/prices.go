@@ -81,7 +81,7 @@ func (g *priceGenerator) field(t *ast.Definition, depth int, directives string) 
 	}))
 	var arguments []string
 	for _, argument := range f.Arguments {
-		if !argument.Type.NonNull && g.chance(3) {
+		if argument.Description == "departure" || !argument.Type.NonNull && g.chance(3) {
 			continue
 		}
 		literal, encoded := g.value(argument.Type, 2)

@@ -14,8 +14,7 @@ policy:
 steps:
   - query: 'mutation { a: login(password: "1") b: login(password: "2") ...More } fragment More on Mutation { c: login(password: "3") }'
     expect: {headers: {ratelimit: '"login.fields.1h";r=3;t=*'}}
-  - query: 'mutation($no: Boolean!) { a: login(password: "4") b: login(password: "5") @skip(if: $no) }'
-    variables: {'no': true}
+  - query: 'mutation { a: login(password: "4") b: login(password: "5") @skip(if: true) }'
     expect: {headers: {ratelimit: '"login.fields.1h";r=2;t=*'}}
   - batch: [&login {query: 'mutation { login(password: "6") }'}, *login, *login]
     expect: {status: 429, quota: login, calls: {}}

@@ -64,7 +64,7 @@ func (s *step) priceOperation(arrival *OperationArrival) {
 	// If this fails, so does the pricing, for the same reason.
 	s.requests[0], _ = graphql.ReadRequest(work, arrival.Body)
 	var analyzed *operation.Operation
-	switch *facts, analyzed = s.pricer.price(work, s.requests[0]); {
+	switch *facts, analyzed = s.pricer.price(work, s.call.Router, s.requests[0]); {
 	case analyzed == nil:
 	case arrival.VariablesHidden && analyzed.ReadsVariables():
 		*facts = operation.Facts{Reading: operation.Unpriced, Problem: errVariablesHidden}

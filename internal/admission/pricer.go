@@ -37,7 +37,7 @@ func (e *Engine) newPricer(schemaID string, schema *operation.Schema) *pricer {
 // Price returns the facts of a request's operation under the latest schema, and the operation unless
 // it is unpriced. It spends no quota.
 func (e *Engine) Price(work *overload.Work, request graphql.Request) (operation.Facts, *operation.Operation) {
-	return e.schemas.latest().price(work, request)
+	return e.schemas.latest().price(work, operation.Apollo, request)
 }
 
 // Text returns the document that a request stands for, or nil if that is not known.
@@ -54,21 +54,21 @@ func (e *Engine) Text(request graphql.Request) []byte {
 }
 
 // analyze returns the operation that a request runs.
-func (p *pricer) analyze(work *overload.Work, request graphql.Request) (*operation.Operation, error) {
+func (p *pricer) analyze(work *overload.Work, router operation.Router, request graphql.Request) (*operation.Operation, error) {
 	if request.Quoted != nil {
-		return p.analyzer.Metered(work).AnalyzeQuoted(request.Quoted, request.Name)
+		return p.analyzer.Metered(work).Behind(router).AnalyzeQuoted(request.Quoted, request.Name)
 	}
 	if text := p.engine.Text(request); text != nil {
-		return p.analyzer.Metered(work).Analyze(text, request.Name)
+		return p.analyzer.Metered(work).Behind(router).Analyze(text, request.Name)
 	}
 	return nil, errNoText
 }
 
 // price leaves the operation unpriced after a panic.
-func (p *pricer) price(work *overload.Work, request graphql.Request) (operation.Facts, *operation.Operation) {
+func (p *pricer) price(work *overload.Work, router operation.Router, request graphql.Request) (operation.Facts, *operation.Operation) {
 	defer p.engine.recoverFrom("pricing an operation")
 	var price operation.Price
-	analyzed, err := p.analyze(work, request)
+	analyzed, err := p.analyze(work, router, request)
 	if err == nil {
 		price, err = p.analyzer.Metered(work).Price(analyzed, request.Variables)
 	}

@@ -47,7 +47,7 @@ func (s *step) priceAll() {
 		if bytesLeft -= len(e.undecodedText(request)); i > 0 && (bytesLeft < 0 || stepsLeft < 0) {
 			break
 		}
-		facts, analyzed := s.pricer.price(work, request)
+		facts, analyzed := s.pricer.price(work, s.call.Router, request)
 		if s.Operations[i] = facts; analyzed == nil {
 			break
 		}
@@ -100,7 +100,7 @@ func (s *step) measure(response *graphql.Response) (cost int64, measured bool) {
 		return 0, false
 	}
 	request, _ := graphql.ReadRequest(work, document.Bytes()) // A request that was not read has no text.
-	analyzed, err := s.pricer.analyze(work, request)
+	analyzed, err := s.pricer.analyze(work, s.call.Router, request)
 	if err == nil {
 		cost, err = s.pricer.analyzer.Metered(work).Measure(analyzed, request.Variables, response.Data, response.HasErrors)
 	}

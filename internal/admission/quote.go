@@ -75,7 +75,7 @@ func (s *step) answerQuote() quote {
 		return quote{}
 	}
 	request, _ := graphql.ReadRequest(s.call.Work, asked) // A request that was not read has no text.
-	facts, _ := s.pricer.price(s.call.Work, request)
+	facts, _ := s.pricer.price(s.call.Work, s.call.Router, request)
 	switch {
 	case s.call.Work.Err() != nil:
 		return quote{asked: true, code: LimiterBusy}

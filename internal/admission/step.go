@@ -32,6 +32,8 @@ type Call struct {
 	Context context.Context
 	Now     time.Time
 	Work    *overload.Work
+	// Router is the router that made the call.
+	Router operation.Router
 
 	step step
 }

@@ -25,6 +25,7 @@ func init() { commands = append(commands, explainCommand) }
 
 type explainFlags struct {
 	config, query, id, operationName, variables, claims, token, context string
+	router                                                              routerName
 	headers, subgraphs                                                  []string
 }
 
@@ -56,6 +57,7 @@ limits that grants give it.`,
 	flags.StringVar(&f.context, "context", "", "what your own scripts put in the router's context, as a `JSON` object or @FILE")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a request header, as `'NAME: VALUE'`; repeat for several")
 	flags.StringSliceVar(&f.subgraphs, "subgraph", nil, "also explain a fetch from the subgraph `NAME`; repeat for several")
+	addRouter(cmd, &f.router)
 	cmd.MarkFlagsMutuallyExclusive("claims", "token")
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -84,6 +86,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, args []string) (*explain.Repo
 	if err != nil {
 		return nil, err
 	}
+	c.Router = f.router.pricing()
 	if slices.Contains(f.subgraphs, "") {
 		return nil, misuse("--subgraph needs a name")
 	}

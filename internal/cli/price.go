@@ -17,6 +17,7 @@ func init() { commands = append(commands, priceCommand) }
 
 type priceFlags struct {
 	config, variables, claims string
+	router                    routerName
 	check                     bool
 }
 
@@ -43,6 +44,7 @@ policy's caps. Overrides of caps apply as to an anonymous caller, unless --claim
 	flags.StringVar(&f.variables, "variables", "", "values for every operation's variables, by name, as a `JSON` object or @FILE")
 	flags.StringVar(&f.claims, "claims", "", "the claims of the client's token, as a `JSON` object or @FILE")
 	flags.BoolVar(&f.check, "check", false, "exit with status 1 if an operation is over the policy's caps")
+	addRouter(cmd, &f.router)
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		report, err := f.price(cmd, args)
@@ -75,6 +77,7 @@ func (f *priceFlags) price(cmd *cobra.Command, paths []string) (*price.Report, e
 	if err != nil {
 		return nil, err
 	}
+	c.Router = f.router.pricing()
 	if caps := c.Policy.AnyCaps(); f.check && min(caps.Cost, caps.Depth, caps.Height, caps.Aliases, caps.RootFields) == policy.NoCap {
 		cmd.PrintErrln("warning: the policy has no caps on operations, so --check has nothing to hold them to")
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+
+	"graphquota/internal/graphql/operation"
 )
 
 // routerName is the value of --router.
@@ -18,6 +20,14 @@ const (
 func addRouter(cmd *cobra.Command, name *routerName) {
 	*name = routerApollo
 	cmd.Flags().Var(name, "router", "the router that calls the sidecar: apollo or hive")
+}
+
+// pricing is the router whose prices an offline command shows.
+func (n *routerName) pricing() operation.Router {
+	if *n == routerHive {
+		return operation.Hive
+	}
+	return operation.Apollo
 }
 
 func (n *routerName) String() string { return string(*n) }

@@ -30,9 +30,13 @@ func testCommand() *cobra.Command {
 The code that serves traffic decides each request, with no router and no store. A
 scenario is skipped if it needs the real router: it says needs_router, sends its own
 Authorization header, or fetches for @defer or a subscription. The status is 1 if a
-scenario fails or does not load, or if none ran. docs/reference/scenarios.md has the format.`,
+scenario fails or does not load, or if none ran. docs/reference/scenarios.md has the format.
+
+With --router hive, operations are priced and refunded as behind Hive Router.`,
 		Args: cobra.MinimumNArgs(1),
 	}
+	var router routerName
+	addRouter(cmd, &router)
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		files, err := scenario.Find(paths)
@@ -41,7 +45,7 @@ scenario fails or does not load, or if none ran. docs/reference/scenarios.md has
 		}
 		var report testReport
 		for _, file := range files {
-			report.add(scenario.Test(cmd.Context(), file, pipeline.Build))
+			report.add(scenario.Test(cmd.Context(), file, pipeline.Build, router.pricing()))
 		}
 		if *output == formatJSON {
 			err = writeJSON(cmd.OutOrStdout(), report)

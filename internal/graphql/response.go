@@ -8,7 +8,9 @@ import (
 
 // Response is a GraphQL response, or one part of a response that comes in parts.
 type Response struct {
-	Data      jsonscan.Value
+	Data jsonscan.Value
+	// HasErrors also covers the errors that Apollo Router lists in extensions.valueCompletion: the values
+	// that it has replaced by null.
 	HasErrors bool
 	// errors holds the lists of errors: the response's own, and those under "incremental".
 	errors []jsonscan.Value
@@ -27,6 +29,8 @@ func ReadResponse(meter Meter, body jsonscan.Value) (Response, error) {
 			r.Data = value
 		case "errors":
 			r.addErrors(value)
+		case "extensions":
+			r.HasErrors = r.HasErrors || value.Get("valueCompletion").Present()
 		case "incremental":
 			for part := range value.Elements() {
 				r.addErrors(part.Get("errors"))

@@ -39,6 +39,8 @@ type Options struct {
 	Lists map[string]List
 	// Requires makes a field also pay for the fields that it @requires.
 	Requires bool
+	// Router is the router to price for, unless Metered.Behind names one that is trusted less.
+	Router Router
 }
 
 // Analyzer reads documents, and caches the most used. A new document takes the place of a cached one only
@@ -47,12 +49,16 @@ type Options struct {
 type Analyzer struct {
 	model    *model
 	manifest *Manifest
+	router   Router
 	seed     maphash.Seed
 	cache    *otter.Cache[cacheKey, *analysis]
 }
 
 // cacheKey only finds an entry. A hit is decided by comparing the text itself.
-type cacheKey struct{ text, name uint64 }
+type cacheKey struct {
+	text, name uint64
+	router     Router
+}
 
 type analysis struct {
 	// text is as it was given: the document, or if quoted a JSON string of it.
@@ -69,6 +75,7 @@ func NewAnalyzer(o Options) *Analyzer {
 	return &Analyzer{
 		model:    newModel(o),
 		manifest: o.Manifest,
+		router:   o.Router,
 		seed:     maphash.MakeSeed(),
 		cache: otter.Must(&otter.Options[cacheKey, *analysis]{
 			MaximumWeight: cacheBytes,
@@ -82,15 +89,15 @@ func NewAnalyzer(o Options) *Analyzer {
 // none. The error is ErrTooLarge for a text over the limits, and otherwise says why it is unreadable.
 // Neither slice is kept.
 func (a *Analyzer) Analyze(text, operationName []byte) (*Operation, error) {
-	return a.analyze(nil, text, operationName, false)
+	return a.analyze(nil, a.router, text, operationName, false)
 }
 
 // AnalyzeQuoted is Analyze for a text that is still a JSON string. One that is cached is not decoded.
 func (a *Analyzer) AnalyzeQuoted(text jsonscan.Value, operationName []byte) (*Operation, error) {
-	return a.analyze(nil, text, operationName, true)
+	return a.analyze(nil, a.router, text, operationName, true)
 }
 
-func (a *Analyzer) analyze(meter Meter, text, operationName []byte, quoted bool) (*Operation, error) {
+func (a *Analyzer) analyze(meter Meter, router Router, text, operationName []byte, quoted bool) (*Operation, error) {
 	if len(text) > maxQuotedBytes || !quoted && len(text) > MaxBytes || len(operationName) > MaxBytes {
 		return nil, errBytes
 	}
@@ -100,14 +107,14 @@ func (a *Analyzer) analyze(meter Meter, text, operationName []byte, quoted bool)
 			return nil, err
 		}
 	}
-	key := cacheKey{maphash.Bytes(a.seed, text), maphash.Bytes(a.seed, operationName)}
+	key := cacheKey{maphash.Bytes(a.seed, text), maphash.Bytes(a.seed, operationName), router}
 	known, ok := a.cache.GetIfPresent(key)
 	if ok && known.text == string(text) && known.name == string(operationName) && known.quoted == quoted {
 		return known.operation, known.err
 	}
 
 	b := &budget{meter: meter, spent: lookup, announced: lookup}
-	o, programBytes := a.read(b, text, operationName, quoted)
+	o, programBytes := a.read(b, router, text, operationName, quoted)
 	if b.interrupted {
 		return nil, b.err
 	}
@@ -125,7 +132,7 @@ func (a *Analyzer) analyze(meter Meter, text, operationName []byte, quoted bool)
 }
 
 // read returns an operation, and about how many bytes it holds. If it fails, the reason is in b.
-func (a *Analyzer) read(b *budget, text, name []byte, quoted bool) (*Operation, int) {
+func (a *Analyzer) read(b *budget, router Router, text, name []byte, quoted bool) (*Operation, int) {
 	b.allow(maxTextSteps-b.spent, errBytes)
 	if !b.spend(stepsToStartReading) || !b.scan(name) || quoted && !b.scan(text) {
 		return nil, 0
@@ -145,6 +152,7 @@ func (a *Analyzer) read(b *budget, text, name []byte, quoted bool) (*Operation, 
 	checked, err := checkOperation(d, chosen)
 	b.fail(err)
 	o := &Operation{Kind: Kind(chosen.Operation), Name: strings.Clone(chosen.Name), Introspection: !checked.readsData, Defers: checked.defers, Shape: checked.Shape}
+	o.router, o.hasReservedAlias = router, checked.hasReservedAlias
 	if a.manifest != nil && b.spend(len(text)/bytesFingerprintedInOneStep+stepsToFingerprintToken*d.tokens) {
 		o.PersistedName, o.Persisted = a.manifest.names[manifestKey{fingerprintOf(text), o.Name}]
 	}
@@ -154,6 +162,8 @@ func (a *Analyzer) read(b *budget, text, name []byte, quoted bool) (*Operation, 
 
 	b.allow(maxCompileSteps, errSteps)
 	c := newCompiler(b, a.model, d, chosen)
+	// When Apollo's planner lifts a variable condition into its plan, it strips the literal ones below it.
+	c.doubtsLiterals, c.doubtsVariables = checked.hasVariableCondition, router >= Hive
 	if o.program = c.compile(); b.err == nil && !o.program.root.varies {
 		b.allow(maxFixedPriceSteps, errSteps)
 		o.price = o.program.price(b, nil)

@@ -40,7 +40,7 @@ func TestTheCallersBuffersAreNotKept(t *testing.T) {
 func TestAnEqualHashIsNoHit(t *testing.T) {
 	const dear = `{ users(first: 500) { id } }`
 	a := NewAnalyzer(options(t, ""))
-	key := cacheKey{maphash.String(a.seed, dear), maphash.String(a.seed, "")}
+	key := cacheKey{maphash.String(a.seed, dear), maphash.String(a.seed, ""), Apollo}
 	a.cache.Set(key, &analysis{text: `{ a }`, operation: analyze(t, a, `{ a }`)})
 	if got := analyze(t, a, dear).Price(nil).Cost; got != 500 {
 		t.Errorf("cost %d, want 500", got)
@@ -63,7 +63,7 @@ func TestTheCacheIsBoundedUnderConcurrentUse(t *testing.T) {
 			for i := range 140 {
 				text := fmt.Sprintf(`query($n: Int) { w%d: a(first: %d) { b(first: $n) { c } } }%s`, worker, i+1, padding)
 				o, err := a.Analyze([]byte(text), nil)
-				if want := int64(i+1) * int64(1+worker); err != nil || o.Price(fmt.Appendf(nil, `{"n":%d}`, worker)).Cost != want {
+				if want := int64(i+1) * int64(2+worker); err != nil || o.Price(fmt.Appendf(nil, `{"n":%d}`, 1+worker)).Cost != want {
 					t.Errorf("%.60s does not cost %d (error: %v)", text, want, err)
 				}
 			}

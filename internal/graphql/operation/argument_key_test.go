@@ -56,9 +56,10 @@ func TestEverySpellingOfAValueHasOneCount(t *testing.T) {
 		m := keyedAnalyzer(t, sdl, "Mutation.login", "email")
 		for value, spellings := range map[string]struct{ literals, variables []string }{
 			"zoë😀@example.com": {
-				[]string{`"ZOË😀@Example.com"`, `" zo\u00eb\ud83d\ude00@example.com\t\n"`, "\"\"\"\r\n   zoë😀@example.com\r\n \"\"\"", `["zoë😀@example.com"]`},
+				[]string{`"ZOË😀@Example.com"`, `" zo\u00eb\ud83d\ude00@example.com\t\n"`, "\"\"\"\r\n   zoë😀@example.com\r\n \"\"\"", `["zoë😀@example.com"]`, `"\u{7A}o\u{000eb}\u{1F600}\u0040example.com\u{a}"`},
 				[]string{`"\u00a0zo\u00CB😀@example.com"`, `[["zoë😀@example.com"]]`},
 			},
+			`"\u{61}\`:                     {[]string{`"\u{22}\\u{61}\u{5c}"`, `""" "\u{61}\ """`}, []string{`"\"\\u{61}\\"`}},
 			"1":                            {[]string{`1`, `"1"`, `1.0`, `10e-1`}, []string{`1`, `" 1"`, `1.00`}},
 			"0":                            {[]string{`-0`, `0.0`}, []string{`-0.0`}},
 			"admin":                        {[]string{`ADMIN`}, []string{`"Admin"`}},
@@ -80,6 +81,12 @@ func TestEverySpellingOfAValueHasOneCount(t *testing.T) {
 		checkCounts(t, m, `mutation($e: T, $n: T) { a: login b: login(email: null) c: login(email: $e) d: login(email: $n) e: login(email: []) f: login(email: "null") }`,
 			`{"n":null}`, map[string]int64{nullHash: 5, HashValues("null"): 1})
 	}
+}
+
+func TestOnlyAFloatLosesDigits(t *testing.T) {
+	const sdl, text = `type Query { f(price: Float, id: ID): Int }`, `{ a: f(price: 9007199254740992, id: 9007199254740992) b: f(price: 9007199254740993, id: 9007199254740993) }`
+	checkCounts(t, keyedAnalyzer(t, sdl, "Query.f", "price"), text, "", map[string]int64{HashValues("9007199254740992"): 2})
+	checkCounts(t, keyedAnalyzer(t, sdl, "Query.f", "id"), text, "", map[string]int64{HashValues("9007199254740992"): 1, HashValues("9007199254740993"): 1})
 }
 
 func TestEachUseCountsUnderItsOwnValue(t *testing.T) {

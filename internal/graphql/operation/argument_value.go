@@ -183,7 +183,7 @@ func (r *valueReader) digest(input *inputDefinition, value inputValue) digest {
 	switch text := value.Value; {
 	case text.Kind() == jsonscan.String:
 		return digestOfText(text.Bytes())
-	case text.Kind() == jsonscan.Number && (bytes.ContainsAny(text, ".eE") || string(text) == "-0") && r.spend(stepsToParseFloat):
+	case text.Kind() == jsonscan.Number && (input.of.name == "Float" || bytes.ContainsAny(text, ".eE") || string(text) == "-0") && r.spend(stepsToParseFloat):
 		// A number that is out of range comes back as an infinity. Adding 0 turns -0 into 0.
 		f, _ := strconv.ParseFloat(string(text), 64)
 		return digestOfText(strconv.AppendFloat(nil, f+0, 'f', -1, 64))

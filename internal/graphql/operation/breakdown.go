@@ -69,7 +69,7 @@ func (b *breakdown) field(f *field, depth int, outerPageSize int64) {
 	var dearest *set
 	var dearestPageSize int64
 	size, sliced := b.of(f.size), b.of(f.sliced) != unset
-	fillsPage := f.pageItems && !sliced && outerPageSize != unset
+	fillsPage := f.fillsPage(b.of(f.sliced), outerPageSize)
 	line.Guessed = !fillsPage && !sliced && (f.list && size == unset || f.guessed)
 	for _, c := range f.value.cases {
 		inner := b.cost(c.set)

@@ -25,6 +25,9 @@ type compiler struct {
 	document  *document
 	operation *ast.OperationDefinition
 
+	// These say which conditions the router cannot be trusted with.
+	doubtsLiterals, doubtsVariables bool
+
 	// open stacks the selections of the sets that are being compiled.
 	open []selection
 
@@ -172,5 +175,5 @@ func (c *compiler) addFragment(fragment *set, when condition) {
 		return
 	}
 	c.keep()
-	c.open = append(c.open, selection{fragment: fragment, condition: when, varies: fragment.varies || when != unconditional, watches: fragment.watches})
+	c.open = append(c.open, selection{fragment: fragment, condition: when, varies: fragment.varies || when.varies(), watches: fragment.watches})
 }

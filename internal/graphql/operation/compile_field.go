@@ -12,6 +12,8 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 	f := field{
 		owner:     in.owner,
 		weight:    r.weight,
+		leaf:      len(node.SelectionSet) == 0,
+		abstract:  r.result != nil && r.result.abstract,
 		pageItems: r.onlyList || node.Name == "edges" || node.Name == "nodes",
 		watched:   c.watchedAs(node.Name, r, in),
 		extra:     c.combine(sumOf, c.argumentsCost(node, r.weighted), constant(c.model.requiredCost(r))),
@@ -19,7 +21,7 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 	if in.root && c.operation.Operation == ast.Mutation {
 		f.extra = c.combine(sumOf, f.extra, constant(mutationCost))
 	}
-	if len(node.SelectionSet) > 0 {
+	if !f.leaf {
 		f.value = c.value(node, scope{owner: r.result, handed: c.size(&f, node, r, in.handed)})
 	} else if f.value = c.leaf(typeWeight(r.result, nil, 0)); !f.free() {
 		c.size(&f, node, r, in.handed)
@@ -36,7 +38,7 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 	}
 	var varies bool
 	f.keyed, varies = c.keyedArguments(node, r.keys)
-	varies = varies || when != unconditional || f.value.varies || f.sliced.varies() || f.size.varies() || f.extra.varies()
+	varies = varies || when.varies() || f.value.varies || f.sliced.varies() || f.size.varies() || f.extra.varies()
 	c.open = append(c.open, selection{field: new(f), condition: when, watches: watches, varies: varies})
 }
 

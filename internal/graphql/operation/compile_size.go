@@ -14,9 +14,11 @@ type handedSize struct {
 // size fills in all that decides how many items a field has, given the sizes that were handed to its
 // selection set. It returns those that it hands to its own selections.
 func (c *compiler) size(f *field, node *ast.Field, r *rule, handed *handedSize) (below *handedSize) {
-	f.sliced, f.size = noSize, noSize
+	f.sliced, f.size, f.handed = noSize, noSize, noSize
 	for _, s := range r.sizes {
 		sliced, written := c.sliced(node, s.arguments)
+		other, _ := c.sliced(node, s.otherArguments)
+		sliced = c.combine(firstSetOf, sliced, other)
 		size := c.combine(firstSetOf, sliced, constant(s.assumed))
 		if r.result == nil && written && s.assumed == unset {
 			// A field that can be sliced is a list, even when its argument gives no size.
@@ -46,8 +48,14 @@ func (c *compiler) size(f *field, node *ast.Field, r *rule, handed *handedSize) 
 			f.list, fromAbove = true, c.combine(largerOf, fromAbove, h.size)
 		}
 	}
-	received := c.combine(firstSetOf, fromParent, fromAbove)
-	f.sliced, f.size = c.combine(firstSetOf, received, f.sliced), c.combine(firstSetOf, received, f.size)
+	if received := c.combine(firstSetOf, fromParent, fromAbove); received != noSize {
+		// The field's own arguments can ask for more than it receives.
+		f.sliced = c.combine(largerOf, received, f.sliced)
+		f.size = c.combine(firstSetOf, f.sliced, f.size)
+	}
+	for h := below; h != nil; h = h.next {
+		f.handed = c.combine(largerOf, f.handed, h.size)
+	}
 
 	f.usualSize = 1
 	switch {
@@ -83,7 +91,7 @@ func (c *compiler) sliced(node *ast.Field, arguments []*slicingArgument) (size n
 func (c *compiler) slice(s *slicingArgument, value *ast.Value, step int) number {
 	switch last := step+1 == len(s.path); {
 	case value == nil:
-		return constant(s.size(c.budget, nil, step))
+		return s.size(c.budget, nil, step)
 	case value.Kind == ast.Variable:
 		return c.formula(formula{kind: sizeOfVariable, slot: c.costSlot(value.Raw), slicing: s, step: step})
 	case value.Kind == ast.ObjectValue && !last:
@@ -91,8 +99,8 @@ func (c *compiler) slice(s *slicingArgument, value *ast.Value, step int) number 
 		c.fail(unique("input field", value.Children, func(v *ast.ChildValue) (string, *ast.Position) { return v.Name, v.Position }))
 		return c.slice(s, value.Children.ForName(s.path[step+1].name), step+1)
 	case value.Kind == ast.ListValue && last:
-		return constant(int64(len(value.Children)))
+		return s.length(int64(len(value.Children)))
 	default:
-		return constant(s.size(c.budget, c.appendLiteral(nil, value, nil), step))
+		return s.size(c.budget, c.appendLiteral(nil, value, nil), step)
 	}
 }

@@ -12,27 +12,6 @@ import (
 // No input field can have that name.
 const variablePrefix = `{"$":`
 
-// condition reads @skip and @include, and reports false for a selection that never runs.
-func (c *compiler) condition(directives ast.DirectiveList) (when condition, runs bool) {
-	when = unconditional
-	for _, directive := range directives {
-		c.spend(stepsToLook * (1 + len(directive.Arguments)))
-		value := argumentOf(directive, "if")
-		if value == nil || directive.Name != "skip" && directive.Name != "include" {
-			continue
-		}
-		switch skip := directive.Name == "skip"; {
-		case value.Kind == ast.BooleanValue && (value.Raw == "true") == skip:
-			return when, false
-		case value.Kind == ast.Variable && skip:
-			when.skip = int32(c.costSlot(value.Raw))
-		case value.Kind == ast.Variable:
-			when.include = int32(c.costSlot(value.Raw))
-		}
-	}
-	return when, true
-}
-
 // slot numbers a variable that the program reads.
 func (c *compiler) slot(variable string) int {
 	slot, ok := c.slots[variable]
@@ -79,8 +58,7 @@ func (c *compiler) appendLiteral(dst []byte, value *ast.Value, varies *bool) []b
 		case startsWith(token, blockQuote):
 			return jsonscan.AppendString(dst, blockStringValue(c.budget, token))
 		default:
-			// GraphQL's escapes are those of JSON.
-			return append(dst, token...)
+			return appendQuotedString(c.budget, dst, token)
 		}
 	})
 }

@@ -16,9 +16,10 @@ func TestShapeIsTheRouters(t *testing.T) {
 		`{ x: a x: a a }`:                     {Depth: 1, Height: 2, Aliases: 2, RootFields: 2},
 		"{ f(s: \"é😀\") a # é\r\n , : a }":    {Depth: 1, Height: 2, Aliases: 1, RootFields: 2},
 		`{ a @skip(if: true) { b } }`:         {Depth: 2, Height: 2, RootFields: 1},
-		`{ a ... { a b } }`:                   {Depth: 1, Height: 3, RootFields: 1},
-		`{ ...F ...F } fragment F on Q {x:a}`: {Depth: 1, Height: 2, Aliases: 2},
-		doubling(40, "x: a"):                  {Depth: 1, Height: math.MaxUint32, Aliases: math.MaxUint32},
+		`{ a ... { a b } }`:                   {Depth: 1, Height: 3, RootFields: 2},
+		`{ ...F ...F } fragment F on Q {x:a}`: {Depth: 1, Height: 2, Aliases: 2, RootFields: 1},
+		doubling(40, "x: a"):                  {Depth: 1, Height: math.MaxUint32, Aliases: math.MaxUint32, RootFields: 1},
+		`{ a { ...F } ... { ...F } } fragment F on Q { b ... { c } }`: {Depth: 2, Height: 5, RootFields: 3},
 	} {
 		if got := analyze(t, a, text).Shape; got != want {
 			t.Errorf("%.80q: got %+v, want %+v", text, got, want)

@@ -12,7 +12,7 @@ type evaluation struct {
 	budget
 	// values is indexed by slot, results by formula, and costs and uses by set.
 	values      []jsonscan.Value
-	results     []int64
+	results     []number
 	costs, uses []subtotal
 }
 
@@ -64,13 +64,6 @@ func (e *evaluation) release() {
 }
 
 func resized(sums []subtotal, length int) []subtotal { return slices.Grow(sums[:0], length)[:length] }
-
-// runs leaves a selection out only on a real boolean, as the router does.
-func (e *evaluation) runs(when condition) bool {
-	skipped := when.skip != unset && e.values[when.skip].True()
-	excluded := when.include != unset && string(e.values[when.include]) == "false"
-	return !skipped && !excluded
-}
 
 // total is the cost of the whole operation.
 func (e *evaluation) total(p *program) int64 { return max(e.cost(p.root).unpaged, 1) }

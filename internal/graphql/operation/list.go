@@ -2,7 +2,6 @@ package operation
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
@@ -47,23 +46,6 @@ func (s *Schema) CheckList(coordinate string, l List) error {
 		}
 	}
 	return nil
-}
-
-// FixedSizeFields lists, sorted, the fields that take one of the given arguments and are priced at an
-// assumed size all the same, because their @listSize or their entry in lists names no argument.
-func (s *Schema) FixedSizeFields(arguments []string, lists map[string]List) (coordinates []string) {
-	for _, coordinate := range s.Fields() {
-		sizes := s.field(coordinate).listSizes
-		if list, listed := lists[coordinate]; listed {
-			sizes = []*listSize{list.directive()}
-		}
-		follows := func(size *listSize) bool { return len(size.slicing) > 0 || size.assumed == unset }
-		takes := func(path string) bool { return s.HasArgument(coordinate, path) }
-		if len(sizes) > 0 && !slices.ContainsFunc(sizes, follows) && slices.ContainsFunc(arguments, takes) {
-			coordinates = append(coordinates, coordinate)
-		}
-	}
-	return coordinates
 }
 
 // checkSizedFields wants a list somewhere on each path. inList says that the path has had one.

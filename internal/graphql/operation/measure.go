@@ -13,8 +13,8 @@ const (
 )
 
 // Measure prices a response's data by the same model as Price, with the number of items that each
-// field really returned as its size. The result is at least 1 and at most the estimate. In a response
-// with errors, a value that is null or missing may stand for work done, and keeps its estimate.
+// list really has as its size. Whatever the response may hide keeps its estimate: in a response with
+// errors, that is every value that is null or missing. The result is at least 1 and at most the estimate.
 func (o *Operation) Measure(variables, data jsonscan.Value, hasErrors bool) int64 {
 	cost, err := o.measureWith(nil, variables, data, hasErrors)
 	if err != nil {
@@ -31,14 +31,17 @@ func (o *Operation) measureWith(meter Meter, variables, data jsonscan.Value, has
 		return 0, e.err
 	}
 	estimate := e.total(p)
+	if o.hasReservedAlias {
+		return estimate, nil
+	}
 	cost := estimate
 	e.allow(min(responseSteps+responseStepsPerByte*len(data), maxResponseSteps), ErrTooLarge)
 	if response, ok := readResponse(&e.budget, data, p.keys); ok && e.spend((len(p.sets)+p.valueCount)/2) {
 		m := measurement{
-			evaluation: e, response: response, hasErrors: hasErrors,
+			evaluation: e, response: response, hasErrors: hasErrors, doubtsNulls: hasErrors || o.router >= Hive,
 			sets: make([]measured, len(p.sets)), fieldValues: make([]measured, p.valueCount),
 		}
-		cost = m.object(p.root, 0, unset)
+		cost = m.object(p.root, 0, noSize)
 	}
 	switch {
 	case e.interrupted:
@@ -53,6 +56,8 @@ type measurement struct {
 	*evaluation
 	response  response
 	hasErrors bool
+	// doubtsNulls says that the router may have put any null in place of a value that it had fetched.
+	doubtsNulls bool
 	// sets and fieldValues remember their latest result, which fragments and type cases ask for repeatedly.
 	sets, fieldValues []measured
 }
@@ -66,13 +71,22 @@ type measured struct {
 
 // measureKey is all that the cost of a set or a fieldValue depends on.
 type measureKey struct {
-	node         int32
-	size, weight int64
-	list         bool
+	node                      int32
+	size                      number
+	weight                    int64
+	list, fillsPage, abstract bool
+}
+
+// sizedField is a field with its size in one object of the response.
+type sizedField struct {
+	*field
+	size number
+	// fillsPage says that the size is that of the page around the field.
+	fillsPage bool
 }
 
 // object is the cost of a set on one object of the response, which may be a page of a known size.
-func (m *measurement) object(s *set, node int32, pageSize int64) int64 {
+func (m *measurement) object(s *set, node int32, pageSize number) int64 {
 	if s == emptySet {
 		return 0
 	}
@@ -86,6 +100,8 @@ func (m *measurement) object(s *set, node int32, pageSize int64) int64 {
 		case !m.spend(1):
 			return 0
 		case !m.runs(selection.condition):
+		case selection.condition.doubted:
+			cost = add(cost, m.estimate(selection, pageSize))
 		case selection.field == nil:
 			cost = add(cost, m.object(selection.fragment, node, pageSize))
 		default:
@@ -96,74 +112,143 @@ func (m *measurement) object(s *set, node int32, pageSize int64) int64 {
 	return cost
 }
 
+// estimate is what a selection was charged.
+func (m *measurement) estimate(s selection, pageSize number) int64 {
+	m.spend(s.steps())
+	return m.selectionCost(s).at(pageSize.constant)
+}
+
 // member is the cost of a field, found in an object by its response key.
-func (m *measurement) member(s selection, object int32, pageSize int64) int64 {
-	f := s.field
-	var cost int64
-	found := false
+func (m *measurement) member(s selection, object int32, pageSize number) int64 {
+	f := sizedField{field: s.field, size: m.resolved(s.field.size)}
+	if f.fillsPage = s.field.fillsPage(m.of(f.sliced), pageSize.constant); f.fillsPage {
+		f.size = pageSize
+	}
 	if !m.spend(int(m.response[object].members) / skipsInOneStep) {
 		return 0
 	}
+	cost, found := m.of(f.extra), false
 	for node := range m.response.children(object) {
-		if m.response[node].key == f.key && m.response[node].kind != jsonscan.Null {
-			cost, found = add(cost, m.value(f, node)), true
+		switch n := m.response[node]; {
+		case n.key != f.key:
+			continue
+		// The resolver of one scalar has run, whatever it returned.
+		case f.leaf && !f.list && !f.guessed, n.kind == jsonscan.Null && m.nullMayHideWork(f):
+			return m.estimate(s, pageSize)
+		case n.kind != jsonscan.Null:
+			cost = add(cost, m.value(f, node))
+		case !f.list:
+			// A weight on the field itself is for looking, even if nothing was found.
+			cost = add(cost, max(f.weight, 0))
 		}
+		found = true
 	}
 	if !found && m.hasErrors {
-		m.spend(s.steps())
-		return m.selectionCost(s).at(pageSize)
+		return m.estimate(s, pageSize)
 	}
-	return add(cost, m.of(f.extra))
+	return cost
+}
+
+// doubtsNullsOf reports whether the router may have put a null in place of one of a field's objects.
+// Every router does so in silence for an object whose type is hidden from clients.
+func (m *measurement) doubtsNullsOf(f sizedField) bool { return m.doubtsNulls || f.abstract }
+
+// nullMayHideWork reports whether a field that is null keeps its estimate.
+func (m *measurement) nullMayHideWork(f sizedField) bool {
+	if m.doubtsNullsOf(f) || f.size.kept || m.resolved(f.handed).kept {
+		return true
+	}
+	multiplier, _ := m.applySize(f, f.value.cases[0])
+	return multiplier > 1 && !f.list
+}
+
+// applySize is field.applySize for one of the types that a value can have.
+func (m *measurement) applySize(f sizedField, c typeCase) (multiplier int64, pageSize number) {
+	if f.fillsPage {
+		return f.size.constant, noSize
+	}
+	multiplier, page := f.field.applySize(f.size.constant, m.cost(c.set).hasItems)
+	if page == unset {
+		return multiplier, noSize
+	}
+	return multiplier, f.size
 }
 
 // value is the cost of what a field returned.
-func (m *measurement) value(f *field, node int32) int64 {
-	size := m.of(f.size)
-	key := measureKey{node, size, f.weight, f.list}
+func (m *measurement) value(f sizedField, node int32) int64 {
+	key := measureKey{node, f.size, f.weight, f.list, f.fillsPage, f.abstract}
 	if latest := m.fieldValues[f.value.id]; latest.known && latest.measureKey == key {
 		return latest.cost
 	}
-	cost := m.items(f, node, size)
+	var cost int64
+	switch n := m.response[node]; {
+	case n.kind != jsonscan.Array:
+		cost = m.single(f, node)
+	case f.size.kept:
+		unseen := max(f.size.constant-int64(n.objects)-m.opaqueItems(f, n), 0)
+		cost = add(m.items(f, node), times(unseen, m.itemEstimate(f)))
+	default:
+		cost = m.items(f, node)
+	}
 	m.fieldValues[f.value.id] = measured{key, cost, true}
 	return cost
 }
 
-// items takes each object for the dearest type that it could be.
-func (m *measurement) items(f *field, node int32, size int64) int64 {
-	var cost int64
+// single is the cost of a value that is no list. A size that multiplied it stood for something that the
+// response does not show, and so still does.
+func (m *measurement) single(f sizedField, node int32) (cost int64) {
 	if !m.spend(1 + len(f.value.cases)/4) {
 		return 0
 	}
-	switch n := m.response[node]; n.kind {
-	case jsonscan.Object:
-		for _, c := range f.value.cases {
-			_, pageSize := f.applySize(size, m.cost(c.set).hasItems)
-			cost = max(cost, add(f.weightOf(c), m.object(c.set, node, pageSize)))
-		}
-	case jsonscan.Array:
-		opaque := int64(n.scalars)
-		if m.hasErrors {
-			opaque += int64(n.nulls)
-		}
-		cost = times(opaque, m.itemEstimate(f, size))
-		for item := range m.response.children(node) {
-			if m.err != nil {
-				break
+	for _, c := range f.value.cases {
+		multiplier, pageSize := m.applySize(f, c)
+		inner := m.cost(c.set).at(pageSize.constant)
+		if m.response[node].kind == jsonscan.Object {
+			if seen := m.object(c.set, node, pageSize); multiplier <= 1 || seen < inner {
+				inner = seen
 			}
-			cost = add(cost, m.items(f, item, size))
 		}
-	default:
-		cost = m.itemEstimate(f, size)
+		cost = max(cost, times(max(multiplier, 1), add(f.weightOf(c), inner)))
 	}
 	return cost
 }
 
+// items is the cost of a list, or of one item of it. It takes each object for the dearest type that it could be.
+func (m *measurement) items(f sizedField, node int32) (cost int64) {
+	if !m.spend(1 + len(f.value.cases)/4) {
+		return 0
+	}
+	n := m.response[node]
+	if n.kind == jsonscan.Object {
+		for _, c := range f.value.cases {
+			_, pageSize := m.applySize(f, c)
+			cost = max(cost, add(f.weightOf(c), m.object(c.set, node, pageSize)))
+		}
+		return cost
+	}
+	cost = times(m.opaqueItems(f, n), m.itemEstimate(f))
+	for item := range m.response.children(node) {
+		if m.err != nil {
+			break
+		}
+		cost = add(cost, m.items(f, item))
+	}
+	return cost
+}
+
+// opaqueItems counts the items of a list whose inside cannot be seen.
+func (m *measurement) opaqueItems(f sizedField, list responseNode) int64 {
+	if m.doubtsNullsOf(f) {
+		return int64(list.scalars) + int64(list.nulls)
+	}
+	return int64(list.scalars)
+}
+
 // itemEstimate is the cost of an item whose inside cannot be seen.
-func (m *measurement) itemEstimate(f *field, size int64) (cost int64) {
+func (m *measurement) itemEstimate(f sizedField) (cost int64) {
 	for _, c := range f.value.cases {
-		inner := m.cost(c.set)
-		_, pageSize := f.applySize(size, inner.hasItems)
-		cost = max(cost, add(f.weightOf(c), inner.at(pageSize)))
+		_, pageSize := m.applySize(f, c)
+		cost = max(cost, add(f.weightOf(c), m.cost(c.set).at(pageSize.constant)))
 	}
 	return cost
 }

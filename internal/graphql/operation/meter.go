@@ -21,19 +21,26 @@ type Meter interface {
 type Metered struct {
 	analyzer *Analyzer
 	meter    Meter
+	router   Router
 }
 
 // Metered returns the Analyzer with a Meter, which may be nil.
-func (a *Analyzer) Metered(m Meter) Metered { return Metered{a, m} }
+func (a *Analyzer) Metered(m Meter) Metered { return Metered{a, m, a.router} }
+
+// Behind returns a Metered whose operations are priced and measured for this router.
+func (m Metered) Behind(router Router) Metered {
+	m.router = max(m.router, router)
+	return m
+}
 
 // Analyze is Analyzer.Analyze. It spends at most MaxReadSteps.
 func (m Metered) Analyze(text, operationName []byte) (*Operation, error) {
-	return m.analyzer.analyze(m.meter, text, operationName, false)
+	return m.analyzer.analyze(m.meter, m.router, text, operationName, false)
 }
 
 // AnalyzeQuoted is Analyzer.AnalyzeQuoted. It spends at most MaxReadSteps.
 func (m Metered) AnalyzeQuoted(text jsonscan.Value, operationName []byte) (*Operation, error) {
-	return m.analyzer.analyze(m.meter, text, operationName, true)
+	return m.analyzer.analyze(m.meter, m.router, text, operationName, true)
 }
 
 // Price is Operation.Price. It spends at most MaxPriceSteps. Its error wraps ErrTooLarge if the

@@ -43,8 +43,10 @@ type rule struct {
 }
 
 type sizeRule struct {
-	arguments []*slicingArgument
-	assumed   int64
+	// otherArguments are the policy's list arguments that a @listSize does not name. They apply when
+	// arguments give no size, and can only raise the size that would otherwise be assumed.
+	arguments, otherArguments []*slicingArgument
+	assumed                   int64
 	// fields, if set, names the selections that the size goes to.
 	fields *sizedFields
 }
@@ -126,7 +128,7 @@ func (b *modelBuilder) rule(owner *namedType, name string) *rule {
 	definition := cmp.Or(owner.fields[name], &fieldDefinition{})
 	r := &rule{
 		result: definition.result, list: definition.list, onlyList: definition == owner.onlyList,
-		weight: b.weight(owner, name), sizes: b.sizes(owner, name, definition.arguments), weighted: weightedArguments(owner, name),
+		weight: b.weight(owner, name), sizes: b.sizes(owner, name, definition), weighted: weightedArguments(owner, name),
 	}
 	if b.Requires && definition.requires != nil {
 		r.requires = &requirement{owner: owner, selections: definition.requires}
@@ -150,16 +152,28 @@ func (b *modelBuilder) rule(owner *namedType, name string) *rule {
 	return share(b.rules, string(key), r)
 }
 
-// sizes uses the policy's list arguments unless a @listSize says where the field's size comes from.
-func (b *modelBuilder) sizes(owner *namedType, name string, arguments inputDefinitions) (sizes []sizeRule) {
+// sizes joins each @listSize with the policy's list arguments.
+func (b *modelBuilder) sizes(owner *namedType, name string, definition *fieldDefinition) (sizes []sizeRule) {
 	for _, directive := range b.listSizes(owner, name) {
 		size, paths := sizeRule{assumed: directive.assumed}, directive.slicing
 		if len(paths) == 0 && directive.assumed == unset {
 			paths = b.ListArguments
 		}
+		unusable := max(directive.assumed, b.ListSize)
 		for _, path := range paths {
-			s := newSlicingArgument(path, arguments, max(directive.assumed, b.ListSize))
+			s := newSlicingArgument(path, definition.arguments, unusable)
+			// A size such as maxTokens goes to a result's only list, but is not the length of that list.
+			s.kept = directive.sized == nil && !definition.returnsItems() && !slices.Contains(b.ListArguments, path)
 			size.arguments = append(size.arguments, share(b.slicing, s.key(), s))
+		}
+		for _, path := range b.ListArguments {
+			if !slices.Contains(paths, path) {
+				s := newSlicingArgument(path, definition.arguments, unusable)
+				if s.least = directive.assumed; s.least == unset {
+					s.least = b.ListSize
+				}
+				size.otherArguments = append(size.otherArguments, share(b.slicing, s.key(), s))
+			}
 		}
 		if directive.sized != nil {
 			size.fields = share(b.fields, directive.sizedText, directive.sized)

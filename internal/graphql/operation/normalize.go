@@ -2,7 +2,11 @@ package operation
 
 import (
 	"bytes"
+	"fmt"
+	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 var spaces = strings.Repeat(" ", 256)
@@ -49,6 +53,32 @@ func printable(c byte) byte {
 		return ' '
 	}
 	return c
+}
+
+// appendQuotedString appends a string token as JSON, which has all of GraphQL's escapes but \u{...}.
+func appendQuotedString(b *budget, dst, token []byte) []byte {
+	if !bytes.Contains(token, []byte(`\u{`)) {
+		return append(dst, token...)
+	}
+	for {
+		at := bytes.IndexByte(token, '\\')
+		if at < 0 || !b.spend(stepsToLookUp) {
+			return append(dst, token...)
+		}
+		braced, isBraced := bytes.CutPrefix(token[at:], []byte(`\u{`))
+		if !isBraced {
+			dst, token = append(dst, token[:at+2]...), token[at+2:]
+			continue
+		}
+		// The parser has checked the escape.
+		digits, rest, _ := bytes.Cut(braced, []byte("}"))
+		code, _ := strconv.ParseInt(string(digits), 16, 32)
+		if dst, token = append(dst, token[:at]...), rest; code < utf8.RuneSelf || utf16.IsSurrogate(rune(code)) {
+			dst = fmt.Appendf(dst, `\u%04x`, code)
+		} else {
+			dst = utf8.AppendRune(dst, rune(code))
+		}
+	}
 }
 
 // blockStringValue is the text that a block string stands for: without its common indentation, and without

@@ -6,6 +6,8 @@ type number struct {
 	constant int64
 	// formula is a position in program.formulas, counted from 1. It is 0 for a constant.
 	formula int32
+	// kept marks a size that no refund lowers, because it may not be the length of a list in the response.
+	kept bool
 }
 
 var noSize = number{constant: unset}
@@ -36,13 +38,14 @@ const (
 	sumOf
 )
 
-func (k formulaKind) combine(left, right int64) int64 {
+// combine joins two constants.
+func (k formulaKind) combine(left, right number) number {
 	switch {
 	case k == largerOf:
-		return max(left, right)
+		return number{constant: max(left.constant, right.constant), kept: left.kept || right.kept}
 	case k == sumOf:
-		return add(left, right)
-	case left == unset:
+		return constant(add(left.constant, right.constant))
+	case left == noSize:
 		return right
 	default:
 		return left
@@ -74,26 +77,29 @@ func (c *compiler) combine(kind formulaKind, left, right number) number {
 	case right == neutral, kind == firstSetOf && !left.varies(), kind != sumOf && left == right:
 		return left
 	case !left.varies() && !right.varies():
-		return constant(kind.combine(left.constant, right.constant))
+		return kind.combine(left, right)
 	}
 	return c.formula(formula{kind: kind, left: left, right: right})
 }
 
-// of is a number's value in this request.
-func (e *evaluation) of(n number) int64 {
+// resolved is the constant that a number stands for in this request.
+func (e *evaluation) resolved(n number) number {
 	if n.varies() {
 		return e.results[n.formula-1]
 	}
-	return n.constant
+	return n
 }
 
-func (e *evaluation) result(f *formula) int64 {
+// of is a number's value in this request.
+func (e *evaluation) of(n number) int64 { return e.resolved(n).constant }
+
+func (e *evaluation) result(f *formula) number {
 	switch f.kind {
 	case sizeOfVariable:
 		return f.slicing.size(&e.budget, e.values[f.slot], f.step)
 	case costOfVariable:
-		return f.input.cost(&e.budget, e.values[f.slot])
+		return constant(f.input.cost(&e.budget, e.values[f.slot]))
 	default:
-		return f.kind.combine(e.of(f.left), e.of(f.right))
+		return f.kind.combine(e.resolved(f.left), e.resolved(f.right))
 	}
 }

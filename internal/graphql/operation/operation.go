@@ -25,6 +25,9 @@ type Operation struct {
 	// Steps is the work of reading the document when it is not cached.
 	Steps int
 
+	router           Router
+	hasReservedAlias bool
+
 	program program
 	// price holds for every request if the program does not vary.
 	price Price

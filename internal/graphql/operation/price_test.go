@@ -25,7 +25,7 @@ func TestCostWithoutASchema(t *testing.T) {
 		{`{ users(first: 50) { owner { id } nodes @skip(if: true) { id } } }`, "", 100},
 		{`mutation { a b { id } }`, "", 21},
 		{`mutation { ... { a(first: 5) { id } } }`, "", 15},
-		{`mutation { a(first: 0) { id } }`, "", 10},
+		{`mutation { a(first: 0) { id } }`, "", 11},
 		{`subscription { a { id } }`, "", 1},
 	})
 }

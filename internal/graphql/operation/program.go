@@ -69,11 +69,6 @@ func (s selection) steps() int {
 	return 1 + len(s.field.value.cases)/2
 }
 
-// condition holds the slots of the variables in @skip and @include, or unset.
-type condition struct{ skip, include int32 }
-
-var unconditional = condition{unset, unset}
-
 type field struct {
 	// owner is nil for a field of a type that is not known.
 	owner       *namedType
@@ -84,6 +79,8 @@ type field struct {
 	// pageItems says that the field is the list of a page: edges, nodes, or its type's only list of objects.
 	// It takes the size of the page, unless it is sliced itself.
 	pageItems bool
+	// leaf says that the field has no selections, and abstract that its type is an interface or a union.
+	leaf, abstract bool
 	// guessed says that size falls back to the policy's list size.
 	guessed bool
 	// weight is unset when that of the value's type applies.
@@ -92,6 +89,8 @@ type field struct {
 	extra number
 	// sliced is the size that arguments or sizedFields give. size is that, or else the assumed size.
 	sliced, size number
+	// handed is the largest size that the field hands on through sizedFields.
+	handed number
 	// usualSize applies when size is unset.
 	usualSize int64
 	watched   []string
@@ -144,12 +143,21 @@ func (f *field) weightOf(c typeCase) int64 {
 }
 
 // applySize says what a size, which may be unset, applies to. A field that is no list and selects the items
-// of a page hands it to them as pageSize. Any other field is multiplied by it.
+// of a page hands it to them as pageSize. Any other field is multiplied by it. Only a list can be
+// empty: an object of size 0 is still built, with all that it selects.
 func (f *field) applySize(size int64, hasItems bool) (multiplier, pageSize int64) {
 	if size == unset || !f.list && hasItems {
 		return f.usualSize, size
 	}
+	if !f.list {
+		size = max(size, 1)
+	}
 	return size, unset
+}
+
+// fillsPage reports whether the field takes the size of the page that it is in. Both sizes may be unset.
+func (f *field) fillsPage(sliced, pageSize int64) bool {
+	return f.pageItems && sliced == unset && pageSize != unset
 }
 
 // subtotal is the field's part in its set, given its sum at its own size, that of one item, and its extra.

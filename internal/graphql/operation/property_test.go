@@ -16,6 +16,8 @@ import (
 // generator makes operations over shop, and spells each in many ways that mean the same.
 type generator struct {
 	*rand.Rand
+	// literalConditions keeps variables out of @skip and @include. Otherwise only variables skip.
+	literalConditions                   bool
 	names                               int
 	definitions, declarations, supplied []string
 }
@@ -57,6 +59,7 @@ func (d *generator) node(parent *ast.Definition, depth int) *node {
 // spell varies order, aliases, names, fragments and the use of variables.
 func (d *generator) spell(root string, nodes []*node) (text string, variables jsonscan.Value) {
 	d.definitions, d.declarations, d.supplied = nil, []string{"$unused: Int"}, nil
+	d.literalConditions = d.IntN(2) == 0
 	body := d.selections(nodes)
 	d.definitions = append(d.definitions, fmt.Sprintf("%s %s(%s) %s", strings.ToLower(root), d.name(), strings.Join(d.declarations, " "), body))
 	return d.shuffled(d.definitions), jsonscan.Value("{" + strings.Join(d.supplied, ",") + "}")
@@ -85,9 +88,9 @@ func (d *generator) selections(nodes []*node) string {
 func (d *generator) selection(n *node) string {
 	var condition, body string
 	if d.IntN(2) == 0 {
-		condition = " @skip(if: " + d.value(fmt.Sprint(n.skipped)) + ")"
+		condition = " @skip(if: " + d.condition(n.skipped, n.skipped) + ")"
 	} else if n.skipped {
-		condition = " @include(if: " + d.value("false") + ")"
+		condition = " @include(if: " + d.condition(false, true) + ")"
 	}
 	if len(n.children) > 0 {
 		body = d.selections(n.children)
@@ -109,6 +112,15 @@ func (d *generator) field(n *node) string {
 		arguments = append(arguments, name+": "+d.value(fmt.Sprint(n.sizes[name])))
 	}
 	return []string{"", "", "edges: ", d.name() + ": "}[d.IntN(4)] + n.name + "(" + d.shuffled(arguments) + ")"
+}
+
+func (d *generator) condition(value, skips bool) string {
+	for !d.literalConditions {
+		if written := d.value(fmt.Sprint(value)); written[0] == '$' || !skips {
+			return written
+		}
+	}
+	return fmt.Sprint(value)
 }
 
 func (d *generator) value(literal string) string {

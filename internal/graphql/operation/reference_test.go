@@ -101,7 +101,7 @@ func (r reference) fieldAs(t *ast.Definition, definition *ast.FieldDefinition, n
 			sum += r.field(t, child, unset)
 		}
 	}
-	if r.counted != "" {
+	if r.counted != "" || !list {
 		size = max(size, 1)
 	}
 	return size * sum

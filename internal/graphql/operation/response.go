@@ -19,8 +19,8 @@ type responseNode struct {
 	key int32
 	// end is the first node that is not inside this one.
 	end int32
-	// members counts the nodes directly inside an object. scalars and nulls count the items of a list.
-	members, scalars, nulls int32
+	// members counts the nodes directly inside an object. The others count the items of a list.
+	members, objects, scalars, nulls int32
 }
 
 // readResponse reads the data in one pass, and reports false unless it is an object of a usable size.
@@ -63,7 +63,10 @@ func (r *responseReader) read(key int32) {
 	case jsonscan.Array:
 		for range r.scanner.Elements() {
 			switch r.scanner.Kind() {
-			case jsonscan.Object, jsonscan.Array:
+			case jsonscan.Object:
+				r.nodes[at].objects++
+				r.read(unset)
+			case jsonscan.Array:
 				r.read(unset)
 			case jsonscan.Null:
 				r.nodes[at].nulls++

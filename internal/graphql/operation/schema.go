@@ -46,6 +46,11 @@ type fieldDefinition struct {
 	requires  ast.SelectionSet
 }
 
+// returnsItems reports whether a field is a list or a connection, or may be one because the schema lacks it.
+func (d *fieldDefinition) returnsItems() bool {
+	return d.list || d.result == nil || d.result.fields["edges"] != nil || d.result.fields["nodes"] != nil
+}
+
 // inputDefinition is an argument, or a field of an input type.
 type inputDefinition struct {
 	of           *namedType

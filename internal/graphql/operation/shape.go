@@ -15,29 +15,59 @@ type setShape struct {
 	nesting int
 	// readsData says that a field at the top is not introspection.
 	readsData bool
-	// defers is set only for a whole operation, and says that it mentions @defer.
-	defers bool
+}
+
+// mentions says what an operation has anywhere in it, whether or not that part runs.
+type mentions struct {
+	defers, hasVariableCondition, hasReservedAlias bool
+}
+
+type checkedOperation struct {
+	setShape
+	mentions
 }
 
 // checkOperation finds an operation's shape, and refuses one that is ambiguous or has a cycle of fragments.
 // What it accepts can be walked without further checks.
-func checkOperation(d *document, operation *ast.OperationDefinition) (setShape, error) {
+func checkOperation(d *document, operation *ast.OperationDefinition) (checkedOperation, error) {
 	s := shapeChecker{document: d, fragments: map[string]*setShape{}}
 	shape := s.selections(operation.SelectionSet, 1)
-	shape.defers = s.defers
-	return shape, s.err
+	if s.err == nil {
+		keys := map[string]bool{}
+		s.collectKeys(operation.SelectionSet, keys)
+		shape.RootFields = int64(len(keys))
+	}
+	return checkedOperation{shape, s.mentions}, s.err
+}
+
+// collectKeys finds the response keys of a selection set and of the fragments in it. It opens each
+// fragment once, by taking it out of s.fragments.
+func (s *shapeChecker) collectKeys(selections ast.SelectionSet, keys map[string]bool) {
+	for _, selection := range selections {
+		switch selection := selection.(type) {
+		case *ast.Field:
+			keys[selection.Alias] = true
+		case *ast.InlineFragment:
+			s.collectKeys(selection.SelectionSet, keys)
+		case *ast.FragmentSpread:
+			if s.fragments[selection.Name] != nil {
+				delete(s.fragments, selection.Name)
+				s.collectKeys(s.document.fragments[selection.Name].SelectionSet, keys)
+			}
+		}
+	}
 }
 
 type shapeChecker struct {
 	document *document
 	// fragments holds nil for a fragment that is being checked.
 	fragments map[string]*setShape
-	defers    bool
-	err       error
+	mentions
+	err error
 }
 
-// selections follows the router's arithmetic to the letter: @skip is ignored, a response key adds to the
-// height once in each selection set, and fields inside a fragment are not root fields.
+// selections follows the router's arithmetic to the letter: @skip is ignored, and a response key adds to the
+// height once in each selection set.
 func (s *shapeChecker) selections(selections ast.SelectionSet, level int) setShape {
 	var sum setShape
 	keys := make(map[string]bool, len(selections))
@@ -60,8 +90,7 @@ func (s *shapeChecker) selections(selections ast.SelectionSet, level int) setSha
 			sum.include(s.fragment(selection, level+1))
 		}
 	}
-	sum.RootFields = int64(len(keys))
-	sum.Height = addCount(sum.Height, sum.RootFields)
+	sum.Height = addCount(sum.Height, int64(len(keys)))
 	if sum.nesting++; sum.nesting > MaxNesting {
 		s.fail(errNesting)
 	}
@@ -88,6 +117,7 @@ func (s *shapeChecker) field(field *ast.Field, level int) setShape {
 	}
 	inner.Depth++
 	inner.readsData = !strings.HasPrefix(field.Name, "__")
+	s.hasReservedAlias = s.hasReservedAlias || field.Alias != field.Name && isReservedAlias(field.Alias)
 	if s.document.aliased(field) {
 		inner.Aliases = addCount(inner.Aliases, 1)
 	}
@@ -117,6 +147,9 @@ func (s *shapeChecker) fragment(spread *ast.FragmentSpread, level int) setShape 
 func (s *shapeChecker) checkDirectives(directives ast.DirectiveList) {
 	for _, directive := range directives {
 		s.defers = s.defers || directive.Name == "defer"
+		if value := conditionOf(directive); value != nil && value.Kind == ast.Variable {
+			s.hasVariableCondition = true
+		}
 		s.checkArguments(directive.Arguments)
 	}
 	for _, name := range []string{"skip", "include"} {

@@ -38,16 +38,22 @@ interface Parent { children: [Item] }
 type Item implements Parent { name: String, children: [Item] @listSize(assumedSize: 50) }
 `
 
-func TestSizesUnderListSizeAreTheRouters(t *testing.T) {
+func TestSizesUnderListSize(t *testing.T) {
 	checkCosts(t, options(t, library), []costCase{
 		{`{ logs { title } }`, "", 80},
 		{`{ logs(first: null) { title } }`, "", 500},
 		{`{ logs(first: -1) { title } }`, "", 500},
 		{`{ logs(first: "all") { title } }`, "", 500},
 		{`{ logs(first: 5, limit: 900) { title } }`, "", 5},
+		{`{ logs(first: null, limit: 900) { title } }`, "", 900},
+		{`{ logs(first: null, limit: 0) { title } }`, "", 500},
 		{`{ few(first: 1) { title } }`, "", 2},
+		{`{ few(first: 5000) { title } }`, "", 5000},
+		{`query($n: Int) { few(first: $n) { title } }`, `{"n":5000}`, 5000},
+		{`query($n: Int) { few(first: $n) { title } }`, "", 2},
+		{`{ twice(a: 7) { left(first: 3) { title } } }`, "", 1 + 7},
 		{`{ twice(a: 7, b: 3) { left { title } right { title } } }`, "", 1 + 7 + 3},
-		{`{ twice(a: 7) { left(first: 900) { title } } }`, "", 1 + 7},
+		{`{ twice(a: 7) { left(first: 900) { title } } }`, "", 1 + 900},
 		{`{ twice { left(first: 900) { title } } }`, "", 1 + 900},
 		{`{ find(first: 50) { hits { rows { title } others { title } } } }`, "", 2 + 50 + 10},
 		{`{ find(first: 50) { groups { rows { title } } } }`, "", 1 + 10*11},
@@ -63,6 +69,7 @@ func TestAPageHandsItsSizeToItsOnlyList(t *testing.T) {
 	checkCosts(t, options(t, library), []costCase{
 		{`{ page(limit: 20) { items { title } top { title } labels } }`, "", 1 + 20 + 1},
 		{`{ page(limit: 20) { top { title } } }`, "", 20 * 2},
+		{`{ page(limit: 0) { top { author { name } } } }`, "", 3},
 		{`{ page(limit: 20) { items(first: 30) { title } } }`, "", 1 + 30},
 		{`{ page { items { title } } }`, "", 1 + 10},
 		{`{ shelves(limit: 20) { right { title } } }`, "", 20 * 11},
@@ -84,7 +91,7 @@ func TestListsFromThePolicy(t *testing.T) {
 		{`mutation($t: [String]) { add(titles: $t) { title } }`, `{"t":["a","b"]}`, 12},
 		{`{ search(page: {size: 30}, first: 900) { right { title } } }`, "", 31},
 		{`{ wrapped(first: 30) { hits { others { title } } } }`, "", 32},
-		{`{ logs { title } }`, "", 1},
+		{`{ logs(first: null) { title } }`, "", 1},
 	}
 	checkCosts(t, o, append(common, costCase{`{ menu { children { children { name } } } }`, "", 70}))
 	for coordinate, list := range o.Lists {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router/model"
@@ -74,15 +75,16 @@ func holdsPolicy(file string) bool {
 }
 
 // Test runs a scenario file on the model of a router, with no store and on a simulated clock.
-func Test(ctx context.Context, file string, build model.Builder) Result {
+// Operations are priced as behind the given router.
+func Test(ctx context.Context, file string, build model.Builder, router operation.Router) Result {
 	result := Result{File: file, Verdict: Invalid}
-	if err := result.run(ctx, build); err != nil && !errors.As(err, &result.Problems) {
+	if err := result.run(ctx, build, router); err != nil && !errors.As(err, &result.Problems) {
 		result.Problems = policy.Problems{{File: file, Severity: policy.Error, Message: err.Error()}}
 	}
 	return result
 }
 
-func (r *Result) run(ctx context.Context, build model.Builder) error {
+func (r *Result) run(ctx context.Context, build model.Builder, router operation.Router) error {
 	s, err := Load(r.File)
 	if err != nil {
 		return err
@@ -96,6 +98,7 @@ func (r *Result) run(ctx context.Context, build model.Builder) error {
 		r.Verdict = Skipped
 		return nil
 	}
+	c.Router = router
 	env, err := simulate(ctx, s, c, build)
 	if err != nil {
 		return err

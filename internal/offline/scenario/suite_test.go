@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/router/apollo/pipeline"
 )
@@ -28,7 +29,7 @@ func TestExamples(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := map[bool]Verdict{false: Passed, true: Skipped}[s.NeedsRouter]
-			if got := Test(t.Context(), file, pipeline.Build); got.Verdict != want {
+			if got := Test(t.Context(), file, pipeline.Build, operation.Apollo); got.Verdict != want {
 				t.Fatalf("%s, want %s\n%v", got.Verdict, want, got.Problems)
 			}
 			if expectsRefusal := slices.ContainsFunc(s.steps, func(s *step) bool {
@@ -49,7 +50,7 @@ func passesUnrestrained(t *testing.T, s *Scenario) bool {
 	for _, quota := range c.Policy.Quotas {
 		quota.Mode = policy.Disabled
 	}
-	env, err := simulate(t.Context(), s, c, pipeline.Build)
+	env, err := simulate(t.Context(), s, c, pipeline.Build, operation.Apollo)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +66,7 @@ func complaints(t *testing.T, policy, steps string) string {
 		t.Fatal(err)
 	}
 	var messages []string
-	for _, problem := range Test(t.Context(), file, pipeline.Build).Problems {
+	for _, problem := range Test(t.Context(), file, pipeline.Build, operation.Apollo).Problems {
 		messages = append(messages, problem.Message)
 	}
 	return strings.Join(messages, "\n")

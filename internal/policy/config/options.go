@@ -14,6 +14,7 @@ func (c *Config) OperationOptions() operation.Options {
 		Weights:       cost.Weights,
 		Lists:         cost.Lists,
 		Requires:      cost.Requires,
+		Router:        c.Router,
 		Fields:        needs.Fields,
 		ArgumentKeys:  needs.Arguments,
 	}

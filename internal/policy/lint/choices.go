@@ -3,7 +3,6 @@ package lint
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"graphquota/internal/caller"
 	"graphquota/internal/policy"
@@ -11,22 +10,6 @@ import (
 )
 
 // This file warns where something that a client controls buys it quota.
-
-// fixedSizes warns of lists whose price stays the same however many items a client asks for.
-func (l *linter) fixedSizes() {
-	p := l.Policy
-	if l.Schema == nil || !p.Needs().Refundable && p.AnyCaps().Cost == policy.NoCap {
-		return
-	}
-	if fields := l.Schema.FixedSizeFields(p.Cost.ListArguments, p.Cost.Lists); fields != nil {
-		named := strings.Join(fields[:min(len(fields), 3)], ", ")
-		if len(fields) > 3 {
-			named += fmt.Sprintf(" and %d more", len(fields)-3)
-		}
-		l.warn(p.Places["graph.schema"], "a client can ask for any number of items, and pays only for the assumed size, in "+named,
-			"name the argument that gives the size, in slicingArguments or in cost.lists")
-	}
-}
 
 // wayIn says how a client can meet the conditions that lead to the chain's last rules from the rules
 // before them, without giving up what it asks for. It is empty if a client cannot.

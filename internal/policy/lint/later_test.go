@@ -30,12 +30,6 @@ func TestChoicesUnderNot(t *testing.T) {
 	expect(t, quota("when: {not: {ip: 10.0.0.0/8}}, "+ten, "when: {tier: pro, not: {scope: trial}}, "+hundred)+knowsCallers)
 }
 
-func TestAListWhosePriceIgnoresItsSize(t *testing.T) {
-	budget := quota("rules: [{cost: 100, per: 1m}]") + graph
-	expect(t, budget+"cost: {lists: {Query.products: {size: 5}}}", "4: pays only for the assumed size, in Query.products")
-	expect(t, budget+"cost: {lists: {Query.products: {size: 5, arguments: [first]}}}")
-}
-
 func TestKeysThatClientsChoose(t *testing.T) {
 	const (
 		key     = "'apollo::telemetry::client_name'"

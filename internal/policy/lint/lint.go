@@ -27,7 +27,6 @@ func Warnings(c *config.Config) policy.Problems {
 	known := l.vocabularies()
 	l.weights(known)
 	l.lists(known)
-	l.fixedSizes()
 	l.screens(known)
 	for _, q := range l.Policy.Quotas {
 		if q.Mode == policy.Disabled {

@@ -13,6 +13,7 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/overload"
 	"graphquota/internal/router"
 )
@@ -73,7 +74,7 @@ func (a *Adapter) Reply(ctx context.Context, call router.Call, dst []byte) ([]by
 	if call.Work == nil {
 		call.Work = &x.noDeadline
 	}
-	x.call.Context, x.call.Now, x.call.Work = ctx, call.Now, call.Work
+	x.call.Context, x.call.Now, x.call.Work, x.call.Router = ctx, call.Now, call.Work, operation.Hive
 
 	if call.Reading == router.Whole && !router.MayScan(ctx, a, call, jsonscan.ScanSteps(call.Payload)) {
 		call.Reading = router.NoRoom

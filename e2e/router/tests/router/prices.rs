@@ -31,6 +31,9 @@ const DEPARTURES: &[(&str, &str, u64, i64)] = &[
     // The policy's list arguments slice a field whose @listSize gives no size, or that has none.
     ("{ plain(first: 100) { title } }", "{}", 200, 20),
     ("{ unsized(first: 100) { left { title } } }", "{}", 201, 17),
+    ("{ recent(count: null, limit: 100) { title } }", "{}", 200, 20),
+    // A list can ask for more than it is handed.
+    ("{ shelf(first: 1) { left(first: 100) { title } } }", "{}", 201, 3),
     // The size of a field that is no list goes to its page's list, or else multiplies the field.
     ("{ page(first: 100) { items { name } } }", "{}", 101, 11),
     ("{ batch(size: 100) { name } }", "{}", 100, 1),

@@ -1,5 +1,5 @@
-//! Our depth, height, aliases and root fields are the router's, which also shows that the two parsers
-//! see one operation in a text.
+//! Our depth, height and aliases are the router's, which also shows that the two parsers see one
+//! operation in a text. Our root fields are at least the router's, which leave out those in fragments.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -24,7 +24,7 @@ use crate::{repo, request};
 const ANY_RESPONSE: &str =
     "application/json, multipart/mixed;deferSpec=20220824, multipart/mixed;subscriptionSpec=1.0";
 
-#[derive(Debug, Deserialize, PartialEq)]
+#[derive(Debug, Deserialize)]
 struct Shape {
     depth: u64,
     height: u64,
@@ -77,7 +77,9 @@ async fn compare(router: &Router, operations: Vec<Measured>) -> Result<usize> {
         let request = json!(request).to_string();
         if let Some(theirs) = plan(router, &request).await? {
             ensure!(
-                ours == theirs,
+                (ours.depth, ours.height, ours.aliases)
+                    == (theirs.depth, theirs.height, theirs.aliases)
+                    && ours.root_fields >= theirs.root_fields,
                 "{request}\nours: {ours:?}\nthe router's: {theirs:?}"
             );
             compared += 1;
