@@ -17,7 +17,13 @@ fn attribute(request) {
 }
 
 // Adds the quota headers that the sidecar left in the context. A refusal brings its own, which stay.
+// The router sends a refusal from a later stage as application/json, so this also restores the media
+// type that the client asked for.
 fn publish(response) {
+    let media_type = response.context["graphquota::refusal_type"];
+    if type_of(media_type) == "string" && response.status_code != status_code_from_int(200) {
+        response.headers["content-type"] = media_type;
+    }
     let quota = response.context["graphquota::headers"];
     if type_of(quota) != "map" {
         return;

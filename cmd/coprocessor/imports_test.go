@@ -9,7 +9,7 @@ import (
 
 // layers lists the folders of internal. Each imports only from itself and from those before it.
 var layers = []string{
-	"overload", "graphql", "caller", "store/counter", "policy", "caller/bearer", "store", "accounts", "admission",
+	"overload", "graphql", "caller", "store/counter", "policy", "caller/bearer", "store", "accounts", "limiter", "reply", "pricing", "admission",
 	"router", "observe", "server", "sidecar", "offline", "cli",
 }
 
@@ -23,6 +23,18 @@ var importers = map[string][]string{
 	"graphquota/internal/router/hive":   {"router/hive", "sidecar", "cli"},
 	"graphquota/internal/sidecar":       {"cli"},
 	"graphquota/e2e":                    {},
+}
+
+// wireFormats is what the core must not know.
+var wireFormats = []string{"encoding/json", "net/http", "graphquota/internal/graphql/jsonscan", "graphquota/internal/router"}
+
+// forbidden lists, for a folder, the paths that it may not import.
+var forbidden = map[string][]string{
+	"limiter":   wireFormats,
+	"admission": wireFormats,
+	"pricing":   {"graphquota/internal/limiter"},
+	"store":     {"graphquota/internal/policy"},
+	"caller":    {"graphquota/internal/policy"},
 }
 
 func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
@@ -58,8 +70,10 @@ func TestImportsFollowTheLayers(t *testing.T) {
 					t.Errorf("%s imports %s", name, imported)
 				}
 			}
-			if name == "admission" && imported == "net/http" {
-				t.Errorf("admission imports %s", imported)
+			for folder, paths := range forbidden {
+				if within(name, folder) && slices.ContainsFunc(paths, func(path string) bool { return within(imported, path) }) {
+					t.Errorf("%s imports %s", name, imported)
+				}
 			}
 		}
 	}

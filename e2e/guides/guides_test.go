@@ -20,7 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/observe/billing"
+	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
 
@@ -85,7 +86,7 @@ func follow(t *testing.T, name, webhook string) {
 	testbed.Eventually(t, "an undisturbed run of "+name, func() bool {
 		day := time.Now().UTC().Day()
 		output, err = run(t, blocks, webhook)
-		return !strings.Contains(output, string(admission.LimiterBusy)) && day == time.Now().UTC().Day()
+		return !strings.Contains(output, string(reply.LimiterBusy)) && day == time.Now().UTC().Day()
 	})
 	t.Log(output)
 	testbed.Must(t, err)

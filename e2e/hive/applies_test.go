@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/reply"
 )
 
 // mapping is a part of a scenario file.
@@ -50,14 +50,14 @@ func whyNotStep(step mapping, c *config.Config) (why string, spends bool) {
 	query, _ := step["query"].(string)
 	refuses := mixed || status > 200 || code != ""
 	byFetches := slices.ContainsFunc(c.Policy.Quotas, func(q *policy.Quota) bool {
-		mayBeAny := quota == "" && (code == "" || admission.Code(code).Status() != 400 && code != string(admission.CallerBlocked))
+		mayBeAny := quota == "" && (code == "" || reply.Code(code).Status() != 400 && code != string(reply.CallerBlocked))
 		return q.CountsFetches && q.Mode == policy.Enforce && (q.Name == quota || mayBeAny)
 	})
 	spends = status <= 200
 	switch {
 	case refuses && byFetches:
 		return "a quota of fetches refuses it", true
-	case code != "" && !slices.Contains(admission.Codes, admission.Code(code)), code == "" && !slices.Contains([]int{0, 200, 403, 429, 503}, status):
+	case code != "" && !slices.Contains(reply.Codes, reply.Code(code)), code == "" && !slices.Contains([]int{0, 200, 403, 429, 503}, status):
 		return "it expects an error of Apollo Router's own", true
 	case step["batch"] != nil:
 		return "the router has no batches", spends

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/history"
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/testbed"
 )
@@ -23,7 +23,7 @@ const (
 	pricedQuery = "{ orders(first: 7) { id } }"
 	queryCost   = 7
 	// admitted stands for the code of a request that was not refused.
-	admitted admission.Code = ""
+	admitted reply.Code = ""
 )
 
 // billingDay is two weeks away, so that no month ends during a test.
@@ -64,12 +64,12 @@ func (p plan) start(t *testing.T, replicas int) testbed.Fleet {
 }
 
 // decide sends one request, and returns the code that it was refused with.
-func decide(s *testbed.Sidecar, account string) (admission.Code, error) {
+func decide(s *testbed.Sidecar, account string) (reply.Code, error) {
 	reply, err := s.Call(testbed.RouterRequest(account, pricedQuery))
 	if err != nil || reply.Status == http.StatusOK {
 		return admitted, err
 	}
-	for _, code := range admission.Codes {
+	for _, code := range reply.Codes {
 		if strings.Contains(reply.Body, string(code)) {
 			return code, nil
 		}
@@ -78,13 +78,13 @@ func decide(s *testbed.Sidecar, account string) (admission.Code, error) {
 }
 
 // ask is decide, but tries again while the sidecar is busy.
-func ask(t *testing.T, s *testbed.Sidecar, account string) (code admission.Code) {
+func ask(t *testing.T, s *testbed.Sidecar, account string) (code reply.Code) {
 	t.Helper()
 	testbed.Eventually(t, "the sidecar to have time", func() bool {
 		var err error
 		code, err = decide(s, account)
 		testbed.Must(t, err)
-		return code != admission.LimiterBusy
+		return code != reply.LimiterBusy
 	})
 	return code
 }
@@ -136,7 +136,7 @@ type load struct {
 
 type answer struct {
 	account string
-	code    admission.Code
+	code    reply.Code
 }
 
 // startLoad changes the fleet in place when a replica is replaced.
@@ -187,14 +187,14 @@ func (l *load) replace(replica int, next *testbed.Sidecar) (previous *testbed.Si
 	return previous
 }
 
-func (l *load) count(account string, code admission.Code) int64 {
+func (l *load) count(account string, code reply.Code) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.answers[answer{account, code}]
 }
 
 // awaitMore waits until an account has had an answer so many more times.
-func (l *load) awaitMore(times int64, account string, code admission.Code) {
+func (l *load) awaitMore(times int64, account string, code reply.Code) {
 	l.t.Helper()
 	wanted := l.count(account, code) + times
 	testbed.Eventually(l.t, fmt.Sprintf("%d answers %q to %s", wanted, code, account), func() bool { return l.count(account, code) >= wanted })

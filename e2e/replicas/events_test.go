@@ -13,7 +13,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
 
@@ -95,7 +95,7 @@ func TestEachThresholdGivesOneEventThatOutlastsItsSidecar(t *testing.T) {
 		traffic := startLoad(t, fleet, accounts...)
 		defer traffic.stop()
 		for _, account := range accounts {
-			traffic.awaitMore(30, account, admission.RateLimited)
+			traffic.awaitMore(30, account, reply.RateLimited)
 		}
 	}
 

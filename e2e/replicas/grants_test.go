@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
 
@@ -20,7 +20,7 @@ func putGrant(t *testing.T, s *testbed.Sidecar, format string, args ...any) {
 }
 
 // awaitCode waits until every replica gives an account the answer.
-func awaitCode(t *testing.T, fleet testbed.Fleet, account string, code admission.Code) {
+func awaitCode(t *testing.T, fleet testbed.Fleet, account string, code reply.Code) {
 	t.Helper()
 	for _, s := range fleet {
 		s.Await(fmt.Sprintf("the answer %q to %s", code, account), func() bool { return ask(t, s, account) == code })
@@ -37,7 +37,7 @@ func TestAGrantReachesEveryReplicaAndEndsOnTime(t *testing.T) {
 	account, until := "", time.Time{}
 	grantInTime := func() bool {
 		account = rand.Text()
-		awaitCode(t, fleet, account, admission.RateLimited)
+		awaitCode(t, fleet, account, reply.RateLimited)
 		until = time.Now().Add(grantReach + time.Second).Truncate(time.Second).Add(time.Second)
 		putGrant(t, fleet[0], `{"account": %q, "quota": "allowance", "times": 100000, "until": %q}`, account, until.Format(time.RFC3339))
 		deadline := time.Now().Add(grantReach)
@@ -53,10 +53,10 @@ func TestAGrantReachesEveryReplicaAndEndsOnTime(t *testing.T) {
 	for refused, replica := 0, 0; refused < 3*len(fleet); replica++ {
 		sent := time.Now()
 		code := ask(t, fleet[replica%len(fleet)], account)
-		if answered := time.Now(); answered.Before(until) && code != admitted || sent.After(until) && code != admission.RateLimited {
+		if answered := time.Now(); answered.Before(until) && code != admitted || sent.After(until) && code != reply.RateLimited {
 			t.Fatalf("a request from %v to %v after the grant's end got %q", sent.Sub(until), answered.Sub(until), code)
 		}
-		if code == admission.RateLimited {
+		if code == reply.RateLimited {
 			refused++
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -69,21 +69,21 @@ func TestABlockHoldsWhileTheStoreIsAway(t *testing.T) {
 	p := plan{store: "url: " + server.URL() + ", timeout: 2s", accounts: "grants: true", requests: 1_000_000}
 	fleet := p.start(t, 3)
 	putGrant(t, fleet[0], `{"account": "scraper", "block": true}`)
-	awaitCode(t, fleet, "scraper", admission.CallerBlocked)
+	awaitCode(t, fleet, "scraper", reply.CallerBlocked)
 
 	traffic := startLoad(t, fleet, "busy", "scraper")
 	server.Kill()
 	awaitFailingOpen(fleet)
 	p.requests++
 	fleet[1].Reload(p.String())
-	traffic.awaitMore(300, "scraper", admission.CallerBlocked)
+	traffic.awaitMore(300, "scraper", reply.CallerBlocked)
 
 	// The store comes back empty, and the block still holds.
 	server.Restart()
 	for _, s := range fleet {
 		s.Await("the loss to be noticed", func() bool { return s.Metric("grants_lost") == 1 })
 	}
-	traffic.awaitMore(30, "scraper", admission.CallerBlocked)
+	traffic.awaitMore(30, "scraper", reply.CallerBlocked)
 	traffic.stop()
 	if got := traffic.count("scraper", admitted); got != 0 {
 		t.Errorf("%d requests got past the block", got)

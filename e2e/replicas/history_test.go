@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/history"
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
 
@@ -19,7 +19,7 @@ func (l *load) expectHistory(accounts ...string) {
 	}
 	for _, account := range accounts {
 		requests := l.count(account, admitted)
-		want := history.Counts{Requests: requests, Cost: requests * queryCost, Refused: l.count(account, admission.RateLimited)}
+		want := history.Counts{Requests: requests, Cost: requests * queryCost, Refused: l.count(account, reply.RateLimited)}
 		if got := historyOf(t, l.fleet[0], account); got != want {
 			t.Errorf("the history of %s is %+v, and its clients saw %+v", account, got, want)
 		}
@@ -38,7 +38,7 @@ func TestHistoryIsExactThroughARollingRestart(t *testing.T) {
 			t.Fatalf("exit status %d:\n%s", status, previous.Log())
 		}
 	}
-	traffic.awaitMore(30, "acme", admission.RateLimited)
+	traffic.awaitMore(30, "acme", reply.RateLimited)
 	traffic.expectHistory("busy", "acme")
 	if got := traffic.count("acme", admitted); got != int64(p.requests) {
 		t.Errorf("acme got %d requests of its %d", got, p.requests)
@@ -53,13 +53,13 @@ func TestHistoryIsExactThroughAStoreOutage(t *testing.T) {
 	fleet := plan{store: "url: " + wire.URL() + ", timeout: 500ms", accounts: "history: 30d", requests: 20}.start(t, 3)
 	traffic := startLoad(t, fleet, "busy", "acme")
 	for _, outage := range []struct{ begin, end func() }{{wire.LoseReplies, wire.Heal}, {server.Kill, server.Restart}} {
-		traffic.awaitMore(30, "acme", admission.RateLimited)
+		traffic.awaitMore(30, "acme", reply.RateLimited)
 		outage.begin()
 		// Each replica tries to write once a second. A write whose reply is lost is sent again.
 		time.Sleep(1200 * time.Millisecond)
 		awaitFailingOpen(fleet)
 		outage.end()
 	}
-	traffic.awaitMore(30, "acme", admission.RateLimited)
+	traffic.awaitMore(30, "acme", reply.RateLimited)
 	traffic.expectHistory("busy", "acme")
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
 
@@ -25,7 +25,7 @@ func TestMonthsGrantsAndHistoryOnClusterAndSentinel(t *testing.T) {
 			}
 			traffic := startLoad(t, fleet, "acme", "globex", "initech")
 			for account, want := range map[string]int64{"acme": 12, "globex": 5, "initech": 5} {
-				traffic.awaitMore(10, account, admission.RateLimited)
+				traffic.awaitMore(10, account, reply.RateLimited)
 				if got := traffic.count(account, admitted); got != want {
 					t.Errorf("%s got %d requests of its %d", account, got, want)
 				}

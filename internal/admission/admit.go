@@ -2,213 +2,221 @@ package admission
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
-	"graphquota/internal/store/counter"
+	"graphquota/internal/reply"
 )
 
-// Arrival is a client's request as the router received it.
+// Arrival is a client's request.
 type Arrival struct {
-	Origin Origin
-	HTTP   graphql.HTTPRequest
-	// MayEndUnseen is true if the router may answer the request without calling any other stage,
-	// as Apollo Router does with 406 and 415.
-	MayEndUnseen bool
+	ID string
+	// Caller and WhyAnonymous are what [Engine.Identify] gives.
+	Caller       caller.Caller
+	WhyAnonymous caller.Reason
+	Source       Source
+	Sequel       Sequel
 }
 
-// PricedArrival is an Arrival that has been read and priced.
-type PricedArrival struct {
-	ID         string
-	Caller     caller.Caller
-	Operations []operation.Facts
-	// Uncounted is true if the body could not be read, so that the one operation may stand for a batch.
-	Uncounted    bool
-	MayEndUnseen bool
-}
+// Sequel says which later steps a transport can promise for a request.
+type Sequel uint8
 
-var errLongBatch = fmt.Errorf("the batch has more than %d operations", graphql.MaxBatchSize)
+const (
+	// Settles is for a transport that will report the request's end. What cannot be priced now never will be.
+	Settles Sequel = iota
+	// PricesLate is for one that can also bring each operation to PriceLate, with the text that will run.
+	PricesLate
+	// MayEndUnseen is PricesLate for a request that may instead end without another step. Its leases
+	// are left to PriceLate.
+	MayEndUnseen
+	// NoSequel is for a request that has no later step. It takes no lease, as nothing would free one.
+	NoSequel
+)
 
-// Admit is the first step of a client's request. A batch is admitted or refused whole. If the text of
-// any operation is not known yet, only the rules that need no document are charged, and each
-// operation of the request must pass PriceLate.
+// Admit is the first step of a request. A batch is admitted or refused whole. If an operation cannot be
+// priced yet, and the transport can price it late, only the rules that need no document are charged.
 func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
-	origin := &arrival.Origin
-	s := e.beginRequest(call, origin)
+	r := e.begin(call, StepAdmit, &Ticket{RequestID: arrival.ID, EntryID: arrival.ID, Caller: arrival.Caller, Arrived: call.Now.UnixMicro()})
+	r.WhyAnonymous, r.Operations = arrival.WhyAnonymous, r.lone[:]
+	t := &r.Ticket
 
-	if s.screenCaller(); !s.Refused() {
-		call.Work.SetPrecheck(s)
-		s.readAndPrice(arrival.HTTP)
-		call.Work.SetPrecheck(nil)
+	if r.raise(e.checkCaller(call, arrival)); !r.Refused() {
+		call.mayBeBlocked = false
+		e.read(call, r, arrival.Source)
 	}
-	if !s.Refused() {
-		s.chargeRequest(arrival.MayEndUnseen)
-		s.noteCost()
-	}
-	if !s.Refused() {
-		s.writeAdmitted()
-	}
-	return s.finish(NoContext.when(!origin.HasContext && e.options.Tokens == nil) |
-		NoHeaders.when(!origin.Headers.Present() && (e.needs.Headers || e.needs.Leases)))
-}
-
-// beginRequest starts a request's first step. It names the caller, and knows nothing yet of the operation.
-func (e *Engine) beginRequest(call *Call, origin *Origin) *step {
-	evidence := e.evidence(call, origin)
-	who := e.resolver.Resolve(evidence)
-	s := e.begin(call, StepAdmit)
-	t := &s.Ticket
-	t.RequestID, t.EntryID, t.Caller, t.context = origin.ID, origin.ID, who, origin.Context
-	s.pricer, _ = e.schemas.pricerFor(t.context)
-	s.WhyAnonymous = evidence.WhyAnonymous(&t.Caller)
-	s.Operations = append(s.Operations, operation.Facts{})
-	call.Work.Identify(ownerOf(&t.Caller))
-	return s
-}
-
-// screenCaller refuses a caller who is blocked, or who cannot be named until the signing keys have been
-// fetched. A block holds in every mode, so any policy with grants refuses both.
-func (s *step) screenCaller() {
-	if s.refuse(policy.Enforce, s.bill.blocked()) || s.WhyAnonymous != caller.KeyPending {
-		return
-	}
-	if s.engine.needs.Grants {
-		s.refuse(policy.Enforce, busy)
-	} else {
-		s.refuse(s.engine.modes.request, busy)
-	}
-}
-
-// AdmitPriced is Admit for a tool that knows the operations' facts, and has no router's context.
-func (e *Engine) AdmitPriced(call *Call, arrival *PricedArrival) *Result {
-	s := e.begin(call, StepAdmit)
-	t := &s.Ticket
-	t.RequestID, t.EntryID, t.Caller, t.Size = arrival.ID, arrival.ID, arrival.Caller, SizeOf(len(arrival.Operations) > 1, arrival.Uncounted)
-	s.Operations = append(s.Operations, arrival.Operations...)
-	if !s.refuse(policy.Enforce, s.bill.blocked()) {
-		s.chargeRequest(arrival.MayEndUnseen)
-	}
-	return s.finish(NoFault)
-}
-
-// readAndPrice fills in the request's size and operations. The cheap checks come first, and may refuse
-// the request before the rest is done.
-func (s *step) readAndPrice(http graphql.HTTPRequest) {
-	e, t := s.engine, &s.Ticket
-	if !e.prices() && !e.needs.Leases && !e.needs.Schema && http.IsSingle() {
-		s.Operations[0].Reading = operation.Unread
-		return
-	}
-
-	requests, counted, err := s.reader.Read(s.call.Work, http)
-	s.requests, t.Size = requests, SizeOf(len(requests) > 1, !counted)
-	switch {
-	case errors.Is(err, overload.ErrBusy):
-		s.refuse(e.modes.request, busy)
-	case err != nil:
-	case len(requests) > graphql.MaxBatchSize:
-		s.requests, t.Size = requests[:1], Uncounted
-		s.Operations[0] = operation.Facts{Reading: operation.Oversized, Problem: errLongBatch}
-	default:
-		s.Operations = slices.Grow(s.Operations[:0], len(requests))[:len(requests)]
-		clear(s.Operations)
-		if refusal := s.overBatchCap(); refusal.Refused() && e.policy.Mode == policy.Enforce {
-			s.refuse(policy.Enforce, refusal)
-		} else if !s.askForSchema() {
-			s.priceAll()
-		}
-	}
-}
-
-// askForSchema reports whether the request is to bring the router's schema to PriceLate, and be priced there.
-func (s *step) askForSchema() bool {
-	schemas, t := s.engine.schemas, &s.Ticket
-	if _, known := schemas.pricerFor(t.context); known || t.Size == Uncounted ||
-		!schemas.shouldAsk(t.context, ownerOf(&t.Caller), len(s.Operations), s.Time) {
-		return false
-	}
-	s.write(KeySchemaWanted).Literal("true")
-	return true
-}
-
-// chargeRequest applies the caps and the quotas to the request's operations.
-func (s *step) chargeRequest(mayEndUnseen bool) {
-	e, t := s.engine, &s.Ticket
-	if s.refuse(e.policy.Mode, s.overBatchCap()) {
-		return
-	}
-	unpriced := t.Size == Uncounted
-	for i := range s.Operations {
-		facts := &s.Operations[i]
-		if facts.Reading == operation.Oversized && s.refuse(s.oversizedMode(), unpriceable(facts)) && s.Refused() {
-			return
-		}
-		unpriced = unpriced || facts.Reading == operation.Unpriced || facts.Reading == operation.Oversized
-	}
-	t.Postponed = PostponedOf(t.Size == Batch && s.followsEntries(), unpriced, mayEndUnseen && e.needs.Leases)
-	t.Phase = t.Postponed.phase()
-	if t.Phase == Charged && t.Size == Single {
-		t.Operation = s.Operations[0]
-	}
-	if t.Phase != AwaitingPrice && s.refuse(e.policy.Mode, s.overCaps()) {
-		return
-	}
-
-	for i := range s.Operations {
-		s.bill.addQuotas(e.requestQuotas, s.subject(&s.Operations[i], Fetch{}), t.ShadowRefused, func(r *rule) (counter.Role, bool) {
-			return counter.Binding, !t.Postponed.includes(r)
+	if !r.Refused() {
+		phase := e.phaseAfterAdmit(call, r, arrival)
+		t.Phase, r.Postponed = phase, phase
+		e.decide(call, r, arrival.Source, func(rule *limiter.Rule) limiter.Treatment {
+			return limiter.SpendIf(!phase.postpones(rule) && (arrival.Sequel != NoSequel || !rule.Leased()))
 		})
 	}
-	if t.Size == Batch && s.bill.size() > maxBatchCounts && s.refuse(e.policy.Mode, tooManyCounts) {
-		return
+	if r.Refused() {
+		r.Use = refusedUse(r.Refusal, len(r.Operations), 0)
+		return e.finish(call, r)
 	}
-	s.charge(t.RequestID)
-	s.keepReceipts()
+
+	r.Use = admittedUse(len(r.Operations), r.Judged)
+	// The cost of a batch belongs to the request, until PriceLate divides it.
+	t.RequestReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool { return rule.Leased() || t.Size == Batch && e.mayRefund(rule) })
+	if t.Phase == Charged && t.Size == Single {
+		t.Operation, t.EntryReceipts = r.Operations[0], r.Charges.Receipts(e.mayRefund)
+		r.Quote = e.answerQuote(call, r, arrival.Source)
+	}
+	return e.finish(call, r)
 }
 
-// oversizedMode is the mode in which an oversized operation is refused. If not even the number of
-// operations is known, every quota depends on it.
-func (s *step) oversizedMode() policy.Mode {
-	if s.Ticket.Size == Uncounted {
-		return s.engine.policy.Mode
+// checkCaller objects to a caller who is blocked, or who cannot be named until the signing keys have been
+// fetched. A block holds in every mode.
+func (e *Engine) checkCaller(call *Call, arrival *Arrival) objection {
+	switch {
+	case e.limiter.Blocks(&arrival.Caller, call.Now):
+		return objection{policy.Enforce, reply.Blocked}
+	case arrival.WhyAnonymous == caller.KeyPending:
+		return objection{e.modeForUnknownCaller(), reply.Busy}
+	default:
+		return objection{}
 	}
-	return s.engine.modes.document
+}
+
+// modeForUnknownCaller is the mode in which a request is refused if its caller could not be looked for.
+// While anyone is blocked that is Enforce, since the request may be theirs.
+func (e *Engine) modeForUnknownCaller() policy.Mode {
+	if e.limiter.BlocksAnyone() {
+		return policy.Enforce
+	}
+	return e.modes.request
+}
+
+// read fills in the request's size and operations. The cheap checks come first, and may refuse the
+// request before the rest is done.
+func (e *Engine) read(call *Call, r *Result, source Source) {
+	call.precheck = precheck{e, call, r}
+	call.Work.SetPrecheck(&call.precheck)
+	defer call.Work.SetPrecheck(nil)
+
+	operations, counted := source.Count(call.Work)
+	if operations > graphql.MaxBatchSize {
+		r.Ticket.Size, r.Operations[0] = Uncounted, operation.Facts{Reading: operation.Oversized, Problem: errLongBatch}
+		return
+	}
+	if !counted {
+		r.Ticket.Size = Uncounted
+	} else if operations > 1 {
+		r.Ticket.Size, r.Operations = Batch, make([]operation.Facts, operations)
+	}
+	if call.Work.Err() != nil {
+		r.raise(busyIf(call, e.modes.request))
+	} else if r.raise(e.overBatchCap(r)); !r.Refused() {
+		source.Price(call.Work, r.Operations)
+		r.raise(busyIf(call, e.modes.document))
+	}
+}
+
+// busyIf objects if the call has run out of time, room or turns.
+func busyIf(call *Call, mode policy.Mode) objection {
+	if errors.Is(call.Work.Err(), overload.ErrBusy) {
+		return objection{mode, reply.Busy}
+	}
+	return objection{}
+}
+
+// phaseAfterAdmit says what is left to PriceLate. One operation that is not priced postpones a whole batch.
+func (e *Engine) phaseAfterAdmit(call *Call, r *Result, arrival *Arrival) Phase {
+	if arrival.Sequel != PricesLate && arrival.Sequel != MayEndUnseen {
+		return Charged
+	}
+	t, quotes := &r.Ticket, 0
+	if t.Size == Batch {
+		quotes = e.countQuotes(call, arrival.Source, len(r.Operations))
+	}
+	switch t.OneQuote = quotes == 1; {
+	case arrival.Sequel == MayEndUnseen && e.needs.Leases:
+		return AwaitingLeases
+	case t.Size == Uncounted || slices.ContainsFunc(r.Operations, lacksPrice):
+		return AwaitingPrice
+	case t.Size == Batch && (quotes > 0 || e.followsEntries()):
+		return AwaitingEntry
+	default:
+		return Charged
+	}
 }
 
 // followsEntries reports whether later steps need to know which operation of a batch they are for.
-func (s *step) followsEntries() bool {
-	e, quotes := s.engine, s.countQuotes()
-	s.Ticket.oneQuote = quotes == 1
-	return e.needs.FetchDocument || e.refunds() || e.options.Recording || e.needs.CostExtension || quotes > 0 ||
-		e.needs.History && len(e.fetchQuotas) > 0
+func (e *Engine) followsEntries() bool {
+	return e.needs.FetchDocument || e.refunds() || e.options.Recording || e.needs.CostExtension || e.needs.History && e.WatchesFetches()
 }
 
-// writeAdmitted leaves in the router's context what the later steps of an admitted request need.
-func (s *step) writeAdmitted() {
-	e, t := s.engine, &s.Ticket
-	s.writeHeaders()
-	s.writeExtensions(s.answerQuote())
-	measuredForReports := e.needs.Refund && (e.needs.History || e.needs.CostExtension)
-	if t.Phase == Charged && !e.watchesFetches() && !measuredForReports && len(t.RequestReceipts)+len(t.EntryReceipts) == 0 {
+func (e *Engine) mayRefund(rule *limiter.Rule) bool { return rule.Refundable() && e.refunds() }
+
+// PriceLate takes one operation of a request for which Admit postponed something. The source has the
+// text that will run. The ticket's phase must await this step.
+func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
+	r := e.begin(call, StepPriceLate, &ticket)
+	t := &r.Ticket
+	r.Operations, r.Postponed = r.lone[:], ticket.Phase
+	source.Count(call.Work)
+	source.Price(call.Work, r.Operations)
+	t.Phase, t.Operation = Charged, r.Operations[0]
+
+	// Admit charged an uncounted request for one operation. Any other has paid nothing yet.
+	paid := 1
+	if t.Size >= Uncounted && t.EntryID != t.RequestID {
+		paid, t.Size = 0, UncountedBatch
+	}
+	if ticket.Phase.AwaitsPrice() {
+		e.chargeLate(call, r, source, paid > 0)
+	} else {
+		e.divideReceipts(call, r)
+	}
+	// A batch has one set of headers, which the cost of a single entry would misstate.
+	r.CostInHeader = r.CostInHeader && !t.Size.IsBatch()
+	if r.Refused() {
+		r.Use = refusedUse(r.Refusal, 1, paid)
+		return e.finish(call, r)
+	}
+
+	r.Use = admittedUse(1-paid, r.Judged)
+	// A batch has one quote at most: its only one, or else that of its first entry.
+	if t.EntryID == t.RequestID || t.OneQuote {
+		r.Quote = e.answerQuote(call, r, source)
+	}
+	return e.finish(call, r)
+}
+
+// chargeLate applies to one operation the caps and the rules that Admit left out.
+func (e *Engine) chargeLate(call *Call, r *Result, source Source, paid bool) {
+	r.raise(busyIf(call, e.modes.document))
+	if !paid && !r.Refused() && e.policy.BatchCap(&r.Ticket.Caller) != policy.NoCap {
+		r.raise(objection{e.policy.Mode, uncountedBatch})
+	}
+	if r.Refused() {
 		return
 	}
-	s.writeRequest()
-	// The lease of a response that comes in parts is freed by Settle, which alone sees the last part.
-	streams := hasLease(t.RequestReceipts) && t.Size != Batch && e.mayDefer(s.requests[0])
-	if streams {
-		s.write(KeyHeld).Literal(heldByStream)
-	} else if hasLease(t.RequestReceipts) {
-		s.write(KeyHeld).Literal("true")
+	e.decide(call, r, source, func(rule *limiter.Rule) limiter.Treatment {
+		if paid && !r.Postponed.postpones(rule) {
+			return limiter.Look // Admit has charged it, and a retry must pass it again.
+		}
+		return limiter.Spend
+	})
+	r.Ticket.EntryReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool { return rule.Leased() || e.mayRefund(rule) })
+}
+
+// divideReceipts gives one operation of a batch that has paid its part of the batch's cost and fields.
+func (e *Engine) divideReceipts(call *Call, r *Result) {
+	t := &r.Ticket
+	if e.needs.FetchDocument {
+		r.raise(busyIf(call, e.modes.document))
 	}
-	if t.Phase != Charged {
-		s.write(KeyUnpriced).Literal("true")
-	} else if t.Size == Single {
-		s.writeEntry()
+	if t.Operation.Reading == operation.Priced {
+		bill := e.limiter.NewBill(&call.Call, &t.Caller)
+		bill.AddOperation(&t.Operation, func(rule *limiter.Rule) limiter.Treatment { return limiter.SpendIf(rule.Refundable()) })
+		t.EntryReceipts = bill.PartOf(t.RequestReceipts)
+		e.tellCost(r)
 	}
-	s.writeSettling(streams)
 }

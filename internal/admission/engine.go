@@ -1,51 +1,35 @@
-// Package admission decides whether a request, an operation or a fetch may go ahead. It knows no
-// router: the adapters, replays and tests all call the same steps.
+// Package admission takes a request through its life. It knows no router and no wire format: every
+// transport, and `explain`, `test` and `replay`, call the same steps.
 //
 // A request passes these steps, of which only the first is always taken:
 //
-//	Admit       names the caller, prices the operations and charges them    admit.go
-//	PriceLate   does that for one operation whose text was not known yet    price_late.go
-//	Reserve     charges the fetches of a query plan                         plan.go
+//	Admit       checks the caller, prices the operations and charges them   admit.go
+//	PriceLate   does that for one operation whose text was not known yet    admit.go
+//	Reserve     charges the fetches of a query plan                         fetch.go
 //	AdmitFetch  charges one fetch, and EndFetch frees its leases            fetch.go
 //	Settle      refunds one operation, and frees its leases                 settle.go
-//	EndRequest  frees the request's leases                                  end_request.go
+//	EndRequest  frees the request's leases                                  settle.go
 //
-// Each step returns a [Ticket], which the router carries in its context to the next one.
+// Each step returns a [Result], whose [Ticket] the transport carries to the next step. The first two share
+// the one path from priced operations to a verdict, which is in decide.go.
 package admission
 
 import (
-	"context"
-	"time"
+	"fmt"
 
-	"graphquota/internal/accounts/grants"
 	"graphquota/internal/caller"
-	"graphquota/internal/graphql/jsonscan"
-	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
-	"graphquota/internal/store/counter"
+	"graphquota/internal/pricing"
 )
-
-// Tokens verifies bearer tokens.
-type Tokens interface {
-	// Verify returns the claims of an Authorization header's token, or else why it has none. For a token
-	// with a new key it may wait for the keys, until waitEnd. If they do not come, the reason is KeyPending.
-	Verify(ctx context.Context, authorization string, now, waitEnd time.Time) (jsonscan.Value, caller.Reason)
-}
 
 // Options are the parts of an engine that outlive a policy.
 type Options struct {
-	// Instance keeps the counts of for_instance, and Environment those of for_environment.
-	Instance    counter.LocalStore
-	Environment counter.Store
-	// InstanceID tells this process from its replicas, whose memory it cannot refund.
-	InstanceID string
+	limiter.Options
 	// Tokens is for a policy that has callers.jwt.
-	Tokens Tokens
-	// Grants returns the grants in force. It, History and Notifier are for a policy that has accounts.
-	Grants   func() *grants.Set
-	History  History
-	Notifier Notifier
+	Tokens caller.Tokens
 	// Previous is the engine that this one replaces, whose routers' schemas it takes over.
 	Previous *Engine
 	// Recording has every operation priced, whatever the policy needs. It refuses nothing more.
@@ -61,19 +45,14 @@ type Engine struct {
 	policy   *policy.Policy
 	needs    policy.Needs
 	resolver *caller.Resolver
-	pricing  operation.Options
-	schemas  *schemas
-
-	requestQuotas, fetchQuotas []*quota
-	rules                      map[string]*rule
-	modes                      modes
-
-	ledger  ledger
-	options Options
+	schemas  *pricing.Schemas
+	limiter  *limiter.Limiter
+	modes    modes
+	options  Options
 }
 
-// modes says how strictly the policy treats a call that the sidecar could not look into. Each is the
-// strongest mode among the parts of the policy that would have looked. Enforce is the lowest number.
+// modes says how strictly the policy treats what the sidecar could not look into. Each is the strongest
+// mode among the parts of the policy that would have looked. Enforce is the lowest number.
 type modes struct {
 	// request covers everything, document what needs the operation priced, and fetch the quotas of fetches.
 	request, document, fetch policy.Mode
@@ -81,26 +60,17 @@ type modes struct {
 
 // New returns the engine of a configuration.
 func New(c *config.Config, options Options) *Engine {
+	if options.OnPanic == nil {
+		options.OnPanic = func(error) {}
+	}
+	priced := pricing.Options{Recording: options.Recording, OnPanic: options.OnPanic}
+	if options.Previous != nil {
+		priced.Previous, options.Previous = options.Previous.schemas, nil
+	}
 	p := c.Policy
 	e := &Engine{
-		policy:   p,
-		needs:    p.Needs(),
-		resolver: caller.NewResolver(p.CallerSettings()),
-		pricing:  c.OperationOptions(),
-		rules:    map[string]*rule{},
-		ledger:   ledger{instance: options.Instance, environment: options.Environment},
-		options:  options,
-	}
-	e.pricing.RootFields = options.Recording
-	e.schemas, e.options.Previous = newSchemas(e, c.Schema, options.Previous), nil
-	for _, spec := range p.Quotas {
-		switch {
-		case spec.Mode == policy.Disabled:
-		case spec.CountsFetches:
-			e.fetchQuotas = append(e.fetchQuotas, compileQuota(spec, e.rules))
-		default:
-			e.requestQuotas = append(e.requestQuotas, compileQuota(spec, e.rules))
-		}
+		policy: p, needs: p.Needs(), resolver: caller.NewResolver(p.CallerSettings()), schemas: pricing.NewSchemas(c, priced),
+		limiter: limiter.New(p, options.Options), options: options,
 	}
 	e.modes = e.strongestModes()
 	return e
@@ -108,20 +78,20 @@ func New(c *config.Config, options Options) *Engine {
 
 func (e *Engine) strongestModes() modes {
 	p, m := e.policy, modes{policy.Disabled, policy.Disabled, policy.Disabled}
-	if p.ScreensOperations() {
+	if p.ScreensOperations() || e.needs.History {
 		m.document = p.Mode
 	}
 	if p.AnyCaps().Batch != policy.NoCap || e.needs.Grants {
 		m.request = p.Mode
 	}
-	for _, r := range e.rules {
-		mode := r.quota.spec.Mode
-		m.request = min(m.request, mode)
-		if r.needsDocument() {
-			m.document = min(m.document, mode)
+	for rule := range e.limiter.Rules() {
+		quota := rule.Quota()
+		m.request = min(m.request, quota.Mode)
+		if rule.NeedsDocument() {
+			m.document = min(m.document, quota.Mode)
 		}
-		if r.quota.spec.CountsFetches {
-			m.fetch = min(m.fetch, mode)
+		if quota.CountsFetches {
+			m.fetch = min(m.fetch, quota.Mode)
 		}
 	}
 	m.request = min(m.request, m.document)
@@ -131,38 +101,46 @@ func (e *Engine) strongestModes() modes {
 // Policy is the policy that the engine applies.
 func (e *Engine) Policy() *policy.Policy { return e.policy }
 
-// Needs is what the policy needs of the router.
+// Needs is what the policy must be told about a request.
 func (e *Engine) Needs() *policy.Needs { return &e.needs }
 
-// Subgraphs lists, sorted, the subgraphs that the schema or the policy names.
-func (e *Engine) Subgraphs() []string { return e.schemas.latest().subgraphs }
+// Schemas has the pricers with which a transport opens a request, and measures a response.
+func (e *Engine) Schemas() *pricing.Schemas { return e.schemas }
 
-// Wants reports whether the policy has anything to do at a step. If not, an adapter may let the call
-// go on without reading it.
-func (e *Engine) Wants(step Step) bool {
-	switch step {
-	case StepReserve:
-		return e.needs.Plan
-	case StepAdmitFetch:
-		return e.watchesFetches()
-	case StepEndFetch:
-		return e.needs.FetchLeases
-	case StepSettle:
-		return e.watchesFetches() || e.needs.Refund || e.needs.Leases
-	case StepEndRequest:
-		return e.needs.Leases || e.needs.Refund
-	default:
-		return true
-	}
-}
+// Limiter answers operators' questions about counts.
+func (e *Engine) Limiter() *limiter.Limiter { return e.limiter }
 
-// watchesFetches reports whether a request's fetches are counted or recorded.
-func (e *Engine) watchesFetches() bool { return len(e.fetchQuotas) > 0 || e.options.Recording }
-
-// prices reports whether operations are priced.
-func (e *Engine) prices() bool { return e.needs.Document || e.options.Recording }
+// WatchesFetches reports whether a request's fetches are counted or recorded.
+func (e *Engine) WatchesFetches() bool { return e.limiter.FetchQuotas() > 0 || e.options.Recording }
 
 // refunds reports whether cost or fields can ever come back under this policy.
 func (e *Engine) refunds() bool {
-	return e.needs.Refund || e.needs.Refundable && len(e.fetchQuotas) > 0
+	return e.needs.Refund || e.needs.Refundable && e.limiter.FetchQuotas() > 0
+}
+
+// Identify says who sent a request, and why it is anonymous if it brought a token. Its Authorization header,
+// which may be empty, is verified unless the evidence has claims. The call takes that caller's turns from now on.
+func (e *Engine) Identify(call *Call, evidence caller.Evidence, authorization string) (caller.Caller, caller.Reason) {
+	call.mayBeBlocked = true
+	if tokens := e.options.Tokens; tokens != nil && authorization != "" && !evidence.Claims.Present() {
+		evidence.Claims, evidence.TokenFault = tokens.Verify(call.Context, authorization, call.Now, call.Work.WaitEnd())
+	}
+	who := e.resolver.Resolve(evidence)
+	call.Work.Identify(OwnerOf(&who))
+	return who, evidence.WhyAnonymous(&who)
+}
+
+// OwnerOf says whose turns a caller's heavy work takes.
+func OwnerOf(c *caller.Caller) overload.Owner {
+	if c.Authenticated() {
+		return overload.Owner{Name: c.ID}
+	}
+	return overload.Owner{Name: c.Address, Anonymous: true}
+}
+
+// recoverFrom is deferred by a goroutine, whose panic would otherwise end the process.
+func (e *Engine) recoverFrom(work string) {
+	if cause := recover(); cause != nil {
+		e.options.OnPanic(fmt.Errorf("%s: %v", work, cause))
+	}
 }

@@ -8,8 +8,10 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/reply"
 	"graphquota/internal/store/memory"
 )
 
@@ -27,7 +29,7 @@ type harness struct {
 func newHarness(t *testing.T, text string) *harness {
 	t.Helper()
 	g := &harness{T: t, now: epoch}
-	g.Engine = &Engine{options: Options{Instance: memory.New(10_000), Environment: memory.New(10_000), InstanceID: "here"}}
+	g.Engine = &Engine{options: Options{Options: limiter.Options{Instance: memory.New(10_000), Environment: memory.New(10_000), InstanceID: "here"}}}
 	g.reload(text)
 	return g
 }
@@ -56,14 +58,14 @@ const unknown = ""
 func (g *harness) call() *Call { return NewCall(g.Context(), g.now) }
 
 func (g *harness) read(query string) operation.Facts {
-	if !g.prices() {
+	if !g.schemas.Prices() {
 		return operation.Facts{Reading: operation.Unread}
 	}
 	var request graphql.Request
 	if query != unknown {
 		request.Text = []byte(query)
 	}
-	facts, _ := g.Price(g.call().Work, request)
+	facts, _ := g.schemas.Latest().Price(g.call().Work, request)
 	return facts
 }
 
@@ -73,16 +75,16 @@ func (g *harness) ask(who caller.Caller, queries ...string) Result {
 		queries = []string{"{ a }"}
 	}
 	g.calls++
-	arrival := &PricedArrival{ID: fmt.Sprint("request-", g.calls), Caller: who}
+	var source Priced
 	for _, query := range queries {
-		arrival.Operations = append(arrival.Operations, g.read(query))
+		source.Operations = append(source.Operations, g.read(query))
 	}
-	return *g.AdmitPriced(g.call(), arrival)
+	return *g.Admit(g.call(), &Arrival{ID: fmt.Sprint("request-", g.calls), Caller: who, Source: source, Sequel: PricesLate})
 }
 
 func (g *harness) enter(request Result, id, query string) Result {
 	request.Ticket.EntryID = id
-	return *g.ChargeLate(g.call(), request.Ticket, g.read(query))
+	return *g.PriceLate(g.call(), request.Ticket, Priced{Operations: []operation.Facts{g.read(query)}})
 }
 
 func (g *harness) plan(earlier Result, fetches ...Fetch) Result {
@@ -94,7 +96,11 @@ func (g *harness) fetch(earlier Result, fetch Fetch) Result {
 }
 
 func (g *harness) finish(earlier Result, ending Ending, fetches ...Fetch) Result {
-	return *g.SettleEnding(g.call(), earlier.Ticket, ending, fetches)
+	response := &Response{Ending: ending, Fetches: fetches}
+	if ending.Refused {
+		response.FetchRefusal = reply.Refusal{Code: reply.RateLimited, Quota: "subgraphs"}
+	}
+	return *g.Settle(g.call(), earlier.Ticket, response)
 }
 
 func (g *harness) admitted(call Result) Result {
@@ -105,7 +111,7 @@ func (g *harness) admitted(call Result) Result {
 	return call
 }
 
-func (g *harness) refused(call Result, code Code, retryAfter int64) {
+func (g *harness) refused(call Result, code reply.Code, retryAfter int64) {
 	g.Helper()
 	if call.Code != code || call.RetryAfter != retryAfter {
 		g.Fatalf("got %+v, want %s with Retry-After %d", call.Verdict, code, retryAfter)
@@ -128,7 +134,7 @@ func (g *harness) admits(want, n int, who caller.Caller, queries ...string) {
 
 func (g *harness) left(id, rule string, want int64) {
 	g.Helper()
-	account := g.Balances(g.Context(), g.now, Lookup{Caller: named(id)})
+	account := g.limiter.Balances(g.Context(), g.now, limiter.Lookup{Caller: named(id)})
 	for _, line := range account.Lines {
 		if line.Rule == rule && line.Remaining == want {
 			return

@@ -1,8 +1,11 @@
 package admission
 
-import "testing"
+import (
+	"graphquota/internal/reply"
+	"testing"
+)
 
-var catalog, pricing, orders = Fetch{ID: "c", Subgraph: "catalog"}, Fetch{ID: "p", Subgraph: "pricing"}, Fetch{ID: "o", Subgraph: "orders"}
+var catalog, prices, orders = Fetch{ID: "c", Subgraph: "catalog"}, Fetch{ID: "p", Subgraph: "pricing"}, Fetch{ID: "o", Subgraph: "orders"}
 
 const budget = `  budget: {by: [caller], rules: [{cost: 100, per: 1m}, {requests: 5, per: 1h}]}
 `
@@ -41,15 +44,15 @@ func TestAnotherReplicaLeavesItsOwnMemoryAlone(t *testing.T) {
 
 func TestAPlanIsReservedWhole(t *testing.T) {
 	g := newHarness(t, "graph: {reserve_from_plan: true}\nfor_environment:\n"+budget+`  subgraphs: {by: [subgraph], rules: [{fetches: 2, per: 10s}]}`)
-	first := g.admitted(g.plan(g.ask(a, costing(10)), pricing, pricing))
-	g.admitted(g.fetch(first, pricing))
+	first := g.admitted(g.plan(g.ask(a, costing(10)), prices, prices))
+	g.admitted(g.fetch(first, prices))
 
-	g.refused(g.plan(g.ask(a, costing(10)), orders, pricing), RateLimited, 10)
-	g.refused(g.plan(g.ask(a, costing(10)), orders, Fetch{Subgraph: "pricing", Connector: true}), RateLimited, 10)
+	g.refused(g.plan(g.ask(a, costing(10)), orders, prices), reply.RateLimited, 10)
+	g.refused(g.plan(g.ask(a, costing(10)), orders, Fetch{Subgraph: "pricing", Connector: true}), reply.RateLimited, 10)
 	g.left("a", "budget.cost.1m", 90)
 	g.left("a", "budget.requests.1h", 2)
 	g.admitted(g.plan(g.ask(a), orders, orders, catalog))
-	g.refused(g.plan(g.ask(a), pricing), RateLimited, 3600)
+	g.refused(g.plan(g.ask(a), prices), reply.RateLimited, 3600)
 }
 
 func TestAConnectorIsChargedWhenItIsCalled(t *testing.T) {
@@ -58,7 +61,7 @@ func TestAConnectorIsChargedWhenItIsCalled(t *testing.T) {
 	planned := g.admitted(g.plan(g.ask(a), connector))
 	g.admitted(g.fetch(planned, connector))
 	g.admitted(g.fetch(planned, connector))
-	g.refused(g.fetch(planned, connector), RateLimited, 10)
+	g.refused(g.fetch(planned, connector), reply.RateLimited, 10)
 }
 
 func TestARefusedFetchGivesCostBackOnlyIfNothingRan(t *testing.T) {
@@ -66,18 +69,18 @@ func TestARefusedFetchGivesCostBackOnlyIfNothingRan(t *testing.T) {
     by: [subgraph]
     rules: [{fetches: 1, per: 30s}]
     overrides: [{when: {subgraph: pricing}, rules: [{fetches: 1, per: 5s}]}]`)
-	g.admitted(g.fetch(g.ask(b), pricing))
+	g.admitted(g.fetch(g.ask(b), prices))
 
 	idle := g.ask(a, costing(60))
-	g.refused(g.fetch(idle, pricing), RateLimited, 5)
-	if wait := g.finish(idle, Ending{Refused: true}, pricing).RetryAfter; wait != 5 {
+	g.refused(g.fetch(idle, prices), reply.RateLimited, 5)
+	if wait := g.finish(idle, Ending{Refused: true}, prices).FetchRefusal.RetryAfter; wait != 5 {
 		t.Errorf("the wait is %d, want 5: the cost has come back", wait)
 	}
 	g.left("a", "budget.cost.1m", 100)
 
 	busy := g.ask(a, costing(10))
 	g.admitted(g.fetch(busy, catalog))
-	if wait := g.finish(busy, Ending{Refused: true, Ran: true}, catalog, pricing).RetryAfter; wait != 30 {
+	if wait := g.finish(busy, Ending{Refused: true, Ran: true}, catalog, prices).FetchRefusal.RetryAfter; wait != 30 {
 		t.Errorf("the wait is %d, want 30: a retry needs the catalog again", wait)
 	}
 	g.left("a", "budget.cost.1m", 90)
@@ -86,9 +89,9 @@ func TestARefusedFetchGivesCostBackOnlyIfNothingRan(t *testing.T) {
 func TestEntities(t *testing.T) {
 	g := newHarness(t, `for_instance: {q: {rules: [{entities: 10, per: 1m}]}}`)
 	request := g.ask(a)
-	g.refused(g.fetch(request, Fetch{Entities: 11}), QuotaTooSmall, 0)
+	g.refused(g.fetch(request, Fetch{Entities: 11}), reply.QuotaTooSmall, 0)
 	g.admitted(g.fetch(request, Fetch{Entities: 10}))
-	g.refused(g.fetch(request, Fetch{Entities: 1}), RateLimited, 60)
+	g.refused(g.fetch(request, Fetch{Entities: 1}), reply.RateLimited, 60)
 	g.admitted(g.fetch(request, Fetch{}))
 }
 
@@ -99,25 +102,25 @@ func TestAFetchOfAnUnknownOperationMeetsTheQuotaButNoOverride(t *testing.T) {
     rules: [{fetches: 1, per: 1m}]
     overrides: [{when: {introspection: false}, rules: unlimited}]`)
 	g.admitted(g.fetch(Result{}, catalog))
-	g.refused(g.fetch(Result{}, catalog), RateLimited, 60)
+	g.refused(g.fetch(Result{}, catalog), reply.RateLimited, 60)
 }
 
 func TestConcurrency(t *testing.T) {
 	for _, scope := range []string{"for_instance", "for_environment"} {
 		g := newHarness(t, scope+`: {q: {by: [caller], rules: [{concurrent: 2, lease: 20s}]}}`)
 		first, second := g.admitted(g.ask(a)), g.admitted(g.ask(a))
-		g.refused(g.ask(a), RateLimited, 1)
+		g.refused(g.ask(a), reply.RateLimited, 1)
 
 		g.finish(first, Ending{More: true})
 		g.left("a", "q.concurrent", 0)
 		g.finish(first, Ending{})
-		g.EndRequest(g.call(), first.Ticket, HTTPResponse{})
+		g.EndRequest(g.call(), first.Ticket, false, Answer{})
 		g.left("a", "q.concurrent", 1)
-		g.EndRequest(g.call(), second.Ticket, HTTPResponse{})
+		g.EndRequest(g.call(), second.Ticket, false, Answer{})
 
 		batch := g.admitted(g.ask(a, "{ a }", "{ b }"))
 		g.finish(batch, Ending{})
-		g.refused(g.at(19).ask(a), RateLimited, 1)
+		g.refused(g.at(19).ask(a), reply.RateLimited, 1)
 		g.at(20).admits(2, 3, a)
 	}
 }
@@ -126,9 +129,9 @@ func TestAFetchThatFailedIsReleasedWithItsOperation(t *testing.T) {
 	g := newHarness(t, `for_instance: {q: {rules: [{concurrent_fetches: 1}]}}`)
 	request := g.ask(a)
 	g.admitted(g.fetch(request, catalog))
-	g.refused(g.fetch(request, orders), RateLimited, 1)
-	g.EndFetch(g.call(), request.Ticket, catalog)
+	g.refused(g.fetch(request, orders), reply.RateLimited, 1)
+	g.EndFetch(g.call(), request.Ticket, catalog, Answer{})
 	g.admitted(g.fetch(request, orders))
 	g.finish(request, Ending{Ran: true}, catalog, orders)
-	g.admitted(g.fetch(request, pricing))
+	g.admitted(g.fetch(request, prices))
 }

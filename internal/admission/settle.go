@@ -2,29 +2,16 @@ package admission
 
 import (
 	"sync"
+	"time"
 
-	"graphquota/internal/graphql"
-	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // maxFetchesFreed bounds the fetches whose leases one response frees. The rest expire.
 const maxFetchesFreed = 64
-
-// statusInvalid is the status with which a router rejects a request that it cannot run.
-const statusInvalid = 400
-
-// Part says how much of an operation's response a stage call holds.
-type Part uint8
-
-const (
-	// WholeResponse is for a response that does not come in parts.
-	WholeResponse Part = iota
-	// EarlierPart is followed by more.
-	EarlierPart
-	// LastPart ends a response that comes in parts.
-	LastPart
-)
 
 // Ending is how an operation ended.
 type Ending struct {
@@ -37,127 +24,141 @@ type Ending struct {
 	Used     int64
 	// More is true while further parts of the response are to come, so leases stay held.
 	More bool
-	// Rejected is true when the router found the request invalid, and ran none of it.
+	// Rejected is true when the server found the request invalid, and ran none of it.
 	Rejected bool
 }
 
-// Response is an operation's response, or one part of it.
-type Response struct {
-	Body jsonscan.Value
-	Part Part
-	// Status is zero if the router did not send it.
+// Answer is how a request or a fetch was answered. What the transport does not know is zero.
+type Answer struct {
+	Took   time.Duration
 	Status int
+	Header interface{ Values(name string) []string }
 }
 
-// Settlement is the result of Settle.
-type Settlement struct {
-	*Result
-	// Body, unless nil, replaces the response's.
-	Body jsonscan.Value
-	// FetchRefusal, unless it is zero, gives the response its status and headers.
-	FetchRefusal Refusal
+// Response is what became of an operation, or of one part of its response.
+type Response struct {
+	Ending
+	Answer Answer
+	// Fetches lists, after errors, all that were tried. FetchRefusal is the first-ranking of their refusals.
+	Fetches      []Fetch
+	FetchRefusal reply.Refusal
 }
 
-// Settle takes an operation's response. It refunds what the operation did not use, frees its leases,
-// and shows the client any fetch that was refused. A response that gets no turn passes unchanged,
-// and only its leases are freed.
-func (e *Engine) Settle(call *Call, ticket Ticket, response Response) Settlement {
-	s := e.resume(call, StepSettle, &ticket)
-	s.readEnding(response)
-	s.settle()
+// Settle takes an operation's response. It refunds what the operation did not use, and frees its leases.
+func (e *Engine) Settle(call *Call, ticket Ticket, response *Response) *Result {
+	r := e.begin(call, StepSettle, &ticket)
+	ending := response.Ending
+	r.Ending, r.Answer, r.Fetches = ending, response.Answer, response.Fetches
 
-	var settlement Settlement
-	body, refusal := response.Body, s.fetchRefusal
-	if s.Ending.Refused && call.Work.Spend(rewriteSteps(body)) == nil {
-		refusal.Postpone(s.RetryAfter)
-		var revealed jsonscan.Writer
-		revealRefusals(&revealed, body, refusal.RetryAfter)
-		settlement.Body = revealed.Text
-		// A status would invite a retry of what has had effects, or would speak for a whole batch.
-		if partlyRun := ticket.Operation.Kind == operation.Mutation && s.Ending.Ran; !partlyRun && !ticket.Size.IsBatch() {
-			settlement.FetchRefusal = refusal
-		}
-	}
-	if e.needs.CostExtension && s.Ending.Measured && call.Work.Spend(2*jsonscan.ScanSteps(body)) == nil {
-		if settlement.Body != nil {
-			body = settlement.Body
-		}
-		settlement.Body = s.withActualCost(body)
-	}
-	settlement.Result = s.finish(NoContext.when(ticket.lost && (e.watchesFetches() || !ticket.contextSent)) | NoBody.when(!body.Present()))
-	return settlement
-}
-
-// SettleEnding is Settle for a tool that knows how the operation ended. After errors, fetches lists
-// all that were tried. If one was refused, the verdict's RetryAfter says when all would pass.
-func (e *Engine) SettleEnding(call *Call, ticket Ticket, ending Ending, fetches []Fetch) *Result {
-	s := e.resume(call, StepSettle, &ticket)
-	s.Ending, s.Fetches = ending, append(s.Fetches, fetches...)
-	s.settle()
-	return s.finish(NoFault)
-}
-
-// readEnding fills in s.Ending, s.Fetches and s.fetchRefusal.
-func (s *step) readEnding(sent Response) {
-	e, t, work, body, part := s.engine, &s.Ticket, s.call.Work, sent.Body, sent.Part
-	response, err := graphql.ReadResponse(work, body)
-	refusal, refused := findRefusals(work, body, &response)
-	// A fetch that fails has no EndFetch. It may have failed in an earlier part, or in a body that we could not read.
-	if response.HasErrors || e.needs.FetchLeases && (part == LastPart || err != nil) {
-		s.Fetches = t.admittedFetches(s.Fetches)
-	}
-	s.Ending = Ending{Refused: refusal.Code != "", More: part == EarlierPart}
-	s.Ending.Ran = len(s.Fetches) > 0 || part != WholeResponse || err != nil || response.HasValues() ||
-		t.Phase == Reserved && !e.needs.Entities && !e.needs.FetchLeases
-	s.Fetches = append(s.Fetches, refused...)
-	switch {
-	case part != WholeResponse:
-	case response.Data != nil:
-		s.Ending.Used, s.Ending.Measured = s.measure(&response)
-	case response.HasErrors && !s.Ending.Ran:
-		// If this step was not asked for, the refund is left to EndRequest, so that the history hears of it once.
-		s.Ending.Rejected = sent.Status == statusInvalid && t.context.Get(KeySettle).Present()
-	}
-	s.fetchRefusal = refusal
-	work.EndTurn()
-}
-
-func (s *step) settle() {
-	e, ending := s.engine, s.Ending
-	back := refundOf(nothing)
+	var back refund
 	switch {
 	case ending.Refused && !ending.Ran:
-		back = everything
+		back.all = true
+		// A subscription has fetches for each event, and by then it has counted as a request.
+		if ticket.Operation.Kind != operation.Subscription || ticket.Phase != Reserved {
+			r.Use = refusedUse(response.FetchRefusal, 1, 1)
+		}
 	case !e.needs.Refund:
-	case ending.Rejected && s.Ticket.Size == Single:
-		back = costAbove(0)
+	case ending.Rejected && ticket.Size == Single:
+		back.cost = true
 	case ending.Measured:
-		back = costAbove(max(ending.Used, 1))
+		back.cost, back.used = true, max(ending.Used, 1)
 	}
 	if ending.More {
-		s.giveBack(back, keepLeases)
+		e.giveBack(call, r, back, nil)
 	} else {
-		fetchesFreed := s.freeFetches()
-		s.giveBack(back, freeLeases)
-		fetchesFreed.Wait()
+		var freeing sync.WaitGroup
+		e.freeFetches(call, r, &freeing)
+		// The request's own leases are freed with those of its only operation, or else at EndRequest.
+		if back.leases = true; ticket.Size == Single {
+			e.giveBack(call, r, back, ticket.RequestReceipts)
+		} else {
+			e.giveBack(call, r, back, nil)
+		}
+		freeing.Wait()
 	}
 	if ending.Refused {
-		s.RetryAfter = s.waitForRetry()
+		r.FetchRefusal = response.FetchRefusal.WithWait(e.waitForRetry(call, r))
+	}
+	return e.finish(call, r)
+}
+
+// RefusesResponse reports whether the refusal of a fetch is to give the whole response its status. It is
+// not if that would invite a retry of what has had effects, or would speak for a whole batch.
+func (r *Result) RefusesResponse() bool {
+	partlyRun := r.Ticket.Operation.Kind == operation.Mutation && r.Ending.Ran
+	return r.FetchRefusal.Refused() && !partlyRun && !r.Ticket.Size.IsBatch()
+}
+
+// freeFetches frees the leases of fetches that had no EndFetch. It frees them side by side, since each has
+// a holder of its own.
+func (e *Engine) freeFetches(call *Call, r *Result, group *sync.WaitGroup) {
+	for _, fetch := range r.Fetches[:min(len(r.Fetches), maxFetchesFreed)] {
+		if e.needs.FetchLeases && fetch.ID != "" {
+			leases := e.leasesOf(call, r, fetch)
+			group.Go(func() {
+				defer e.recoverFrom("freeing a fetch")
+				leases.Release(fetch.ID)
+			})
+		}
 	}
 }
 
-// freeFetches frees the leases of s.Fetches, all at once, since each has a holder of its own.
-func (s *step) freeFetches() *sync.WaitGroup {
-	var group sync.WaitGroup
-	if s.engine.needs.FetchLeases {
-		for _, fetch := range s.Fetches[:min(len(s.Fetches), maxFetchesFreed)] {
-			if fetch.ID != "" {
-				group.Go(func() {
-					defer s.engine.recoverFrom("freeing a fetch")
-					s.freeFetch(&bill{terms: s.bill.terms}, fetch)
-				})
-			}
+// EndRequest frees what a request still holds. It is the one step that an admitted request reaches however
+// early it is turned away. If rejected, the request was found invalid and was not settled: under
+// cost.refund, a lone operation then gets its cost back.
+func (e *Engine) EndRequest(call *Call, ticket Ticket, rejected bool, answer Answer) *Result {
+	r := e.begin(call, StepEndRequest, &ticket)
+	r.Ending.Rejected, r.Answer = rejected && e.needs.Refund && ticket.Size == Single, answer
+	e.giveBack(call, r, refund{cost: r.Ending.Rejected, leases: true}, ticket.RequestReceipts)
+	return e.finish(call, r)
+}
+
+// refund says what comes back of an operation's charges.
+type refund struct {
+	// all is its cost and its fields.
+	all bool
+	// cost is its cost, except for what was used.
+	cost   bool
+	used   int64
+	leases bool
+}
+
+// of returns how much comes back of one charge.
+func (f refund) of(unit policy.Unit, charged int64) int64 {
+	switch {
+	case unit == policy.Concurrent && f.leases, unit != policy.Concurrent && f.all:
+		return charged
+	case unit == policy.CostUnits && f.cost:
+		return max(charged-f.used, 0)
+	default:
+		return 0
+	}
+}
+
+// appendAdjustments adds an adjustment for each receipt of which something comes back.
+func (f refund) appendAdjustments(adjustments []limiter.Adjustment, receipts []limiter.Receipt) []limiter.Adjustment {
+	for _, receipt := range receipts {
+		if amount := f.of(receipt.Unit, receipt.Amount); amount > 0 {
+			adjustments = append(adjustments, limiter.Adjustment{Receipt: receipt, Change: -amount})
 		}
 	}
-	return &group
+	return adjustments
+}
+
+// giveBack makes an operation's refund, and frees the leases among the given receipts of its request.
+func (e *Engine) giveBack(call *Call, r *Result, back refund, ofRequest []limiter.Receipt) {
+	t := &r.Ticket
+	cost := t.Operation.Cost
+	r.Use.Cost = min(cost-back.of(policy.CostUnits, cost), maxUsedCost) - min(cost, maxUsedCost)
+
+	own := back.appendAdjustments(nil, t.EntryReceipts)
+	r.Adjustments = refund{leases: true}.appendAdjustments(own, ofRequest)
+	subject := policy.Subject{Caller: &t.Caller, Operation: &t.Operation}
+	if t.EntryID == t.RequestID {
+		e.limiter.Adjust(&call.Call, t.RequestID, subject, r.Adjustments)
+		return
+	}
+	e.limiter.Adjust(&call.Call, t.EntryID, subject, own)
+	e.limiter.Adjust(&call.Call, t.RequestID, subject, r.Adjustments[len(own):])
 }

@@ -4,37 +4,32 @@ import (
 	"slices"
 
 	"graphquota/internal/caller"
-	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
-	"graphquota/internal/store/counter"
+	"graphquota/internal/limiter"
 )
 
-// Ticket is all that one step of a request tells the next. The router gives each entry of a batch
-// its own copy. An adapter carries it, and does not look inside.
+// Ticket is all that one step of a request tells the next. Each entry of a batch goes on with its own
+// copy. A transport keeps it in memory, or writes it down under the names in its tags.
 type Ticket struct {
-	Phase Phase
-	// RequestID names the HTTP request, and EntryID one operation of it. The first operation has the
-	// request's own ID.
-	RequestID, EntryID string
-	Caller             caller.Caller
-	Size               Size
-	Postponed          Postponed
+	Phase Phase `json:"phase,omitempty"`
+	// RequestID names the request, and EntryID one operation of it. The first operation has the
+	// request's own ID. The transport sets the EntryID of the others.
+	RequestID string        `json:"id"`
+	EntryID   string        `json:"-"`
+	Caller    caller.Caller `json:"caller"`
+	Size      Size          `json:"size,omitempty"`
+	// Arrived is when the request was admitted, in Unix microseconds. It is zero if that is not known.
+	Arrived int64 `json:"arrived,omitempty"`
 	// ShadowRefused is true once shadow mode has held back a refusal. Enforcing would have ended the
 	// request there, so shadow quotas count nothing more of it.
-	ShadowRefused bool
-	// Day is the day since the Unix epoch on which the request was added to the history, or zero.
-	Day int64
+	ShadowRefused bool `json:"shadowRefused,omitempty"`
+	// OneQuote is true for a batch in which exactly one entry asks for a quote.
+	OneQuote bool `json:"oneQuote,omitempty"`
 	// Operation is the entry's operation, as far as it is known.
-	Operation operation.Facts
+	Operation operation.Facts `json:"operation,omitzero"`
 	// RequestReceipts belong to the whole request, and EntryReceipts to this operation.
-	RequestReceipts, EntryReceipts []Receipt
-
-	// oneQuote is true for a batch in which exactly one entry carries a quote.
-	oneQuote bool
-	// context is the router's context that the ticket was read from, if that was sent. lost says
-	// that the ticket was not in it.
-	context           jsonscan.Index
-	contextSent, lost bool
+	RequestReceipts []limiter.Receipt `json:"requestReceipts,omitempty"`
+	EntryReceipts   []limiter.Receipt `json:"entryReceipts,omitempty"`
 }
 
 // Phase says how far an operation has come.
@@ -43,39 +38,27 @@ type Phase uint8
 const (
 	// Charged operations have paid for everything but their fetches.
 	Charged Phase = iota
-	// AwaitingEntry operations belong to a batch that was charged whole. PriceLate gives each its
-	// part of the receipts, since later steps must tell them apart.
-	AwaitingEntry
-	// AwaitingPrice operations have been charged only under the rules that need no document.
-	// PriceLate applies the caps and the other rules.
-	AwaitingPrice
-	// Reserved operations have also been charged for the fetches of their plan.
+	// Reserved operations have also paid for the fetches of their plan.
 	Reserved
+	// AwaitingEntry operations belong to a batch that was charged whole. PriceLate gives each its part
+	// of the receipts, since later steps must tell them apart.
+	AwaitingEntry
+	// AwaitingPrice operations have paid only under the rules that need no document. PriceLate applies
+	// the caps and the other rules.
+	AwaitingPrice
+	// AwaitingLeases is AwaitingPrice for a request that has not taken its leases either.
+	AwaitingLeases
 )
 
-// Postponed is what Admit left for PriceLate to do. Each value includes the ones before it.
-type Postponed uint8
+// AwaitsPriceLate reports whether the operation's next step is PriceLate.
+func (p Phase) AwaitsPriceLate() bool { return p >= AwaitingEntry }
 
-const (
-	// PostponedNothing is for a request that does not pass PriceLate.
-	PostponedNothing Postponed = iota
-	// PostponedEntries leaves the entries of a batch to be told apart.
-	PostponedEntries
-	// PostponedPrice also leaves the caps and the rules that need the document.
-	PostponedPrice
-	// PostponedLeases also leaves the leases. It is for a request that the router may end without
-	// another step, in which case nothing would free them.
-	PostponedLeases
-)
+// AwaitsPrice reports whether the operation's caps and cost are still to be judged.
+func (p Phase) AwaitsPrice() bool { return p >= AwaitingPrice }
 
-// phase is the phase in which Admit leaves a request.
-func (p Postponed) phase() Phase {
-	return [...]Phase{Charged, AwaitingEntry, AwaitingPrice, AwaitingPrice}[p]
-}
-
-// includes reports whether a rule waits for PriceLate.
-func (p Postponed) includes(r *rule) bool {
-	return p >= PostponedPrice && r.needsDocument() || p == PostponedLeases && r.leased()
+// postpones reports whether a rule is left to PriceLate in this phase.
+func (p Phase) postpones(rule *limiter.Rule) bool {
+	return p.AwaitsPrice() && rule.NeedsDocument() || p == AwaitingLeases && rule.Leased()
 }
 
 // Size says how many operations a request has.
@@ -95,35 +78,28 @@ const (
 // IsBatch reports whether the request is known to have several operations.
 func (s Size) IsBatch() bool { return s == Batch || s == UncountedBatch }
 
-// Receipt records a charge that may come back: a lease, cost or fields. Its JSON form is part of the
-// ticket's.
-type Receipt struct {
-	Rule    string         `json:"r"`
-	Subject string         `json:"s,omitempty"`
-	Member  string         `json:"m,omitempty"`
-	Amount  int64          `json:"n"`
-	Lease   bool           `json:"lease,omitempty"`
-	Stamp   int64          `json:"t,omitempty"`
-	Source  counter.Source `json:"src,omitempty"`
-	// Instance names the process that counted the charge, if it was counted in memory.
-	Instance string `json:"at,omitempty"`
-}
+// FirstOfBatch reports whether the ticket is that of the first of several operations of a request.
+func (t *Ticket) FirstOfBatch() bool { return t.Size.IsBatch() && t.EntryID == t.RequestID }
 
 // HoldsLease reports whether the request or its operation holds a lease.
-func (t *Ticket) HoldsLease() bool { return hasLease(t.RequestReceipts) || hasLease(t.EntryReceipts) }
+func (t *Ticket) HoldsLease() bool { return HasLease(t.RequestReceipts) || HasLease(t.EntryReceipts) }
 
-// awaitsPriceLate reports whether the operation's next step is PriceLate.
-func (t *Ticket) awaitsPriceLate() bool { return t.Phase == AwaitingEntry || t.Phase == AwaitingPrice }
-
-// fault says what is missing from a ticket that has reached a step after PriceLate.
-func (t *Ticket) fault() Fault {
-	return NoContext.when(t.lost) | NotPricedLate.when(!t.lost && t.awaitsPriceLate())
+// HasLease reports whether one of the receipts is for a lease.
+func HasLease(receipts []limiter.Receipt) bool {
+	return slices.ContainsFunc(receipts, limiter.Receipt.IsLease)
 }
 
-func hasLease(receipts []Receipt) bool {
-	return slices.ContainsFunc(receipts, func(r Receipt) bool { return r.Lease })
+// NeedsTicket reports whether any later step has something to do for an admitted request.
+func (e *Engine) NeedsTicket(t *Ticket) bool {
+	return t.Phase != Charged || e.WatchesFetches() || e.reportsRefunds() || len(t.RequestReceipts)+len(t.EntryReceipts) > 0
 }
 
-func hasRefundable(receipts []Receipt) bool {
-	return slices.ContainsFunc(receipts, func(r Receipt) bool { return !r.Lease })
+// NeedsMeasuring reports whether anything comes of measuring the response to an operation.
+func (e *Engine) NeedsMeasuring(t *Ticket) bool {
+	return e.reportsRefunds() || e.needs.Refund && slices.ContainsFunc(t.EntryReceipts, func(r limiter.Receipt) bool { return !r.IsLease() })
+}
+
+// reportsRefunds reports whether a refund matters even where no rule has charged the cost.
+func (e *Engine) reportsRefunds() bool {
+	return e.needs.Refund && (e.needs.History || e.needs.CostExtension)
 }

@@ -1,55 +1,59 @@
 package admission
 
 import (
+	"errors"
+
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/overload"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
-// This file has the verdicts for calls that did not reach a step, or did not get through one.
+// This file has the verdicts for calls that did not reach a step, or did not get through one. The problem
+// is overload.ErrBusy for a call that got no room or no turn, and otherwise says that it is too large.
 
-// TooLarge answers a call that is beyond what the sidecar reads. Its caller is not known either.
-func (e *Engine) TooLarge(call *Call, problem error) *Result {
-	s := e.begin(call, StepAdmit)
-	s.Ticket.Size, s.Unread = Uncounted, true
-	s.refuse(e.policy.Mode, unpriceable(&operation.Facts{Reading: operation.Oversized, Problem: problem}))
-	return s.finish(NoFault)
+// UnreadRequest stands in for Admit.
+func (e *Engine) UnreadRequest(call *Call, problem error) *Result {
+	return e.unread(call, StepAdmit, e.modeForUnknownCaller(), problem, Use{Unpriced: 1})
 }
 
-// Busy answers a call that could not be read for want of room or of a turn. It is refused unless
-// nothing that is enforced would have been decided at its step.
-func (e *Engine) Busy(call *Call, name Step) *Result {
-	s := e.begin(call, name)
-	switch name {
-	case StepAdmit:
-		// The ticket tells the later steps that shadow quotas have nothing more to count.
-		if s.refuse(e.modes.request, busy); !s.Refused() && e.watchesFetches() {
-			s.writeRequest()
-		}
-	case StepPriceLate:
-		if s.refuse(e.modes.request, busy); !s.Refused() && e.needs.Schema {
-			s.write(KeySchema).Literal("null")
-		}
-	default:
-		s.refuse(e.modes.fetch, busy)
+// UnreadEntry stands in for PriceLate.
+func (e *Engine) UnreadEntry(call *Call, problem error) *Result {
+	return e.unread(call, StepPriceLate, e.modes.request, problem, Use{Unpriced: 1})
+}
+
+// UnreadFetch stands in for Reserve and AdmitFetch.
+func (e *Engine) UnreadFetch(call *Call, problem error) *Result {
+	return e.unread(call, StepAdmitFetch, e.modes.fetch, problem, Use{})
+}
+
+// unread refuses a busy call only if something enforced would have been decided at its step.
+func (e *Engine) unread(call *Call, step Step, mode policy.Mode, problem error, ifAdmitted Use) *Result {
+	r := e.begin(call, step, &Ticket{})
+	if r.Unread = true; errors.Is(problem, overload.ErrBusy) {
+		r.raise(objection{mode, reply.Busy})
+	} else {
+		r.raise(objection{min(mode, e.policy.Mode), unpriceable(&operation.Facts{Reading: operation.Oversized, Problem: problem})})
 	}
-	s.Unread = true
-	return s.finish(NoFault)
+	if !r.Refused() {
+		r.Use = ifAdmitted
+	}
+	return e.finish(call, r)
 }
 
-// AfterPanic gives a verdict to a call that a panic cut short. The on_failure of the quotas that it
-// had been found to meet decides, or if it had not got that far, the store's.
+// AfterPanic gives a verdict to a call that a panic cut short. A refusal that had been reached stands, and so
+// do blocks. Otherwise the on_failure of the quotas that the call had been found to meet decides, or if it
+// had not got that far, the store's.
 func (e *Engine) AfterPanic(call *Call) *Result {
-	s := &call.step
-	s.engine, s.call, s.Verdict = e, call, Verdict{}
-	s.bill.grants = nil
-	defer s.bill.clear()
-	for i := range s.bill.scopes {
-		s.bill.scopes[i].answerByOnFailure()
+	r, store := new(Result), e.policy.Store
+	if call.latest != nil && call.latest.Refused() {
+		r.Refusal = call.latest.Refusal
+	} else if call.mayBeBlocked && e.limiter.BlocksAnyone() {
+		r.Refusal = reply.Busy
+	} else if verdict, hadBill := call.Abandon(); hadBill {
+		r.adopt(&verdict)
+	} else if store != nil && store.OnFailure == policy.FailClosed {
+		r.raise(objection{e.policy.Mode, reply.Unavailable})
 	}
-	if s.bill.size() > 0 {
-		s.judge()
-	} else if store := e.policy.Store; store != nil && store.OnFailure == policy.FailClosed {
-		s.refuse(e.policy.Mode, withWait(Refusal{Code: QuotaUnavailable, Message: unavailable}, 1))
-	}
-	return &Result{Verdict: s.Verdict}
+	return r
 }

@@ -15,7 +15,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/history"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/server/admin"
@@ -29,21 +29,21 @@ func (cannedSidecar) Usage(int) usage.Report {
 	return usage.Report{Refusals: row("refused"), ShadowRefusals: row("let through")}
 }
 
-func (cannedSidecar) Balances(_ context.Context, lookup admission.Lookup) admission.Balances {
+func (cannedSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	key := lookup.Caller.Account
-	return admission.Balances{Lines: []admission.BalanceLine{
+	return limiter.Balances{Lines: []limiter.BalanceLine{
 		{Quota: "allowance", Rule: "allowance.cost.1mo", Line: 7, Key: key, Limit: 100, Remaining: 40, Used: 60, Shared: true},
 		{
 			Quota: "allowance", Rule: "allowance.cost.1mo", Line: 9, Key: key, Limit: 900, Remaining: 900, Shared: true, InForce: true,
 			Reset: 86400, ResetAt: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC), From: "claim monthly_cost", Grants: []string{"contract", "launch"},
 		},
-		{Quota: "pricing", Rule: "pricing.fetches.1s", Line: 15, Limit: 120, Used: 100, Share: &admission.Share{Member: key, Used: 96, Spent: true}},
-		{Quota: "search", Rule: "search.fetches.1s", Line: 18, Limit: 120, Used: 120, Share: &admission.Share{Member: key, Used: 2}},
+		{Quota: "pricing", Rule: "pricing.fetches.1s", Line: 15, Limit: 120, Used: 100, Share: &limiter.Share{Member: key, Used: 96, Spent: true}},
+		{Quota: "search", Rule: "search.fetches.1s", Line: 18, Limit: 120, Used: 120, Share: &limiter.Share{Member: key, Used: 2}},
 		{Quota: "trial", Rule: "trial.requests.1s", Line: 12, Key: key, Limit: 5, InForce: true, Shadow: true},
 	}}
 }
 
-func (cannedSidecar) Reset(_ context.Context, lookup admission.Lookup) ([]string, error) {
+func (cannedSidecar) Reset(_ context.Context, lookup limiter.Lookup) ([]string, error) {
 	if lookup.Quota != "" {
 		return []string{lookup.Quota}, nil
 	}

@@ -13,7 +13,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/history"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/server/admin"
 )
 
@@ -104,13 +104,13 @@ func resetCounts(cmd *cobra.Command, client *adminClient, query url.Values, as f
 
 // accountUsage is the result of `usage --account`.
 type accountUsage struct {
-	admission.Balances
+	limiter.Balances
 	// Days is nil if history is off.
 	Days []history.Row `json:"days,omitzero"`
 }
 
 func showAccount(cmd *cobra.Command, client *adminClient, lookup, days url.Values, as format) error {
-	balances, err := fetch[admission.Balances](cmd, client, adminCall{path: "balances", query: lookup})
+	balances, err := fetch[limiter.Balances](cmd, client, adminCall{path: "balances", query: lookup})
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/history"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
 )
@@ -43,7 +43,7 @@ func printTopList(out io.Writer, title string, rows []usage.Row) {
 	}
 }
 
-func printBalances(out io.Writer, balances admission.Balances) {
+func printBalances(out io.Writer, balances limiter.Balances) {
 	fmt.Fprintln(out, "RULE\tLINE\tKEY\tLEFT\tMORE IN\tCOUNTED\tIN FORCE\tUSED")
 	for _, line := range balances.Lines {
 		used, left, where := strconv.FormatInt(line.Used, 10), fmt.Sprintf("%d of %d", line.Remaining, line.Limit), "on this replica"
@@ -70,7 +70,7 @@ func printBalances(out io.Writer, balances admission.Balances) {
 }
 
 // describeBalance says, a sentence each, what the table has no column for.
-func describeBalance(line *admission.BalanceLine) (details []string) {
+func describeBalance(line *limiter.BalanceLine) (details []string) {
 	if line.Reset >= distantReset && !line.ResetAt.IsZero() {
 		event := "More is available at "
 		if line.Remaining >= line.Limit {
@@ -90,7 +90,7 @@ func describeBalance(line *admission.BalanceLine) (details []string) {
 	return details
 }
 
-func describeShare(line *admission.BalanceLine) string {
+func describeShare(line *limiter.BalanceLine) string {
 	switch {
 	case line.Share.Spent:
 		return "Its share is spent, but the quota has room for others."
@@ -102,7 +102,7 @@ func describeShare(line *admission.BalanceLine) string {
 }
 
 // describeForce says whether a query from the caller, as it was described, would meet the rule.
-func describeForce(line *admission.BalanceLine) string {
+func describeForce(line *limiter.BalanceLine) string {
 	switch {
 	case line.Quota == "":
 		return "unknown" // The first release does not say.

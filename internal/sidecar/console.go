@@ -47,7 +47,7 @@ func (s *sidecar) Price(ctx context.Context, request graphql.Request) (admin.Pri
 	work := s.guard.Begin(ctx, time.Now())
 	defer work.End()
 	work.Identify(consoleOwner)
-	facts, analyzed := s.current.Load().engine.Price(&work, request)
+	facts, analyzed := s.current.Load().engine.Schemas().Latest().Price(&work, request)
 	price := admin.Price{Facts: facts}
 	// Listing the fields is not metered, so it always takes a turn.
 	if analyzed != nil && work.Spend(overload.FreeSteps+analyzed.Steps) == nil {

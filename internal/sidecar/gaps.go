@@ -6,8 +6,10 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/store"
 )
 
@@ -29,7 +31,7 @@ func newGapWatcher(reporter *unenforced.Reporter, p *policy.Policy, shared *stor
 }
 
 // Observe implements admission.Observer.
-func (w *gapWatcher) Observe(event *admission.Event) {
+func (w *gapWatcher) Observe(event *admission.Result) {
 	verdict, who := &event.Verdict, &event.Ticket.Caller
 	if !event.UnusableLimit.IsZero() {
 		w.reporter.Report(unenforced.LimitUnusable, policy.DescribeSource(event.UnusableLimit))
@@ -39,7 +41,7 @@ func (w *gapWatcher) Observe(event *admission.Event) {
 	}
 	for _, decision := range verdict.Quotas {
 		switch name := decision.Quota.Name; {
-		case decision.Outcome == admission.FailedOpen:
+		case decision.Outcome == limiter.FailedOpen:
 			w.reporter.Report(unenforced.StoreUnavailable, name)
 		case decision.Local && w.shared.GateOpen(event.Time):
 			w.reporter.Report(unenforced.CountedLocally, name)
@@ -48,20 +50,15 @@ func (w *gapWatcher) Observe(event *admission.Event) {
 		}
 	}
 	switch {
-	case event.Unread || verdict.Shadow.Code == admission.LimiterBusy:
+	case event.Unread || verdict.Shadow.Code == reply.LimiterBusy:
 		if w.policy.Mode != policy.Disabled {
 			w.reporter.Report(unenforced.CallUnread, string(verdict.Shadow.Code))
 		}
 	case event.Step == admission.StepAdmit && who.Address == "" && w.policy.Callers.TrustedProxies > 0 && (w.byAddress || !who.Authenticated()):
 		w.reporter.Report(unenforced.NoAddress, "X-Forwarded-For")
-	case w.needs.Document && isLastToPrice(event) && event.Operations[0].Reading != operation.Priced:
+	case w.needs.Document && len(event.Judged) > 0 && event.Judged[0].Reading != operation.Priced:
 		w.reporter.Report(unenforced.Unpriced, "")
 	}
-}
-
-// isLastToPrice reports whether no later step can price the event's operation.
-func isLastToPrice(event *admission.Event) bool {
-	return event.Step == admission.StepPriceLate || event.Step == admission.StepAdmit && event.Ticket.Phase == admission.Charged
 }
 
 // reportModes says which parts of a policy are in shadow mode, or disabled.

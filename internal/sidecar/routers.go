@@ -8,21 +8,19 @@ import (
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/router"
 	"graphquota/internal/router/apollo"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/router/hive"
 )
 
 // routers is an adapter that gives each call to the adapter of the router that made it.
 type routers struct {
-	apollo *apollo.Adapter
-	hive   *hive.Adapter
+	apollo, hive *coprocessor.Shell
 }
 
 func newRouters(engine *admission.Engine, m *monitor) *routers {
 	unsupported := func(parts string) { m.unenforced.Report(unenforced.RouterUnsupported, parts) }
-	return &routers{
-		apollo: apollo.NewAdapter(apollo.Options{Engine: engine, Monitor: m}),
-		hive:   hive.NewAdapter(hive.Options{Engine: engine, Monitor: m, OnUnsupported: unsupported}),
-	}
+	options := coprocessor.Options{Engine: engine, Monitor: m}
+	return &routers{apollo.NewAdapter(options), hive.NewAdapter(options, unsupported)}
 }
 
 // Reply implements [router.Adapter]. Apollo's adapter also gets whatever is no stage call, and says why.

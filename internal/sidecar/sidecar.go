@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/observe/tracing"
@@ -166,10 +166,10 @@ func (s *sidecar) Reply(ctx context.Context, call router.Call, dst []byte) ([]by
 
 func (s *sidecar) Usage(top int) usage.Report { return s.tracker.Report(time.Now(), top) }
 
-func (s *sidecar) Balances(ctx context.Context, lookup admission.Lookup) admission.Balances {
-	return s.current.Load().engine.Balances(ctx, time.Now(), lookup)
+func (s *sidecar) Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances {
+	return s.current.Load().engine.Limiter().Balances(ctx, time.Now(), lookup)
 }
 
-func (s *sidecar) Reset(ctx context.Context, lookup admission.Lookup) (quotas []string, err error) {
-	return s.current.Load().engine.Reset(ctx, lookup)
+func (s *sidecar) Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error) {
+	return s.current.Load().engine.Limiter().Reset(ctx, lookup)
 }

@@ -9,6 +9,8 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/caller/bearer"
+	"graphquota/internal/limiter"
+	"graphquota/internal/observe/billing"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router"
@@ -86,13 +88,18 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 
 func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *admission.Engine) admission.Options {
 	options := admission.Options{
-		Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID,
-		Grants: s.accounts.Grants, History: s.accounts.History(), Notifier: s.accounts.Events(),
+		Options:  limiter.Options{Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID, Grants: s.accounts.Grants},
 		Previous: previous, Recording: s.recorder != nil, OnPanic: s.monitor.Panicked,
 		Observers: []admission.Observer{s.monitor.metrics.Observer(p), newGapWatcher(s.monitor.unenforced, p, s.shared)},
 	}
 	if p.HasSharedStore() {
 		options.Environment = s.shared
+	}
+	if p.Accounts.History > 0 {
+		options.Observers = append(options.Observers, billing.History{Recorder: s.accounts.History()})
+	}
+	if p.Accounts.Webhook != nil {
+		options.Observers = append(options.Observers, billing.Thresholds{Notifier: s.accounts.Events(), InstanceID: s.instanceID})
 	}
 	if keys != nil {
 		options.Tokens = keys.Verifier

@@ -98,6 +98,11 @@ func (s *Set) visit(x *index, who Subject, now time.Time, found func(effect)) {
 // Blocks reports whether a block keeps the subject out.
 func (s *Set) Blocks(who Subject, now time.Time) bool { return s.longestBlock(who, now).id != "" }
 
+// HasBlocks reports whether the set holds any block, including one that ended a moment ago.
+func (s *Set) HasBlocks() bool {
+	return s != nil && s.blocks.accounts.size+s.blocks.callers.size+s.blocks.ranges.size > 0
+}
+
 // Blocked returns the block that keeps the subject out for longest, or nil if there is none.
 func (s *Set) Blocked(who Subject, now time.Time) *Grant {
 	if longest := s.longestBlock(who, now); longest.id != "" {

@@ -8,7 +8,9 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 func (m *Metrics) registerDecisions() {
@@ -26,8 +28,8 @@ func (m *Metrics) registerDecisions() {
 	refusals := m.factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "refusals_total", Help: "Refusals of every kind, made or held back by shadow mode.",
 	}, []string{"code", "mode"})
-	m.enforced, m.shadowed = map[admission.Code]prometheus.Counter{}, map[admission.Code]prometheus.Counter{}
-	for _, code := range admission.Codes {
+	m.enforced, m.shadowed = map[reply.Code]prometheus.Counter{}, map[reply.Code]prometheus.Counter{}
+	for _, code := range reply.Codes {
 		m.enforced[code] = refusals.WithLabelValues(string(code), "enforce")
 		m.shadowed[code] = refusals.WithLabelValues(string(code), "shadow")
 	}
@@ -39,18 +41,18 @@ func (m *Metrics) registerDecisions() {
 // decisionCounter counts the verdicts of one policy, through handles that are looked up once.
 type decisionCounter struct {
 	*Metrics
-	outcomes map[*policy.Quota]*[admission.Refused + 1]prometheus.Counter
+	outcomes map[*policy.Quota]*[limiter.Refused + 1]prometheus.Counter
 }
 
 // Observer returns what counts a policy's verdicts, and drops the series of quotas that have gone.
 // It must not be called concurrently.
 func (m *Metrics) Observer(p *policy.Policy) admission.Observer {
-	counter := &decisionCounter{m, map[*policy.Quota]*[admission.Refused + 1]prometheus.Counter{}}
+	counter := &decisionCounter{m, map[*policy.Quota]*[limiter.Refused + 1]prometheus.Counter{}}
 	var names []string
 	for _, quota := range p.Quotas {
-		var outcomes [admission.Refused + 1]prometheus.Counter
+		var outcomes [limiter.Refused + 1]prometheus.Counter
 		for outcome := range outcomes {
-			outcomes[outcome] = m.decisions.WithLabelValues(quota.Name, admission.Outcome(outcome).String())
+			outcomes[outcome] = m.decisions.WithLabelValues(quota.Name, limiter.Outcome(outcome).String())
 		}
 		if quota.Fair != nil {
 			m.sharesSpent.WithLabelValues(quota.Name)
@@ -67,7 +69,7 @@ func (m *Metrics) Observer(p *policy.Policy) admission.Observer {
 	return counter
 }
 
-func (c *decisionCounter) Observe(event *admission.Event) {
+func (c *decisionCounter) Observe(event *admission.Result) {
 	verdict := &event.Verdict
 	for _, decision := range verdict.Quotas {
 		c.outcomes[decision.Quota][decision.Outcome].Inc()

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 )
 
 // latencyBuckets reach from a decision in memory to the router's timeout.
@@ -31,7 +31,7 @@ type Metrics struct {
 
 	decisions, sharesSpent, anonymous *prometheus.CounterVec
 	quotas                            []string
-	enforced, shadowed                map[admission.Code]prometheus.Counter
+	enforced, shadowed                map[reply.Code]prometheus.Counter
 	cost                              prometheus.Histogram
 	durations                         map[string]prometheus.Observer
 

@@ -4,11 +4,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
+	"graphquota/internal/reply"
 )
 
-// Decisions counts what one quota has decided, by admission.Outcome.
-type Decisions [admission.Refused + 1]int64
+// Decisions counts what one quota has decided, by limiter.Outcome.
+type Decisions [limiter.Refused + 1]int64
 
 // Decisions returns this replica's counts for each quota of the policy.
 func (m *Metrics) Decisions() map[string]Decisions {
@@ -25,7 +26,7 @@ func (m *Metrics) Decisions() map[string]Decisions {
 		}
 		counts := byQuota[labels["quota"]]
 		for outcome := range counts {
-			if admission.Outcome(outcome).String() == labels["outcome"] {
+			if limiter.Outcome(outcome).String() == labels["outcome"] {
 				counts[outcome] = int64(sample.GetCounter().GetValue())
 			}
 		}
@@ -35,8 +36,8 @@ func (m *Metrics) Decisions() map[string]Decisions {
 }
 
 // Refusals returns how often this replica has refused a call with each code.
-func (m *Metrics) Refusals() map[admission.Code]int64 {
-	counts := map[admission.Code]int64{}
+func (m *Metrics) Refusals() map[reply.Code]int64 {
+	counts := map[reply.Code]int64{}
 	for code, counter := range m.enforced {
 		counts[code] = int64(read(counter).GetCounter().GetValue())
 	}

@@ -14,6 +14,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/reply"
 )
 
 var start = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
@@ -36,13 +37,13 @@ func fixtureRecords() []Record {
 	orders := []admission.Fetch{{ID: "f1", Subgraph: "orders", Entities: 100}}
 	records := []Record{
 		{Step: admission.StepAdmit, Caller: acme, Batch: true, PricePostponed: true, LeasesPostponed: true, Held: true, Operations: []operation.Facts{search[0], {Reading: operation.Unpriced}}},
-		{Step: admission.StepPriceLate, Caller: acme, EntryID: "r1.2", Operations: search, Shadow: admission.Refusal{Code: admission.RateLimited, Quota: "expensive", RetryAfter: 7}},
+		{Step: admission.StepPriceLate, Caller: acme, EntryID: "r1.2", Operations: search, Shadow: reply.Refusal{Code: reply.RateLimited, Quota: "expensive", RetryAfter: 7}},
 		{Step: admission.StepReserve, Caller: acme, Operations: search, Fetches: []admission.Fetch{{Subgraph: "orders"}, {Subgraph: "rest", Connector: true}}},
 		{Step: admission.StepAdmitFetch, Caller: acme, Operations: search, Fetches: orders, FailedOpen: true},
 		{Step: admission.StepEndFetch, Caller: acme, Fetches: orders},
 		{Step: admission.StepSettle, Caller: acme, Ending: admission.Ending{Refused: true, Ran: true, Measured: true, Used: 40, More: true}},
 		{Step: admission.StepEndRequest, Caller: acme},
-		{Step: admission.StepAdmit, Uncounted: true, Operations: []operation.Facts{{Reading: operation.Oversized}}, Refusal: admission.Refusal{Code: admission.OperationTooLarge}},
+		{Step: admission.StepAdmit, Uncounted: true, Operations: []operation.Facts{{Reading: operation.Oversized}}, Refusal: reply.Refusal{Code: reply.OperationTooLarge}},
 		{Step: admission.StepAdmit, Operations: []operation.Facts{{Reading: operation.Unread}, {Reading: operation.Priced, Kind: operation.Mutation, Introspection: true}}},
 	}
 	for i := range records {

@@ -8,6 +8,7 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/reply"
 )
 
 // line is a record as a file holds it. The format has types of its own, so that a change to the types
@@ -75,10 +76,10 @@ type endingLine struct {
 
 // refusalLine has no message, because a message may quote the document.
 type refusalLine struct {
-	Code       admission.Code `json:"code"`
-	Quota      string         `json:"quota,omitempty"`
-	RetryAfter count          `json:"retry_after,omitempty"`
-	OverShare  bool           `json:"over_share,omitempty"`
+	Code       reply.Code `json:"code"`
+	Quota      string     `json:"quota,omitempty"`
+	RetryAfter count      `json:"retry_after,omitempty"`
+	OverShare  bool       `json:"over_share,omitempty"`
 }
 
 // count is unsigned, so that the JSON decoder rejects a negative number.
@@ -184,13 +185,13 @@ func (l *operationLine) facts() (operation.Facts, error) {
 	return op, err
 }
 
-func refusalLineOf(r admission.Refusal) refusalLine {
+func refusalLineOf(r reply.Refusal) refusalLine {
 	if r.Code == "" {
 		return refusalLine{}
 	}
 	return refusalLine{Code: r.Code, Quota: r.Quota, RetryAfter: countOf(r.RetryAfter), OverShare: r.OverShare}
 }
 
-func (l refusalLine) refusal() admission.Refusal {
-	return admission.Refusal{Code: l.Code, Quota: l.Quota, RetryAfter: l.RetryAfter.int64(), OverShare: l.OverShare}
+func (l refusalLine) refusal() reply.Refusal {
+	return reply.Refusal{Code: l.Code, Quota: l.Quota, RetryAfter: l.RetryAfter.int64(), OverShare: l.OverShare}
 }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // fill gives every member of a value something other than zero. It leaves errors nil.
@@ -43,7 +43,7 @@ func TestEveryMemberOfACallerAndAnOperationIsRecorded(t *testing.T) {
 	fill(reflect.ValueOf(&want.Caller).Elem(), &next)
 	fill(reflect.ValueOf(&want.Operations[0]).Elem(), &next)
 	want.Operations[0].Kind = operation.Query
-	want.Refusal = admission.Refusal{Code: admission.RateLimited, Quota: "pricing", RetryAfter: 1, OverShare: true}
+	want.Refusal = reply.Refusal{Code: reply.RateLimited, Quota: "pricing", RetryAfter: 1, OverShare: true}
 	got, _ := mustRead(t, save(t, "a", lineFor(want)))
 	if diff := cmp.Diff([]Record{want}, got); diff != "" {
 		t.Errorf("add what is missing to line.go or line_caller.go, and to size.go:\n%s", diff)

@@ -5,20 +5,21 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 )
 
 // Observe queues a step's record, or drops it. It makes a Writer an admission.Observer.
-func (w *Writer) Observe(event *admission.Event) {
+func (w *Writer) Observe(event *admission.Result) {
 	if event.Unread {
 		return
 	}
 	t, verdict := &event.Ticket, &event.Verdict
 	r := Record{
 		Time: event.Time, Step: event.Step, RequestID: t.RequestID, EntryID: t.EntryID, Caller: t.Caller,
-		Batch: t.Size.IsBatch(), PricePostponed: t.Postponed >= admission.PostponedPrice, LeasesPostponed: t.Postponed == admission.PostponedLeases,
+		Batch: t.Size.IsBatch(), PricePostponed: event.Postponed.AwaitsPrice(), LeasesPostponed: event.Postponed == admission.AwaitingLeases,
 		Uncounted: event.Step == admission.StepAdmit && t.Size == admission.Uncounted,
 		Fetches:   event.Fetches, Refusal: verdict.Refusal, Shadow: verdict.Shadow,
-		FailedOpen: slices.ContainsFunc(verdict.Quotas, func(d admission.Decision) bool { return d.Outcome == admission.FailedOpen }),
+		FailedOpen: slices.ContainsFunc(verdict.Quotas, func(d limiter.Decision) bool { return d.Outcome == limiter.FailedOpen }),
 	}
 	switch event.Step {
 	case admission.StepAdmit, admission.StepPriceLate:

@@ -9,6 +9,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/reply"
 )
 
 const (
@@ -75,7 +76,7 @@ type Record struct {
 	Ending     admission.Ending
 
 	// Refusal and Shadow have no Message.
-	Refusal, Shadow admission.Refusal
+	Refusal, Shadow reply.Refusal
 	// FailedOpen is true when a quota went uncounted because the store was away.
 	FailedOpen bool
 

@@ -7,6 +7,7 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
+	"graphquota/internal/reply"
 )
 
 const (
@@ -32,7 +33,7 @@ type Activity struct {
 
 // Refusal is a run of refusals with one cause.
 type Refusal struct {
-	Code  admission.Code
+	Code  reply.Code
 	Quota string
 	// Shadow is true if shadow mode let the requests through.
 	Shadow bool
@@ -60,7 +61,7 @@ func (t *Tracker) Activity(subject Subject) Activity {
 }
 
 // remember notes a step under each name that its caller has.
-func (t *Tracker) remember(event *admission.Event, refusal *admission.Refusal) {
+func (t *Tracker) remember(event *admission.Result, refusal *reply.Refusal) {
 	c := &event.Ticket.Caller
 	subjects := [...]Subject{{Caller, c.ID}, {Account, c.Account}}
 	if !c.Authenticated() {
@@ -89,7 +90,7 @@ func (t *Tracker) remember(event *admission.Event, refusal *admission.Refusal) {
 	}
 }
 
-func (runs *refusalRuns) add(now time.Time, r *admission.Refusal, shadow bool) {
+func (runs *refusalRuns) add(now time.Time, r *reply.Refusal, shadow bool) {
 	at := slices.IndexFunc(runs[:], func(run Refusal) bool {
 		return run.Code == r.Code && run.Quota == r.Quota && run.Shadow == shadow && run.OverShare == r.OverShare && now.Sub(run.Last) < sameRun
 	})

@@ -5,18 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 )
 
 func TestOneCallersRefusalsDoNotPushOutAnothers(t *testing.T) {
 	tracker := NewTracker(start)
-	ask(tracker, start, "quiet", 1, admission.OperationTooLarge)
-	ask(tracker, start, "quiet", 1, admission.RateLimited)
+	ask(tracker, start, "quiet", 1, reply.OperationTooLarge)
+	ask(tracker, start, "quiet", 1, reply.RateLimited)
 	for i := range 20_000 {
-		ask(tracker, start.Add(time.Second), "loud", 1, admission.RateLimited)
+		ask(tracker, start.Add(time.Second), "loud", 1, reply.RateLimited)
 		ask(tracker, start.Add(time.Second), fmt.Sprint("one-off-", i), 1, "")
 	}
-	if got := tracker.Activity(Subject{Caller, "quiet"}).Refusals; len(got) != 2 || got[0].Code != admission.RateLimited {
+	if got := tracker.Activity(Subject{Caller, "quiet"}).Refusals; len(got) != 2 || got[0].Code != reply.RateLimited {
 		t.Errorf("the quiet caller has %+v", got)
 	}
 	if got := tracker.Activity(Subject{Caller, "loud"}).Refusals; len(got) != 1 || got[0].Count != 20_000 {

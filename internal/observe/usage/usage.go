@@ -60,7 +60,7 @@ func NewTracker(now time.Time) *Tracker {
 func (t *Tracker) Started() time.Time { return t.started }
 
 // Observe counts a step.
-func (t *Tracker) Observe(event *admission.Event) {
+func (t *Tracker) Observe(event *admission.Result) {
 	refusal := &event.Refusal
 	if !refusal.Refused() {
 		refusal = &event.Shadow
@@ -80,7 +80,7 @@ func (t *Tracker) Observe(event *admission.Event) {
 	t.remember(event, refusal)
 }
 
-func amountsOf(event *admission.Event) (amounts [measures]int64) {
+func amountsOf(event *admission.Result) (amounts [measures]int64) {
 	if event.Step == admission.StepAdmit {
 		amounts[requests] = int64(len(event.Operations))
 	}

@@ -7,12 +7,13 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/reply"
 )
 
 var start = time.Unix(1_800_000_000, 0)
 
-func ask(tracker *Tracker, at time.Time, id string, cost int64, code admission.Code) {
-	event := admission.Event{Time: at, Operations: []operation.Facts{{Reading: operation.Priced, Cost: cost}}}
+func ask(tracker *Tracker, at time.Time, id string, cost int64, code reply.Code) {
+	event := admission.Result{Time: at, Operations: []operation.Facts{{Reading: operation.Priced, Cost: cost}}}
 	event.Ticket.Caller.ID, event.Code, event.Judged = id, code, event.Operations
 	tracker.Observe(&event)
 }
@@ -23,7 +24,7 @@ func TestHeavyCallersStandOutOfAFlood(t *testing.T) {
 		ask(tracker, start, fmt.Sprint("one-off-", i), 1, "")
 		if i%100 == 0 {
 			ask(tracker, start, "busy", 1, "")
-			ask(tracker, start, "busy", 1000, admission.RateLimited)
+			ask(tracker, start, "busy", 1000, reply.RateLimited)
 		}
 		if i >= 90_000 && i%1000 == 0 {
 			ask(tracker, start, "costly", 5000, "")
@@ -59,10 +60,10 @@ func TestOldTrafficIsForgotten(t *testing.T) {
 
 func TestShadowRefusalsAreNotRefusals(t *testing.T) {
 	tracker := NewTracker(start)
-	event := admission.Event{Time: start}
-	event.Ticket.Caller.ID, event.Shadow.Code = "let through", admission.RateLimited
+	event := admission.Result{Time: start}
+	event.Ticket.Caller.ID, event.Shadow.Code = "let through", reply.RateLimited
 	tracker.Observe(&event)
-	ask(tracker, start, "refused", 1, admission.RateLimited)
+	ask(tracker, start, "refused", 1, reply.RateLimited)
 	report := tracker.Report(start, 5)
 	if len(report.Refusals) != 1 || report.Refusals[0].Caller != "refused" || len(report.ShadowRefusals) != 1 || report.ShadowRefusals[0].Caller != "let through" {
 		t.Errorf("got %+v", report)

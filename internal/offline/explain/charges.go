@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/caller"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
@@ -53,7 +53,7 @@ type Calendar struct {
 	ResetAt time.Time `json:"reset_at"`
 }
 
-func describeCharge(q *policy.Quota, charge admission.RuleCharge, who *caller.Caller, now time.Time) Charge {
+func describeCharge(q *policy.Quota, charge limiter.RuleCharge, who *caller.Caller, now time.Time) Charge {
 	inForce, resolved := &charge.InForce, *charge.Rule
 	resolved.Limit, resolved.Burst, resolved.LimitFrom = inForce.Limit, inForce.Burst, policy.Source{}
 	described := Charge{

@@ -12,8 +12,10 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/reply"
 	"graphquota/internal/store/memory"
 )
 
@@ -75,21 +77,21 @@ type CapOverride struct {
 type Verdict struct {
 	Admitted bool `json:"admitted"`
 	// Status, Code and Message describe a refusal, or if Admitted, one that shadow mode holds back.
-	Status  int            `json:"status,omitempty"`
-	Code    admission.Code `json:"code,omitempty"`
-	Message string         `json:"message,omitempty"`
+	Status  int        `json:"status,omitempty"`
+	Code    reply.Code `json:"code,omitempty"`
+	Message string     `json:"message,omitempty"`
 }
 
 // Explain never calls the policy's store. It fails for an operation that cannot be priced.
 func Explain(ctx context.Context, c *config.Config, request Request) (*Report, error) {
 	counts := memory.New(memory.DefaultCapacity)
 	// Recording has the operation priced even if the policy has no use for that.
-	engine := admission.New(c, admission.Options{Instance: counts, Environment: counts, Recording: true})
+	engine := admission.New(c, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts}, Recording: true})
 	if err := checkSubgraphs(c, request.Subgraphs); err != nil {
 		return nil, err
 	}
 	who, call := caller.NewResolver(c.Policy.CallerSettings()).Resolve(request.Evidence), admission.NewCall(ctx, time.Now())
-	facts, analyzed := engine.Price(call.Work, request.Source)
+	facts, analyzed := engine.Schemas().Latest().Price(call.Work, request.Source)
 	described, err := describeOperation(engine, request.Source, &facts, analyzed)
 	if err != nil {
 		return nil, err
@@ -101,12 +103,12 @@ func Explain(ctx context.Context, c *config.Config, request Request) (*Report, e
 		Quotas: []Quota{}, Notes: notesOn(c.Policy),
 	}
 	for _, subgraph := range slices.Concat([]string{""}, request.Subgraphs) {
-		for _, choice := range engine.Choose(&who, &facts, subgraph) {
+		for _, choice := range engine.Limiter().Choose(&who, &facts, subgraph) {
 			report.Quotas = append(report.Quotas, describeChoice(choice, subgraph, &who, call.Now))
 		}
 	}
 	report.Unused = unusedQuotas(c.Policy, report.Quotas, len(request.Subgraphs) > 0)
-	arrival := &admission.PricedArrival{ID: "explain", Caller: who, Operations: []operation.Facts{facts}}
+	arrival := &admission.Arrival{ID: "explain", Caller: who, Source: admission.Priced{Operations: []operation.Facts{facts}}}
 	report.Verdict = decide(engine, call, arrival, request.Subgraphs)
 	return report, nil
 }
@@ -176,8 +178,8 @@ func compareCaps(inForce *policy.Caps, o *operation.Facts) []Cap {
 }
 
 // decide takes the request through admission, and then each of its fetches.
-func decide(engine *admission.Engine, call *admission.Call, arrival *admission.PricedArrival, subgraphs []string) Verdict {
-	result := engine.AdmitPriced(call, arrival)
+func decide(engine *admission.Engine, call *admission.Call, arrival *admission.Arrival, subgraphs []string) Verdict {
+	result := engine.Admit(call, arrival)
 	ticket, refusal := result.Ticket, result.Shadow
 	for _, subgraph := range subgraphs {
 		if result.Refused() {

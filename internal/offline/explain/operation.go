@@ -34,7 +34,7 @@ type Operation struct {
 }
 
 func describeOperation(engine *admission.Engine, source graphql.Request, facts *operation.Facts, analyzed *operation.Operation) (Operation, error) {
-	if engine.Text(source) == nil {
+	if engine.Schemas().Latest().Text(source) == nil {
 		return Operation{}, fmt.Errorf("graph.persisted_queries has no single operation with the id %q", source.ID)
 	}
 	if analyzed == nil {

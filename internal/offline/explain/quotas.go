@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/caller"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 )
 
@@ -49,7 +49,7 @@ type Unused struct {
 	Reason string `json:"reason"`
 }
 
-func describeChoice(choice admission.Choice, subgraph string, who *caller.Caller, now time.Time) Quota {
+func describeChoice(choice limiter.Choice, subgraph string, who *caller.Caller, now time.Time) Quota {
 	spec := choice.Quota
 	q := Quota{
 		Name: spec.Name, Scope: spec.Scope.String(), Mode: spec.Mode.String(), Subgraph: subgraph,

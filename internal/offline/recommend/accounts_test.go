@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/observe/record/recordtest"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 func TestAnAccountsCallersAreMeasuredTogether(t *testing.T) {
@@ -76,17 +76,17 @@ func TestCallersWithNoTierNeverGetTheLoosestByDefault(t *testing.T) {
 
 func TestARequestThatWasNotJudgedSaysNothingOfCost(t *testing.T) {
 	traffic := newTraffic(time.Minute, ByCaller)
-	send := func(times int, op operation.Facts, code admission.Code) {
+	send := func(times int, op operation.Facts, code reply.Code) {
 		for range times {
-			traffic.add(&record.Record{Time: recordtest.Monday, Operations: []operation.Facts{op}, Refusal: admission.Refusal{Code: code}})
+			traffic.add(&record.Record{Time: recordtest.Monday, Operations: []operation.Facts{op}, Refusal: reply.Refusal{Code: code}})
 		}
 	}
 	// One priced operation in six is expensive, which is too many to single out. It would seem to be one in
 	// eleven if the others were taken to be cheap.
 	send(50, priced(1), "")
 	send(10, priced(30), "")
-	send(25, priced(9000), admission.LimiterBusy)
-	send(25, operation.Facts{}, admission.RateLimited)
+	send(25, priced(9000), reply.LimiterBusy)
+	send(25, operation.Facts{}, reply.RateLimited)
 	traffic.finish()
 	p := propose(traffic, &record.Summary{}, 1)
 	if limits := p.Tiers[0].Limits; limits[0].P99 != 110 || limits[1].P99 != 350 || len(p.Expensive) != 0 {

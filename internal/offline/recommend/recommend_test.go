@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/observe/record/recordtest"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // script is generated traffic, in any order.
@@ -194,13 +195,13 @@ func TestAnAddressThatStandsOutGetsNoQuota(t *testing.T) {
 
 func TestRefusalsAreDemandButRetryStormsAreNot(t *testing.T) {
 	for _, c := range []struct {
-		code             admission.Code
+		code             reply.Code
 		refused, wantP99 int
 		storm            bool
 	}{
-		{admission.RateLimited, 6, 16, false},
-		{admission.RateLimited, 500, 10, true},
-		{admission.OperationTooLarge, 6, 10, false},
+		{reply.RateLimited, 6, 16, false},
+		{reply.RateLimited, 500, 10, true},
+		{reply.OperationTooLarge, 6, 10, false},
 	} {
 		var s script
 		refused := from("app", "pro")

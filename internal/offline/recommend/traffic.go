@@ -9,6 +9,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/observe/record"
+	"graphquota/internal/reply"
 )
 
 // These bound memory. What is beyond them is sampled or left out, and the proposal says so.
@@ -26,7 +27,7 @@ const subgraphWindow = time.Second
 var rootField = regexp.MustCompile(`^(Query|Mutation|Subscription)\._?[A-Za-z0-9]\w{0,48}$`)
 
 // temporaryRefusals are those that the same request might not get at another moment.
-var temporaryRefusals = []admission.Code{admission.RateLimited, admission.QuotaUnavailable, admission.LimiterBusy}
+var temporaryRefusals = []reply.Code{reply.RateLimited, reply.QuotaUnavailable, reply.LimiterBusy}
 
 // traffic gathers rates from records, in bounded memory.
 type traffic struct {
@@ -101,7 +102,7 @@ func (t *traffic) addOperations(r *record.Record, refused bool) {
 		open.amounts[calls].admitted = max(open.amounts[calls].admitted-1, 0)
 		open.add(calls, 1, true)
 	}
-	if r.Refusal.Code == admission.LimiterBusy {
+	if r.Refusal.Code == reply.LimiterBusy {
 		return
 	}
 	for i := range r.Operations {

@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/observe/record/recordtest"
+	"graphquota/internal/reply"
 )
 
 func priced(cost int64) operation.Facts {
@@ -70,7 +71,7 @@ func TestEachOperationIsCountedOnce(t *testing.T) {
 		// One that had to wait, of which an entry is refused.
 		{Step: admission.StepAdmit, PricePostponed: true, Operations: []operation.Facts{priced(10), {}}},
 		{Step: admission.StepPriceLate, PricePostponed: true, Operations: []operation.Facts{priced(10)}},
-		{Step: admission.StepPriceLate, PricePostponed: true, Operations: []operation.Facts{priced(20)}, Refusal: admission.Refusal{Code: admission.RateLimited}},
+		{Step: admission.StepPriceLate, PricePostponed: true, Operations: []operation.Facts{priced(20)}, Refusal: reply.Refusal{Code: reply.RateLimited}},
 		// A fetch that is reserved, then made, then over.
 		{Step: admission.StepReserve, Fetches: []admission.Fetch{{Subgraph: "orders"}}},
 		{Step: admission.StepAdmitFetch, Fetches: []admission.Fetch{{Subgraph: "orders"}}},

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/store/counter"
 )
 
@@ -31,11 +31,11 @@ type guesses struct {
 	fetches                 bool
 }
 
-func (g *guesses) noteKept(code admission.Code) {
+func (g *guesses) noteKept(code reply.Code) {
 	switch code {
-	case admission.LimiterBusy:
+	case reply.LimiterBusy:
 		g.busy++
-	case admission.CallerBlocked:
+	case reply.CallerBlocked:
 		g.blocked++
 	default:
 		g.unpriced++
@@ -43,7 +43,7 @@ func (g *guesses) noteKept(code admission.Code) {
 }
 
 func (g *guesses) note(r *record.Record) {
-	if r.FailedOpen || r.Refusal.Code == admission.QuotaUnavailable {
+	if r.FailedOpen || r.Refusal.Code == reply.QuotaUnavailable {
 		g.storeAway++
 	}
 	g.fetches = g.fetches || len(r.Fetches) > 0

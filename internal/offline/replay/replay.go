@@ -8,8 +8,10 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/reply"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/memory"
 )
@@ -46,7 +48,7 @@ func newReplayer(ctx context.Context, c *config.Config, observers ...admission.O
 		environment = x.local
 	}
 	x.engine = admission.New(c, admission.Options{
-		Instance: x.local, Environment: environment, InstanceID: thisReplica, Recording: true, Observers: observers,
+		Options: limiter.Options{Instance: x.local, Environment: environment, InstanceID: thisReplica}, Recording: true, Observers: observers,
 	})
 	return x
 }
@@ -59,6 +61,7 @@ func (x *replayer) report(summary *record.Summary, top int) *Report {
 
 // replay takes one recorded step, unless the policy has already turned its request away.
 func (x *replayer) replay(r *record.Record) {
+	x.call.Reuse(x.call.Context, r.Time, x.call.Work)
 	x.restrictToPolicy(r)
 	x.local.replica = r.Replica
 	x.guesses.note(r)
@@ -72,14 +75,13 @@ func (x *replayer) replay(r *record.Record) {
 		verdict.Refusal = r.Refusal
 		x.keepRefusal(e, r)
 	default:
-		// It is copied, because follow may take further steps. Its slices are valid only until then.
-		result := *x.take(e, r)
-		if r.Shadow.Code == admission.LimiterBusy && !result.Refused() {
+		result := x.take(e, r)
+		if r.Shadow.Code == reply.LimiterBusy && !result.Refused() {
 			result.Shadow, result.Ticket.ShadowRefused = r.Shadow, true
 		}
 		verdict = result.Verdict
 		x.score.compare(r, &verdict)
-		x.follow(req, e, r, &result)
+		x.follow(req, e, r, result)
 	}
 	x.score.add(&req.refusals, r, &verdict)
 	x.requests.keep(req, r, x.engine.Needs())
@@ -88,7 +90,7 @@ func (x *replayer) replay(r *record.Record) {
 // cannotJudge reports whether a recorded refusal says nothing about the policy: the sidecar was busy, a
 // grant blocked the caller, or the policy needs a price that was never worked out.
 func (x *replayer) cannotJudge(r *record.Record) bool {
-	return r.Refusal.Code == admission.LimiterBusy || r.Refusal.Code == admission.CallerBlocked ||
+	return r.Refusal.Code == reply.LimiterBusy || r.Refusal.Code == reply.CallerBlocked ||
 		x.engine.Needs().Document && r.RefusedBeforePricing()
 }
 
@@ -97,8 +99,7 @@ func (x *replayer) keepRefusal(e *entry, r *record.Record) {
 	x.score.NotJudged++
 	x.guesses.noteKept(r.Refusal.Code)
 	if r.Step == admission.StepReserve && e.ticket.Phase != admission.Reserved {
-		x.call.Now = r.Time
-		x.engine.SettleEnding(x.call, withReplicaRenamed(e.ticket, r.Replica, thisReplica), admission.Ending{Refused: true}, nil)
+		x.settle(withReplicaRenamed(e.ticket, r.Replica, thisReplica), admission.Ending{Refused: true}, nil)
 	}
 }
 
@@ -119,7 +120,7 @@ func (x *replayer) restrictToPolicy(r *record.Record) {
 			op.Problem = errNotRecorded
 		}
 		// A busy sidecar let it run unpriced, which does not show that it cannot be priced.
-		if op.Reading == operation.Unpriced && r.Step == admission.StepPriceLate && r.Shadow.Code == admission.LimiterBusy {
+		if op.Reading == operation.Unpriced && r.Step == admission.StepPriceLate && r.Shadow.Code == reply.LimiterBusy {
 			op.Reading = operation.Unread
 		}
 	}
@@ -127,15 +128,16 @@ func (x *replayer) restrictToPolicy(r *record.Record) {
 
 // take takes the step that the router would have, from a record and the ticket of earlier steps.
 func (x *replayer) take(e *entry, r *record.Record) *admission.Result {
-	x.call.Now = r.Time
 	ticket := withReplicaRenamed(e.ticket, r.Replica, thisReplica)
 	switch r.Step {
 	case admission.StepAdmit:
-		return x.engine.AdmitPriced(x.call, &admission.PricedArrival{
-			ID: r.RequestID, Caller: r.Caller, Operations: r.Operations, Uncounted: r.Uncounted, MayEndUnseen: r.LeasesPostponed,
-		})
+		source, sequel := admission.Priced{Operations: r.Operations, Uncounted: r.Uncounted}, admission.PricesLate
+		if r.LeasesPostponed {
+			sequel = admission.MayEndUnseen
+		}
+		return x.engine.Admit(x.call, &admission.Arrival{ID: r.RequestID, Caller: r.Caller, Source: source, Sequel: sequel})
 	case admission.StepPriceLate:
-		return x.engine.ChargeLate(x.call, ticket, r.Operations[0])
+		return x.engine.PriceLate(x.call, ticket, admission.Priced{Operations: r.Operations})
 	case admission.StepReserve:
 		ticket.Operation = r.Operations[0]
 		return x.engine.Reserve(x.call, ticket, r.Fetches)
@@ -143,17 +145,21 @@ func (x *replayer) take(e *entry, r *record.Record) *admission.Result {
 		ticket.Operation = r.Operations[0]
 		return x.engine.AdmitFetch(x.call, ticket, r.Fetches[0])
 	case admission.StepEndFetch:
-		return x.engine.EndFetch(x.call, ticket, r.Fetches[0])
+		return x.engine.EndFetch(x.call, ticket, r.Fetches[0], admission.Answer{})
 	case admission.StepSettle:
 		ending := r.Ending
 		if e.stopped || e.lifted {
 			// The recorded response is not the one that there would have been.
 			ending = admission.Ending{More: r.Ending.More}
 		}
-		return x.engine.SettleEnding(x.call, ticket, ending, r.Fetches)
+		return x.settle(ticket, ending, r.Fetches)
 	default:
-		return x.engine.EndKnownRequest(x.call, ticket, r.Ending.Rejected && !e.lifted)
+		return x.engine.EndRequest(x.call, ticket, r.Ending.Rejected && !e.lifted, admission.Answer{})
 	}
+}
+
+func (x *replayer) settle(ticket admission.Ticket, ending admission.Ending, fetches []admission.Fetch) *admission.Result {
+	return x.engine.Settle(x.call, ticket, &admission.Response{Ending: ending, Fetches: fetches})
 }
 
 // follow keeps the ticket that the router's context would. Where the verdict is not the recorded one,
@@ -183,7 +189,7 @@ func (x *replayer) stop(req *request, e *entry, r *record.Record, ticket admissi
 		// This is one event of a subscription, which stays open.
 	default:
 		e.stopped = true
-		x.engine.SettleEnding(x.call, ticket, admission.Ending{Refused: r.Step == admission.StepAdmitFetch, Ran: e.ran}, nil)
+		x.settle(ticket, admission.Ending{Refused: r.Step == admission.StepAdmitFetch, Ran: e.ran}, nil)
 	}
 }
 
@@ -193,9 +199,9 @@ func (x *replayer) releaseUnended(r *record.Record, ticket admission.Ticket) {
 	switch {
 	case r.Step <= admission.StepPriceLate && !r.Held && ticket.HoldsLease():
 		x.guesses.unendedRequests++
-		x.engine.EndKnownRequest(x.call, ticket, false)
+		x.engine.EndRequest(x.call, ticket, false, admission.Answer{})
 	case r.Step == admission.StepAdmitFetch && x.engine.Needs().FetchLeases && !hasFetchEnd(r):
-		x.engine.EndFetch(x.call, ticket, r.Fetches[0])
+		x.engine.EndFetch(x.call, ticket, r.Fetches[0], admission.Answer{})
 	}
 }
 

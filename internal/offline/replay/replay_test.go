@@ -14,6 +14,7 @@ import (
 	"graphquota/internal/observe/record"
 	"graphquota/internal/observe/record/recordtest"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 var app = caller.Caller{ID: "app", Tier: "pro"}
@@ -87,7 +88,7 @@ func TestARequestThatNoLongerWaitsForItsEntryIsChargedOnce(t *testing.T) {
 
 func TestNotesSayWhatWasNotRecorded(t *testing.T) {
 	recorder := recordtest.New(t, policy.Default())
-	recorder.Send(recordtest.Request{At: recordtest.Monday, Caller: app, Refusal: admission.QuotaUnavailable})
+	recorder.Send(recordtest.Request{At: recordtest.Monday, Caller: app, Refusal: reply.QuotaUnavailable})
 	report, _ := replayed(t, load(t, `
 callers: {id: [sub], trusted_proxies: 1}
 graph: {schema: ../../../e2e/graph/supergraph.graphql, persisted_queries: ../../../e2e/graph/manifest.json, trust_operation_names: true, reserve_from_plan: true}
@@ -147,10 +148,10 @@ for_environment:
 func TestRefusalsThatSayNothingOfThePolicyAreKeptAndSpendNothing(t *testing.T) {
 	c := load(t, "for_environment: {q: {rules: [{requests: 1, per: 1m}, {cost: 10, per: 1m}]}}")
 	recorder := recordtest.New(t, c.Policy)
-	for _, code := range []admission.Code{admission.LimiterBusy, admission.CallerBlocked, admission.RateLimited, admission.OperationTooLarge} {
+	for _, code := range []reply.Code{reply.LimiterBusy, reply.CallerBlocked, reply.RateLimited, reply.OperationTooLarge} {
 		recorder.Write(&record.Record{
 			Time: recordtest.Monday, RequestID: string(code), EntryID: string(code), Caller: app,
-			Operations: []operation.Facts{{}}, Refusal: admission.Refusal{Code: code},
+			Operations: []operation.Facts{{}}, Refusal: reply.Refusal{Code: code},
 		})
 	}
 	recorder.Send(recordtest.Request{At: recordtest.Monday, Caller: app})
@@ -168,7 +169,7 @@ func TestRefusalsThatSayNothingOfThePolicyAreKeptAndSpendNothing(t *testing.T) {
 }
 
 func TestBusyAtALaterStep(t *testing.T) {
-	busy, priced := admission.Refusal{Code: admission.LimiterBusy}, []operation.Facts{{Reading: operation.Priced, Cost: 10}}
+	busy, priced := reply.Refusal{Code: reply.LimiterBusy}, []operation.Facts{{Reading: operation.Priced, Cost: 10}}
 	for name, steps := range map[string][]record.Record{
 		"a refused plan gets its cost back": {
 			{Step: admission.StepAdmit, Operations: priced},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/store/counter"
 )
 
@@ -18,7 +19,7 @@ func withReplicaRenamed(t admission.Ticket, from, to string) admission.Ticket {
 	return t
 }
 
-func renamed(receipts []admission.Receipt, from, to string) []admission.Receipt {
+func renamed(receipts []limiter.Receipt, from, to string) []limiter.Receipt {
 	receipts = slices.Clone(receipts)
 	for i := range receipts {
 		if receipts[i].Instance == from && from != "" {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/observe/record"
+	"graphquota/internal/reply"
 )
 
 // Report is the result of a replay. It counts client requests: a batch is one, and so is a request
@@ -56,8 +56,8 @@ func (c Count) total() int64 { return c.Refused + c.Shadow }
 
 // Reason is why a request was refused. Quota is empty for a cap, the safelist or an unreadable operation.
 type Reason struct {
-	Quota string         `json:"quota,omitempty"`
-	Code  admission.Code `json:"code"`
+	Quota string     `json:"quota,omitempty"`
+	Code  reply.Code `json:"code"`
 	// OverShare is true if a fair quota had room, but not for that member.
 	OverShare bool `json:"over_share,omitempty"`
 }
@@ -157,7 +157,7 @@ func (c *Caller) reasons() string {
 	for _, b := range c.Reasons {
 		// A refusal that was kept has the names of the recording, which may be any text.
 		name := orDash(b.Quota)
-		if b.Code != admission.RateLimited {
+		if b.Code != reply.RateLimited {
 			name = strings.TrimPrefix(name+" "+orDash(string(b.Code)), "- ")
 		}
 		if b.OverShare {

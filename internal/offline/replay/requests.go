@@ -64,7 +64,7 @@ func (req *request) save(e *entry, ticket admission.Ticket, r *record.Record) {
 		return
 	}
 	e.ticket = withReplicaRenamed(ticket, thisReplica, r.Replica)
-	if r.Step == admission.StepAdmit && ticket.Postponed != admission.PostponedNothing {
+	if r.Step == admission.StepAdmit && ticket.Phase.AwaitsPriceLate() {
 		req.base = new(e.ticket)
 	}
 }
@@ -104,10 +104,16 @@ func (all *requests) find(r *record.Record) *request {
 			return req
 		}
 	}
-	*all.scratch = request{first: entry{ticket: admission.Ticket{
-		RequestID: r.RequestID, EntryID: r.RequestID, Caller: r.Caller,
-		Size: admission.SizeOf(r.Batch, false), Postponed: admission.PostponedOf(false, r.PricePostponed, r.LeasesPostponed),
-	}}}
+	*all.scratch = request{first: entry{ticket: admission.Ticket{RequestID: r.RequestID, EntryID: r.RequestID, Caller: r.Caller}}}
+	ticket := &all.scratch.first.ticket
+	if r.Batch {
+		ticket.Size = admission.Batch
+	}
+	if r.Step == admission.StepPriceLate && r.LeasesPostponed {
+		ticket.Phase = admission.AwaitingLeases
+	} else if r.Step == admission.StepPriceLate && r.PricePostponed {
+		ticket.Phase = admission.AwaitingPrice
+	}
 	return all.scratch
 }
 

@@ -16,6 +16,7 @@ import (
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
 
@@ -64,7 +65,7 @@ for_environment:
 // verdictLog describes the latest step.
 type verdictLog struct{ last string }
 
-func (l *verdictLog) Observe(event *admission.Event) { l.last = describe(event) }
+func (l *verdictLog) Observe(event *admission.Result) { l.last = describe(event) }
 
 // replayed returns the report, and every verdict on the way.
 func replayed(t *testing.T, c *config.Config, in record.Input) (*Report, []string) {
@@ -115,7 +116,7 @@ func TestPlansGiveTheSameVerdicts(t *testing.T) {
 		t.Errorf("only %q refused anything, so the others were not put to the test", quotas)
 	}
 	for _, overShare := range []bool{true, false} {
-		reason := Reason{"pricing", admission.RateLimited, overShare}
+		reason := Reason{"pricing", reply.RateLimited, overShare}
 		if !slices.ContainsFunc(report.Quotas, func(q Quota) bool { return q.Reason == reason && q.Recorded == q.Replayed }) {
 			t.Errorf("%+v is not among %+v", reason, report.Quotas)
 		}

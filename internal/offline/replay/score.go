@@ -6,6 +6,7 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/observe/record"
+	"graphquota/internal/reply"
 )
 
 const (
@@ -80,7 +81,7 @@ func (s *score) countChange(set refusalSet, by int64) {
 	}
 }
 
-func (s *score) refuse(set *refusalSet, kind refusalSet, r *record.Record, refusal admission.Refusal) {
+func (s *score) refuse(set *refusalSet, kind refusalSet, r *record.Record, refusal reply.Refusal) {
 	if refusal.Code == "" || *set&kind != 0 {
 		return
 	}
@@ -101,7 +102,7 @@ func (s *score) refuse(set *refusalSet, kind refusalSet, r *record.Record, refus
 	}
 }
 
-func reasonOf(refusal admission.Refusal) Reason {
+func reasonOf(refusal reply.Refusal) Reason {
 	return Reason{refusal.Quota, refusal.Code, refusal.OverShare}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/observe/record/recordtest"
 	"graphquota/internal/policy"
@@ -20,6 +21,7 @@ import (
 	"graphquota/internal/router/apollo"
 	"graphquota/internal/router/apollo/pipeline"
 	"graphquota/internal/router/apollo/wiring"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/router/model"
 	"graphquota/internal/store/memory"
 	"graphquota/internal/testbed"
@@ -61,8 +63,8 @@ func (w *world) serve(c *config.Config) *world {
 	shared := memory.New(memory.DefaultCapacity)
 	for i := range 3 {
 		recorder := recordtest.New(w.t, c.Policy)
-		adapter := apollo.NewAdapter(apollo.Options{Engine: admission.New(c, admission.Options{
-			Instance: memory.New(memory.DefaultCapacity), Environment: shared, InstanceID: fmt.Sprint(i),
+		adapter := apollo.NewAdapter(coprocessor.Options{Engine: admission.New(c, admission.Options{
+			Options:   limiter.Options{Instance: memory.New(memory.DefaultCapacity), Environment: shared, InstanceID: fmt.Sprint(i)},
 			Recording: true, Observers: []admission.Observer{recorder, w},
 		})})
 		w.recorders = append(w.recorders, recorder)
@@ -74,14 +76,14 @@ func (w *world) serve(c *config.Config) *world {
 	return w
 }
 
-func (w *world) Observe(event *admission.Event) { w.verdicts = append(w.verdicts, describe(event)) }
+func (w *world) Observe(event *admission.Result) { w.verdicts = append(w.verdicts, describe(event)) }
 
 // describe includes the balances, which show a lost refund or lease long before a decision does.
-func describe(event *admission.Event) string {
+func describe(event *admission.Result) string {
 	v := &event.Verdict
 	text := fmt.Appendln(nil, event.Step, event.Ticket.Caller.ID, v.Code, v.Quota, v.OverShare, v.RetryAfter, v.Shadow.Code, v.Shadow.Quota, v.Shadow.RetryAfter)
 	for _, balance := range v.Balances {
-		text = fmt.Appendln(text, balance.Name, balance.Remaining)
+		text = fmt.Appendln(text, balance.Rule.Name, balance.Remaining)
 	}
 	return string(text)
 }

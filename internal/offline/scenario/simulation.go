@@ -11,6 +11,7 @@ import (
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router/model"
@@ -55,9 +56,9 @@ func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build m
 	var engine *admission.Engine
 	for i := range scenario.Replicas {
 		if id := fmt.Sprint("replica-", i+1); i < scenario.Sidecars() {
-			engine = admission.New(c, admission.Options{
+			engine = admission.New(c, admission.Options{Options: limiter.Options{
 				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Grants: s.grants.Set,
-			})
+			}})
 		}
 		router, err := build(model.Setup{Config: c, Engine: engine, Now: s.clock})
 		if err != nil {

@@ -3,157 +3,173 @@
 package apollo
 
 import (
-	"context"
-	"fmt"
-	"sync"
+	"bytes"
+	"errors"
 	"sync/atomic"
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/jsonscan"
-	"graphquota/internal/overload"
+	"graphquota/internal/graphql/operation"
+	"graphquota/internal/reply"
 	"graphquota/internal/router"
+	"graphquota/internal/router/coprocessor"
 )
 
-// Options are the parts of an Adapter. Only Engine is required.
-type Options struct {
-	Engine  *admission.Engine
-	Monitor router.Monitor
+// NewAdapter returns the adapter for one version of a policy.
+func NewAdapter(options coprocessor.Options) *coprocessor.Shell {
+	skips, lastBody := skipsFor(options.Engine), new(atomic.Int64)
+	return coprocessor.NewShell(options, operation.Apollo, func(x *coprocessor.Exchange) coprocessor.Protocol {
+		return &protocol{x: x, skips: &skips, lastBody: lastBody}
+	})
 }
 
-// Adapter answers stage calls under one version of a policy. It is safe for concurrent use.
-type Adapter struct {
-	engine  *admission.Engine
-	monitor router.Monitor
-	skips   skips
+// protocol implements [coprocessor.Protocol].
+type protocol struct {
+	x     *coprocessor.Exchange
+	skips *skips
 	// lastBody is the Unix minute in which a request last came with a body.
-	lastBody atomic.Int64
+	lastBody *atomic.Int64
+	members
+	source schemaSource
 }
 
-// NewAdapter returns an adapter.
-func NewAdapter(options Options) *Adapter {
-	a := &Adapter{engine: options.Engine, monitor: options.Monitor, skips: skipsFor(options.Engine)}
-	if a.monitor == nil {
-		a.monitor = router.NoMonitor{}
-	}
-	return a
+// members is what only this router's calls have.
+type members struct {
+	stage Stage
+	// atRequest is true if the reply must have `control`. At a response stage it must not, as "continue"
+	// would set the client's status to 200.
+	atRequest                                        bool
+	path, queryPlan, serviceName, subgraphCall, next jsonscan.Value
+	// fetch is that of a fetch's stage, once it has been read.
+	fetch admission.Fetch
 }
 
-// exchange is one stage call being answered.
-type exchange struct {
-	*Adapter
-	payload payload
-	call    admission.Call
-	result  *admission.Result
-	reply   jsonscan.Writer
+func (p *protocol) Reset() { p.members = members{} }
 
-	// noDeadline stands in for the Work of a call that has none.
-	noDeadline overload.Work
-	scratch    jsonscan.Writer
-}
-
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
-
-// Reply implements [router.Adapter].
-func (a *Adapter) Reply(ctx context.Context, call router.Call, dst []byte) ([]byte, error) {
-	x := exchanges.Get().(*exchange)
-	x.Adapter, x.reply.Text, x.result, x.noDeadline = a, dst, &router.NothingDecided, overload.Work{}
-	x.payload = payload{context: contextEntries{all: x.payload.context.all[:0]}}
-	if call.Work == nil {
-		call.Work = &x.noDeadline
-	}
-	x.call.Context, x.call.Now, x.call.Work = ctx, call.Now, call.Work
-
-	if call.Reading == router.Whole && !router.MayScan(ctx, a, call, jsonscan.ScanSteps(call.Payload)) {
-		call.Reading = router.NoRoom
-	}
-	if err := x.payload.decode(call.Payload, call.Reading == router.Whole); err != nil {
-		return dst, err
-	}
-	x.reply.Literal(`{"version":1,"stage":`).QuotedBytes(x.payload.stageName)
-	x.answer(call.Reading)
-	x.call.Work.EndTurn()
-	a.monitor.Answered(ctx, x.payload.stage.String(), call.Now, x.result)
-
-	text := x.reply.Literal("}").Text
-	if len(call.Payload) <= overload.SmallCall && len(text) <= overload.SmallCall {
-		exchanges.Put(x)
-	}
-	return text, nil
-}
-
-// Identify implements [router.Identifier].
-func (a *Adapter) Identify(ctx context.Context, call router.Call) {
-	if headers, entries := router.SenderOf(call.Payload); entries != nil {
-		ends, scanner := payload{headers: headers}, jsonscan.Scan(entries)
-		ends.context.decode(&scanner)
-		origin := ends.origin()
-		a.engine.Resume(&admission.Call{Context: ctx, Now: call.Now, Work: call.Work}, &origin)
+func (p *protocol) Member(key []byte, s *jsonscan.Scanner) {
+	switch string(key) {
+	case "path":
+		p.path = s.Value()
+	case "queryPlan":
+		p.queryPlan = s.Value()
+	case "serviceName":
+		p.serviceName = s.Value()
+	case "subgraphRequestId":
+		p.subgraphCall = s.Value()
+	case "statusCode":
+		p.x.Status = s.Value()
+	case "hasNext":
+		p.next = s.Value()
 	}
 }
 
-// answer writes what follows the envelope, whatever goes wrong.
-func (x *exchange) answer(reading router.Reading) {
-	stage, envelope := x.payload.stage, len(x.reply.Text)
-	defer func() {
-		if cause := recover(); cause != nil {
-			x.monitor.Panicked(fmt.Errorf("answering %s: %v", stage, cause))
-			x.reply.Text = x.reply.Text[:envelope]
-			if result := x.engine.AfterPanic(&x.call); x.payload.atRequest() {
-				x.conclude(result, admission.Fetch{})
+func (p *protocol) Begin(stage []byte) error {
+	if len(stage) == 0 {
+		return errors.New(`"stage" is missing: only a router's coprocessor calls are answered here`)
+	}
+	p.stage, p.atRequest = stageNamed(stage), bytes.HasSuffix(stage, []byte("Request"))
+	p.x.Reply.Literal(`{"version":1,"stage":`).QuotedBytes(stage)
+	return nil
+}
+
+func (p *protocol) Stage() string { return p.stage.String() }
+
+func (p *protocol) Setting(field string) string { return p.stage.setting(field) }
+
+func (p *protocol) Answer(problem error) {
+	x := p.x
+	switch needed := p.isNeeded(); {
+	case problem != nil && p.stage <= ConnectorRequest && (needed || errors.Is(problem, router.ErrTooLarge)):
+		p.unread(problem)
+	case problem != nil || !needed:
+		// A response that was not read passes unchanged, and its leases expire.
+		p.Conclude(x.Result)
+	case p.stage == RouterRequest:
+		p.routerRequest()
+	case p.stage == SupergraphRequest:
+		p.supergraphRequest()
+	case p.stage == ExecutionRequest:
+		p.executionRequest()
+	case p.stage == SubgraphRequest || p.stage == ConnectorRequest:
+		p.fetchRequest()
+	case p.stage == SubgraphResponse || p.stage == ConnectorResponse:
+		p.fetchResponse()
+	case p.stage == SupergraphResponse:
+		p.supergraphResponse()
+	case p.stage == RouterResponse:
+		p.routerResponse()
+	}
+}
+
+// isNeeded reports whether the policy has anything to do at the call's stage.
+func (p *protocol) isNeeded() bool {
+	engine := p.x.Engine
+	switch needs := engine.Needs(); p.stage {
+	case ExecutionRequest:
+		return needs.Plan
+	case SubgraphRequest, ConnectorRequest:
+		return engine.WatchesFetches()
+	case SubgraphResponse, ConnectorResponse:
+		return needs.FetchLeases
+	case SupergraphResponse:
+		return engine.WatchesFetches() || needs.Refund || needs.Leases
+	case RouterResponse:
+		return needs.Leases || needs.Refund
+	default:
+		return p.stage != OtherStage
+	}
+}
+
+// unread answers the call of a request stage that could not be read.
+func (p *protocol) unread(problem error) {
+	switch x := p.x; p.stage {
+	case RouterRequest:
+		p.conclude(x.Engine.UnreadRequest(&x.Call, problem), func() {
+			// The ticket tells the later stages that shadow quotas have nothing more to count.
+			if x.Engine.WatchesFetches() {
+				x.WriteTicket()
 			}
-		}
-	}()
-
-	switch step := stages[stage].step; {
-	case reading == router.TooLarge && stage <= ConnectorRequest:
-		x.conclude(x.engine.TooLarge(&x.call, router.ErrTooLarge), admission.Fetch{})
-	case stage == OtherStage || !x.engine.Wants(step):
-		if x.payload.atRequest() {
-			x.proceed(nil)
-		}
-	case reading != router.Whole && stage <= ConnectorRequest:
-		x.conclude(x.engine.Busy(&x.call, step), admission.Fetch{})
-	case reading != router.Whole:
-		// A response passes unchanged, and its leases expire.
-	case stage == RouterRequest:
-		x.routerRequest()
-	case stage == SupergraphRequest:
-		x.supergraphRequest()
-	case stage == ExecutionRequest:
-		x.executionRequest()
-	case stage == SubgraphRequest || stage == ConnectorRequest:
-		x.fetchRequest()
-	case stage == SubgraphResponse || stage == ConnectorResponse:
-		x.fetchResponse()
-	case stage == SupergraphResponse:
-		x.supergraphResponse()
-	case stage == RouterResponse:
-		x.routerResponse()
+		})
+	case SupergraphRequest:
+		p.conclude(x.Engine.UnreadEntry(&x.Call, problem), func() { p.dropSchemaIf(x.Engine.Needs().Schema) })
+	default:
+		p.Conclude(x.Engine.UnreadFetch(&x.Call, problem))
 	}
 }
 
-// ticket is what the request's earlier steps left in the context.
-func (x *exchange) ticket() admission.Ticket {
-	origin := x.payload.origin()
-	return x.engine.Resume(&x.call, &origin)
+func (p *protocol) Conclude(result *admission.Result) { p.conclude(result, func() {}) }
+
+// conclude refuses the call, or lets it go on with the context entries that writeEntries adds.
+func (p *protocol) conclude(result *admission.Result, writeEntries func()) {
+	x := p.x
+	switch x.Result = result; {
+	case !p.atRequest:
+	case !result.Refused():
+		p.proceed(writeEntries)
+	case p.stage == SubgraphRequest || p.stage == ConnectorRequest:
+		// The router drops a fetch's status and headers, so SupergraphResponse makes them from the error.
+		x.SetStatus(result.Code.Status())
+		writeFetchRefusal(x.Reply.Literal(`,"body":`), &result.Refusal, p.fetch)
+	case p.stage == RouterRequest:
+		// At this stage a body is a string.
+		reply.WriteResponse(&x.Scratch, &result.Refusal, &result.Report)
+		x.OpenRefusal().QuotedBytes(x.Scratch.Text)
+	case result.Ticket.FirstOfBatch():
+		// The router gives a whole batch the status of its first entry, though the others have run.
+		x.SetStatus(200)
+		reply.WriteResponse(x.Reply.Literal(`,"body":`), &result.Refusal, &result.Report)
+	default:
+		reply.WriteResponse(x.OpenRefusal(), &result.Refusal, &result.Report)
+	}
 }
 
-// note keeps a step's result for the monitor, and reports the setting behind its fault.
-func (x *exchange) note(result *admission.Result) {
-	x.result = result
-	if result.Fault&admission.NoContext != 0 {
-		x.lacks("context")
-	}
-	if result.Fault&admission.NoHeaders != 0 {
-		x.lacks("headers")
-	}
-	if result.Fault&admission.NoBody != 0 {
-		x.lacks("body")
-	}
-	if result.Fault&admission.NotPricedLate != 0 {
-		x.monitor.Miswired(SupergraphRequest.setting("condition"))
+func (p *protocol) proceed(writeEntries func()) {
+	w := p.x.Reply.Literal(`,"control":"continue"`)
+	withoutContext := len(w.Text)
+	w.Literal(`,"context":{"entries":{`).Literal(p.skips[p.stage])
+	if writeEntries(); w.Text[len(w.Text)-1] == '{' {
+		w.Text = w.Text[:withoutContext]
+	} else {
+		w.Literal("}}")
 	}
 }
-
-// lacks reports that this stage's call is without a field that the policy needs.
-func (x *exchange) lacks(field string) { x.monitor.Miswired(x.payload.stage.setting(field)) }

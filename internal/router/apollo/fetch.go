@@ -2,50 +2,82 @@ package apollo
 
 import (
 	"bytes"
+	"encoding/json"
 	"strings"
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/graphql/operation"
 )
 
+// admittedFetch is the value of a key that begins with keyFetch.
+type admittedFetch struct {
+	admission.Fetch
+	// Began is in Unix microseconds.
+	Began int64 `json:"began"`
+}
+
 // fetchRequest admits a call to a subgraph or a connector.
-func (x *exchange) fetchRequest() {
-	ticket, fetch := x.ticket(), x.readFetch()
-	if x.payload.stage == SubgraphRequest {
-		if x.engine.Needs().Entities && !x.payload.body.Present() {
-			x.lacks("body")
-		}
-		fetch.Entities = x.countEntities()
+func (p *protocol) fetchRequest() {
+	x, ticket := p.x, p.ticket()
+	if p.readFetch(); p.stage == SubgraphRequest {
+		x.LacksIf(x.Engine.Needs().Entities && !x.Body.Present(), "body")
+		p.fetch.Entities = p.countEntities()
 	}
-	x.conclude(x.engine.AdmitFetch(&x.call, ticket, fetch), fetch)
+	p.checkTicket(&ticket)
+	p.conclude(x.Engine.AdmitFetch(&x.Call, ticket, p.fetch), func() {
+		text, _ := json.Marshal(admittedFetch{p.fetch, x.Call.Now.UnixMicro()}) // Strings and numbers always encode.
+		x.Reply.Key(p.fetchKey(&ticket)).Raw(text)
+	})
 }
 
 // fetchResponse frees the leases of a fetch that has been answered.
-func (x *exchange) fetchResponse() { x.note(x.engine.EndFetch(&x.call, x.ticket(), x.readFetch())) }
+func (p *protocol) fetchResponse() {
+	x, ticket := p.x, p.ticket()
+	p.readFetch()
+	x.LacksIf(!x.HasTicket(), "context")
+	began, _ := x.Context.Get(p.fetchKey(&ticket)).Get("began").Int()
+	x.Result = x.Engine.EndFetch(&x.Call, ticket, p.fetch, x.Answer(began))
+}
 
-func (x *exchange) readFetch() admission.Fetch {
-	p := &x.payload
-	if !p.serviceName.Present() {
-		x.lacks("service_name")
+func (p *protocol) fetchKey(ticket *admission.Ticket) string {
+	if ticket.Operation.Kind == operation.Subscription {
+		return keyFetch + p.fetch.Subgraph // A key for each event's fetch would grow without end.
 	}
-	fetch := admission.Fetch{ID: p.subgraphCall.Text(), Subgraph: p.serviceName.Text()}
-	if fetch.Connector = p.stage == ConnectorRequest || p.stage == ConnectorResponse; fetch.Connector {
-		fetch.Subgraph, _, _ = strings.Cut(fetch.Subgraph, ".")
+	return keyFetch + p.fetch.ID
+}
+
+func (p *protocol) readFetch() {
+	p.x.LacksIf(!p.serviceName.Present(), "service_name")
+	p.fetch = admission.Fetch{ID: p.subgraphCall.Text(), Subgraph: p.serviceName.Text()}
+	if p.fetch.Connector = p.stage == ConnectorRequest || p.stage == ConnectorResponse; p.fetch.Connector {
+		p.fetch.Subgraph, _, _ = strings.Cut(p.fetch.Subgraph, ".")
 	}
 	// Connector calls have no id of their own.
-	if fetch.ID == "" {
-		fetch.ID = p.id.Text() + "/" + fetch.Subgraph
+	if p.fetch.ID == "" {
+		p.fetch.ID = p.x.ID.Text() + "/" + p.fetch.Subgraph
 	}
-	return fetch
+}
+
+// admittedFetches lists the fetches that the context records.
+func (p *protocol) admittedFetches() (fetches []admission.Fetch) {
+	for _, entry := range p.x.Context {
+		var fetch admission.Fetch
+		if bytes.HasPrefix(entry.Key, []byte(keyFetch)) && entry.Value.Present() && json.Unmarshal(entry.Value, &fetch) == nil {
+			fetches = append(fetches, fetch)
+		}
+	}
+	return fetches
 }
 
 // countEntities counts the representations of an entity fetch. A client's own variable may have
 // that name too, so the fetch must also ask for _entities. If the work stops, AdmitFetch sees that.
-func (x *exchange) countEntities() (entities int64) {
-	if !bytes.Contains(x.payload.body, []byte("representations")) || x.call.Work.Spend(3*jsonscan.ScanSteps(x.payload.body)) != nil {
+func (p *protocol) countEntities() (entities int64) {
+	x := p.x
+	if !bytes.Contains(x.Body, []byte("representations")) || x.Call.Work.Spend(3*jsonscan.ScanSteps(x.Body)) != nil {
 		return 0
 	}
-	body := x.payload.body.Index()
+	body := x.Body.Index()
 	if query := body.Get("query"); query.Present() && !bytes.Contains(query, []byte("_entities")) {
 		return 0
 	}

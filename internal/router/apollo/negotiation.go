@@ -18,19 +18,17 @@ var (
 
 // mayFailNegotiation reports whether the router could answer a request with 415 or 406. It gives
 // those responses a new context, so no later stage would hear of the request.
-func (p *payload) mayFailNegotiation() bool {
-	if !p.headers.Present() {
+func (p *protocol) mayFailNegotiation() bool {
+	if !p.x.Headers.Present() {
 		return false
 	}
 	unusual := func(name string, usual *regexp.Regexp, optional bool) bool {
-		header := p.headers.Get(name)
+		header := p.x.Headers.Get(name)
 		if optional && !header.Present() || len(header) > longestUsual {
 			return header.Present()
 		}
 		lines := header.Texts()
 		return lines == nil || slices.ContainsFunc(lines, func(line string) bool { return !usual.MatchString(line) })
 	}
-	return unusual("content-type", usualContentType, p.isGET()) || unusual("accept", usualAccept, true)
+	return unusual("content-type", usualContentType, p.x.MethodIs("GET")) || unusual("accept", usualAccept, true)
 }
-
-func (p *payload) isGET() bool { return string(p.method.Bytes()) == "GET" }

@@ -14,18 +14,18 @@ import (
 const stepsForEachFetch = 20
 
 // executionRequest reserves the fetches of the query plan.
-func (x *exchange) executionRequest() {
-	p, ticket := &x.payload, x.ticket()
-	if !p.queryPlan.Present() {
-		x.lacks("query_plan")
-		x.proceed(nil)
+func (p *protocol) executionRequest() {
+	x, ticket := p.x, p.ticket()
+	if x.LacksIf(!p.queryPlan.Present(), "query_plan"); !p.queryPlan.Present() {
+		p.Conclude(x.Result)
 		return
 	}
+	p.checkTicket(&ticket)
 	var fetches []admission.Fetch
-	for _, service := range plannedServices(x.call.Work, p.queryPlan, p.body) {
-		fetches = append(fetches, plannedFetch(service, x.engine.Subgraphs()))
+	for _, service := range plannedServices(x.Call.Work, p.queryPlan, x.Body) {
+		fetches = append(fetches, plannedFetch(service, x.Engine.Schemas().Latest().Subgraphs()))
 	}
-	x.conclude(x.engine.Reserve(&x.call, ticket, fetches), admission.Fetch{})
+	p.conclude(x.Engine.Reserve(&x.Call, ticket, fetches), x.WriteTicket)
 }
 
 // planReader reads a plan in one pass.

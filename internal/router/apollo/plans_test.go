@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/admission"
+	"graphquota/internal/caller"
+	"graphquota/internal/router/coprocessor"
 )
 
 const allowance = "for_instance: {q: {by: [caller], rules: [{cost: 100, per: 1h, algorithm: fixed_window}]}}\n"
@@ -28,8 +29,8 @@ func TestAClientIsToldItsCost(t *testing.T) {
 	r := newRig(t, allowance+"cost: {refund: true}\nresponses: {cost: extensions, headers: none}")
 	v := r.visit("a")
 	v.query("{ items(first: 40) { id } }")
-	want(t, "headers", v.entry(admission.KeyHeaders), `{"query-cost":"40"}`)
-	want(t, "extensions", v.entry(admission.KeyExtensions), `{"cost":{"estimated":40,`+quotas+`}}`)
+	want(t, "headers", v.entry(coprocessor.KeyHeaders), `{"query-cost":"40"}`)
+	want(t, "extensions", v.entry(coprocessor.KeyExtensions), `{"cost":{"estimated":40,`+quotas+`}}`)
 
 	reply := v.call("SupergraphResponse", object{"body": object{"data": object{"items": []object{{"id": 1}, {"id": 2}}}, "extensions": object{"own": 1}}})
 	want(t, "measured", string(reply.Body), `{"data":{"items":[{"id":1},{"id":2}]},"extensions":{"own":1,"cost":{"estimated":40,"actual":2,`+quotas+`}}}`)
@@ -49,7 +50,7 @@ func TestAQuoteIsPricedAndSpendsNothing(t *testing.T) {
 	} {
 		v := r.visit(quoted)
 		want(t, "status", v.post(withQuote("{ __typename }", quoted)).status(), 200)
-		want(t, quoted, v.entry(admission.KeyExtensions), `{"quote":`+expected+"}")
+		want(t, quoted, v.entry(coprocessor.KeyExtensions), `{"quote":`+expected+"}")
 		want(t, "left", r.left(quoted), 99)
 	}
 }
@@ -61,9 +62,9 @@ func TestABatchHasOneQuoteAtMost(t *testing.T) {
 		batch.post("[" + strings.Join(entries, ",") + "]")
 		var answered []bool
 		for i, body := range entries {
-			entry := &visit{batch.rig, batch.id + strings.Repeat("'", i), object{KeyRequest: batch.context[KeyRequest]}}
+			entry := &visit{batch.rig, batch.id + strings.Repeat("'", i), object{coprocessor.KeyRequest: batch.context[coprocessor.KeyRequest]}}
 			entry.call("SupergraphRequest", object{"body": json.RawMessage(body)})
-			answered = append(answered, entry.context[admission.KeyExtensions] != nil)
+			answered = append(answered, entry.context[coprocessor.KeyExtensions] != nil)
 		}
 		want(t, "answered", fmt.Sprint(answered), expected)
 	}
@@ -73,7 +74,7 @@ func TestUnderASafelistAQuoteGetsOnlyTheCode(t *testing.T) {
 	r := newRig(t, "graph: {persisted_queries: ../../../e2e/graph/manifest.json, safelist: true}\nresponses: {quotes: true}")
 	v := r.visit("a")
 	want(t, "a bare __typename", v.post(withQuote("{ __typename }", "{ secret }")).status(), 200)
-	want(t, "its quote", v.entry(admission.KeyExtensions), `{"quote":{"code":"OPERATION_NOT_SAFELISTED"}}`)
+	want(t, "its quote", v.entry(coprocessor.KeyExtensions), `{"quote":{"code":"OPERATION_NOT_SAFELISTED"}}`)
 	want(t, "without a quote", r.visit("a").query("{ __typename }").status(), 403)
 	want(t, "more than that", r.visit("a").post(withQuote("{ __schema { types { name } } }", "{ a }")).status(), 403)
 }
@@ -107,16 +108,15 @@ func TestARequestThatTheRouterRejectsGetsItsCostBack(t *testing.T) {
 	}
 }
 
-// costs is a history that adds up cost.
+// costs is an observer that adds up cost.
 type costs struct{ sum int64 }
 
-func (c *costs) Add(_ string, _ time.Time, counts history.Counts) { c.sum += counts.Cost }
-func (c *costs) Unpriced()                                        {}
+func (c *costs) Observe(r *admission.Result) { c.sum += r.Use.Cost }
 
 func TestTheHistoryHearsOfARefundOnce(t *testing.T) {
 	for _, query := range []string{"{ items(first: 40) { id } }", "{ items(first: 40) { ... @defer { id } } }", "subscription { items(first: 40) { id } }"} {
 		history := &costs{}
-		r := newRig(t, allowance+"callers: {account: azp}\ncost: {refund: true}\naccounts: {history: 9d}", func(o *admission.Options) { o.History = history })
+		r := newRig(t, allowance+"store: {url: memory}\ncallers: {account: azp}\ncost: {refund: true}\naccounts: {history: 9d}", func(o *admission.Options) { o.Observers = []admission.Observer{history} })
 		v := r.visit("a")
 		v.query(query)
 		v.context[KeyKind] = "query"
@@ -127,16 +127,16 @@ func TestTheHistoryHearsOfARefundOnce(t *testing.T) {
 }
 
 // serve sends an operation through a router that has the given schema, and says whether the schema was asked for.
-func (r *rig) serve(caller, schema string) (cost string, asked bool) {
-	v := r.visit(caller)
-	v.context[admission.KeySchemaID] = fmt.Sprintf("%x", schema)
+func (r *rig) serve(id, schema string) (cost string, asked bool) {
+	v := r.visit(id)
+	v.context[coprocessor.KeySchemaID] = caller.Digest(schema)
 	v.query("{ report }")
-	if asked = v.context[admission.KeySchemaWanted] != nil; asked {
-		v.context[admission.KeySchema] = schema
+	if asked = v.context[coprocessor.KeySchemaWanted] != nil; asked {
+		v.context[coprocessor.KeySchema] = schema
 		v.call("SupergraphRequest", object{"body": object{"query": "{ report }"}})
-		want(r, "the text stays in the context", v.context[admission.KeySchema] != nil, false)
+		want(r, "the text stays in the context", v.context[coprocessor.KeySchema] != nil, false)
 	}
-	return v.context[admission.KeyHeaders].(object)["query-cost"].(string), asked
+	return v.context[coprocessor.KeyHeaders].(object)["query-cost"].(string), asked
 }
 
 const followsSchema = "graph: {schema_from_router: true}\nresponses: {cost: header}"
@@ -147,12 +147,23 @@ func TestRoutersOnTwoSchemasShareOneSidecar(t *testing.T) {
 	for i, c := range [][2]string{{older, "5true"}, {newer, "70true"}, {older, "5false"}, {"type {", "70true"}, {"type {", "70false"}} {
 		cost, asked := r.serve("a", c[0])
 		want(t, fmt.Sprint("request ", i), fmt.Sprintf("%s%t", cost, asked), c[1])
-		want(t, "a problem", r.engine.SchemaProblem(epoch) != nil, i >= 3)
+		want(t, "a problem", r.engine.Schemas().Problem(epoch) != nil, i >= 3)
 	}
-	want(t, "a minute later", r.engine.SchemaProblem(epoch.Add(61*time.Second)), nil)
+	want(t, "a minute later", r.engine.Schemas().Problem(epoch.Add(61*time.Second)), nil)
 
 	reloaded := newRig(t, followsSchema, func(o *admission.Options) { o.Previous = r.engine })
 	want(t, "after a reload", fmt.Sprint(reloaded.serve("a", older)), "5false")
+}
+
+func TestLargeSchemasAreBoundedInBytes(t *testing.T) {
+	r, schemas := newRig(t, followsSchema), []string{}
+	for weight := range 3 {
+		schemas = append(schemas, fmt.Sprintf("type Query { report: Int @cost(weight: %d) } #%s", 5+weight, strings.Repeat("x", 3<<20)))
+		r.serve("a", schemas[weight])
+	}
+	want(t, "the second newest", fmt.Sprint(r.serve("a", schemas[1])), "6false")
+	want(t, "the oldest has gone, and is not read again at once", fmt.Sprint(r.serve("a", schemas[0])), "7false")
+	want(t, "a problem", r.engine.Schemas().Problem(epoch) != nil, true)
 }
 
 func TestInvalidRequestsCannotKeepASchemaAway(t *testing.T) {
@@ -160,8 +171,8 @@ func TestInvalidRequestsCannotKeepASchemaAway(t *testing.T) {
 	r, asked := newRig(t, followsSchema), 0
 	for range 100 {
 		v := r.visit("hostile")
-		v.context[admission.KeySchemaID] = fmt.Sprintf("%x", schema)
-		if v.query("{ invalid }"); v.context[admission.KeySchemaWanted] != nil {
+		v.context[coprocessor.KeySchemaID] = caller.Digest(schema)
+		if v.query("{ invalid }"); v.context[coprocessor.KeySchemaWanted] != nil {
 			asked++
 		}
 	}
@@ -173,13 +184,13 @@ func TestQuotaHeadersStayValidAndShort(t *testing.T) {
 	policy := "for_instance:\n  huge: {by: [caller], rules: [{cost: 1000000000000000, per: 1m}]}\n"
 	v := newRig(t, policy).visit("a")
 	v.query("{ a }")
-	want(t, "the largest limit", v.context[admission.KeyHeaders].(object)["ratelimit-policy"], any(`"huge.cost.1m";q=999999999999999;qu="cost";w=60`))
+	want(t, "the largest limit", v.context[coprocessor.KeyHeaders].(object)["ratelimit-policy"], any(`"huge.cost.1m";q=999999999999999;qu="cost";w=60`))
 
 	for i := range 1000 {
 		policy += fmt.Sprintf("  q%d: {by: [caller], rules: [{requests: %d, per: 1m}]}\n", i, 1001-i)
 	}
 	v = newRig(t, policy).visit("a")
 	v.query("{ a }")
-	items := strings.Split(v.context[admission.KeyHeaders].(object)["ratelimit"].(string), ", ")
+	items := strings.Split(v.context[coprocessor.KeyHeaders].(object)["ratelimit"].(string), ", ")
 	want(t, "the tightest few", fmt.Sprint(len(items), items[0]), `8"q999.requests.1m";r=1;t=60`)
 }

@@ -52,7 +52,7 @@ func FuzzEveryStageCallGetsAValidReply(f *testing.F) {
 		f.Add(call)
 	}
 	f.Add([]byte(`{"version":1,"stage":"SupergraphResponse","headers":{},"body":{"errors":[{"extensions":{"code":"RATE_LIMITED","graphquota.refusedFetch":{}}}]},` +
-		`"context":{"entries":{"graphquota::request":{"holds":[{"r":"x","n":-1}]},"graphquota::entry":{"op":{"reading":1,"cost":-1}},"graphquota::document":"{}"}}}`))
+		`"context":{"entries":{"graphquota::request":{"v":2,"phase":9,"entryReceipts":[{"rule":"x","amount":-1}],"operation":{"reading":1,"cost":-1}},"graphquota::document":"{}"}}}`))
 	r := newRig(f, everything)
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		r.TB = t

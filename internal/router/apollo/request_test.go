@@ -12,6 +12,7 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/router"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/store/counter"
 )
 
@@ -179,4 +180,36 @@ func TestOnFailureDecidesAfterAPanic(t *testing.T) {
 		want(t, "control", len(reply.Control) > 0, true)
 		want(t, "panics", r.panics, 1)
 	}
+}
+
+func TestARefusalHasTheMediaTypeThatTheClientAsksFor(t *testing.T) {
+	const plain, graphQL = "application/json", "application/graphql-response+json"
+	r := newRig(t, "caps: {depth: 1}")
+	for accept, expected := range map[string]string{
+		"*/*": plain, plain: plain, graphQL: graphQL, graphQL + ", " + plain + ";q=0.9": graphQL, graphQL + ";q=0.5, " + plain: plain,
+		"multipart/mixed;deferSpec=20220824,Application/GraphQL-Response+JSON; charset=utf-8": graphQL, graphQL + ";q=0": plain,
+	} {
+		refusal := r.visit("a").call("RouterRequest", object{"body": `{"query":"{ a { b } }"}`, "headers": object{"accept": []string{accept}}})
+		want(t, accept, refusal.Headers["content-type"][0], expected)
+
+		late := r.visit("a")
+		late.call("RouterRequest", object{"body": `{}`, "headers": object{"accept": []string{accept}}})
+		want(t, accept+", for a later stage", late.context[KeyRefusalType] == graphQL, expected == graphQL)
+	}
+}
+
+func TestAWiringThatSendsNoBodyRefusesNothing(t *testing.T) {
+	v := newRig(t, costBudget+"\ncaps: {depth: 1}").visit("a")
+	want(t, "at first", v.call("RouterRequest", object{"method": "POST"}).status(), 200)
+	want(t, "without the text", v.call("SupergraphRequest", nil).status(), 200)
+	want(t, "reported", strings.Join(v.missing, " "), "coprocessor.router.request.body coprocessor.supergraph.request.body")
+}
+
+func TestATicketOfAnotherVersionFailsNoRequest(t *testing.T) {
+	v := newRig(t, everything).visit("a")
+	v.context[coprocessor.KeyRequest] = object{"id": "x", "caller": object{"id": "b"}, "holds": []object{{"r": "x", "n": 1}}}
+	for _, stage := range []string{"SupergraphRequest", "ExecutionRequest", "SubgraphRequest", "SubgraphResponse", "SupergraphResponse", "RouterResponse"} {
+		want(t, stage, v.call(stage, object{"body": object{}, "queryPlan": object{}, "serviceName": "orders"}).status(), 200)
+	}
+	want(t, "wiring faults", len(v.missing), 0)
 }

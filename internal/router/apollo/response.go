@@ -2,60 +2,116 @@ package apollo
 
 import (
 	"bytes"
+	"net/http"
 	"slices"
 	"strings"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/graphql"
+	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/router/coprocessor"
 )
 
-// supergraphResponse settles an operation.
-func (x *exchange) supergraphResponse() {
-	p, part := &x.payload, admission.WholeResponse
-	if p.hasNext.True() {
-		part = admission.EarlierPart
-	} else if p.hasNext.Present() {
-		part = admission.LastPart
+// supergraphResponse settles an operation, and shows the client any fetch that was refused. A response that
+// gets no turn passes unchanged, and only its leases are freed.
+func (p *protocol) supergraphResponse() {
+	x, ticket := p.x, p.ticket()
+	x.LacksIf(!x.HasTicket() && (x.Engine.WatchesFetches() || !x.HasContext), "context")
+	x.LacksIf(!x.Body.Present(), "body")
+	result := x.Engine.Settle(&x.Call, ticket, p.readResponse(&ticket))
+	x.Result = result
+
+	body := x.Body
+	revealed := result.Ending.Refused && x.Call.Work.Spend(rewriteSteps(body)) == nil
+	if revealed {
+		body = revealRefusals(body, result.FetchRefusal.RetryAfter)
 	}
-	settlement := x.engine.Settle(&x.call, x.ticket(), admission.Response{Body: p.body, Part: part, Status: p.status()})
-	x.note(settlement.Result)
-	if settlement.Body != nil {
-		x.reply.Literal(`,"body":`).Raw(settlement.Body)
+	if x.Engine.Needs().CostExtension && result.Ending.Measured && x.Call.Work.Spend(2*jsonscan.ScanSteps(body)) == nil {
+		graphql.OpenExtensions(x.Reply.Literal(`,"body":`), body, func(key string) bool { return key == "cost" })
+		x.WriteActualCost(&x.Reply)
+		x.Reply.Literal("}}")
+	} else if revealed {
+		x.Reply.Literal(`,"body":`).Raw(body)
 	}
-	statusHasLeft := p.hasNext.Present() && !p.headers.Present() && !p.statusCode.Present()
-	if refusal := &settlement.FetchRefusal; refusal.Code != "" && !statusHasLeft {
-		x.setStatus(refusal.Code.Status())
-		x.replaceHeaders(refusal.RetryAfter)
+	statusHasLeft := p.next.Present() && !x.Headers.Present() && !x.Status.Present()
+	if revealed && result.RefusesResponse() && !statusHasLeft {
+		x.SetStatus(result.FetchRefusal.Code.Status())
+		p.replaceHeaders()
 	}
+}
+
+// readResponse says how an operation ended, from its response or from one part of that.
+func (p *protocol) readResponse(ticket *admission.Ticket) *admission.Response {
+	x, needs, inParts := p.x, p.x.Engine.Needs(), p.next.Present()
+	response, err := graphql.ReadResponse(x.Call.Work, x.Body)
+	refusal, refused := findRefusals(x.Call.Work, x.Body, &response)
+	settled := &admission.Response{Answer: x.Answer(ticket.Arrived), FetchRefusal: refusal}
+	settled.Refused, settled.More = refusal.Refused(), p.next.True()
+	// A fetch that fails has no SubgraphResponse. It may have failed in an earlier part, or in a body that we could not read.
+	if response.HasErrors || needs.FetchLeases && (inParts && !settled.More || err != nil) {
+		settled.Fetches = p.admittedFetches()
+	}
+	// A wiring that only reserves fetches does not show them one by one.
+	unseen := ticket.Phase == admission.Reserved && !needs.Entities && !needs.FetchLeases
+	settled.Ran = len(settled.Fetches) > 0 || inParts || err != nil || response.HasValues() || unseen
+	if settled.Fetches = append(settled.Fetches, refused...); !inParts {
+		x.Weigh(settled, &response)
+	}
+	x.Call.Work.EndTurn()
+	return settled
 }
 
 // replaceHeaders gives the response a refusal's headers. Headers in a reply replace all others, so
 // the response's own are sent back with ours.
-func (x *exchange) replaceHeaders(retryAfter int64) {
-	if !x.payload.headers.Present() {
-		x.lacks("headers")
+func (p *protocol) replaceHeaders() {
+	x := p.x
+	if x.LacksIf(!x.Headers.Present(), "headers"); !x.Headers.Present() {
 		return
 	}
-	w := x.reply.Literal(`,"headers":{`)
-	for name, lines := range x.payload.headers.Members() {
-		if string(name) != "retry-after" && (!x.result.HasQuotaHeaders() || !bytes.Contains(name, []byte("ratelimit"))) {
-			w.Key(string(name)).Raw(lines)
+	x.Reply.Literal(`,"headers":{`)
+	for name, lines := range x.Headers.Members() {
+		if string(name) != "retry-after" && (!x.Result.HasQuotaHeaders() || !bytes.Contains(name, []byte("ratelimit"))) {
+			x.Reply.Key(string(name)).Raw(lines)
 		}
 	}
-	x.result.WriteHeaders(w, retryAfter)
-	w.Literal("}")
+	x.WriteHeaderLines(x.Result.FetchRefusal.RetryAfter)
+	x.Reply.Literal("}")
 }
 
-// routerResponse ends a request.
-func (x *exchange) routerResponse() {
-	p := &x.payload
-	headers, delivery := p.headers, admission.DeliveredWhole
-	isMultipart := func(line string) bool { return strings.HasPrefix(line, "multipart/") }
-	if !headers.Present() {
-		delivery = admission.DeliveryUnknown
-	} else if slices.ContainsFunc(headers.Get("content-type").Texts(), isMultipart) {
-		delivery = admission.DeliveredInParts
+// routerResponse ends a request, unless its response has only begun.
+func (p *protocol) routerResponse() {
+	x, ticket, held := p.x, p.ticket(), p.x.Context.Get(KeyHeld)
+	if !x.HasTicket() {
+		x.LacksIf(held.Present() || !x.HasContext, "context")
+		return
 	}
-	x.note(x.engine.EndRequest(&x.call, x.ticket(), admission.HTTPResponse{
-		Delivery: delivery, Status: p.status(), Body: p.body, EndedBeforeSettle: !p.context.kind.Present(),
-	}))
+	if string(held) == heldByStream {
+		x.LacksIf(!x.Headers.Present(), "headers")
+		if slices.ContainsFunc(x.Headers.Get("content-type").Texts(), func(line string) bool { return strings.HasPrefix(line, "multipart/") }) {
+			return
+		}
+	}
+	answer := x.Answer(ticket.Arrived)
+	x.Result = x.Engine.EndRequest(&x.Call, ticket, answer.Status == http.StatusBadRequest && p.wasRejected(), answer)
+}
+
+// wasRejected reports whether the router ran nothing of a request, and SupergraphResponse has not said so.
+func (p *protocol) wasRejected() bool {
+	// The router names the operation's kind once it has found it valid. Only then does SupergraphResponse follow.
+	x, valid := p.x, p.operationKind().Present()
+	switch {
+	case !x.Engine.Needs().Refund || valid && x.Context.Get(coprocessor.KeySettle).Present():
+		return false
+	case !x.Body.Present():
+		return !valid
+	case x.Call.Work.Spend(jsonscan.CopySteps(x.Body)) != nil:
+		return false
+	}
+	defer x.Call.Work.EndTurn()
+	text := x.Body
+	if text.Kind() == jsonscan.String {
+		text = text.Bytes()
+	}
+	body, err := graphql.ReadResponse(x.Call.Work, text)
+	return err == nil && body.HasErrors && body.Data == nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/overload"
+	"graphquota/internal/router/coprocessor"
 )
 
 const protected = `for_instance:
@@ -97,7 +98,7 @@ func TestTheStatusStaysWhereARetryWouldRepeatWork(t *testing.T) {
 func TestARefundIsMeasuredFromTheResponse(t *testing.T) {
 	v := newRig(t, "cost: {refund: true}\n"+costBudget).visit("a")
 	v.post(`{"query":"query($n: Int, $p: String) { x: a(first: $n, p: $p) { b } }","variables":{"n":100,"p":"secret"}}`)
-	want(t, "asks for the response", v.context[KeySettle] == true, true)
+	want(t, "asks for the response", v.context[coprocessor.KeySettle] == true, true)
 	want(t, "keeps other variables", strings.Contains(v.context["graphquota::document"].(string), "secret"), false)
 	for range 2 {
 		v.respond(object{"data": json.RawMessage(`{"x":[{"b":1},{"b":2},{"b":3}]}`)})

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/store/memory"
 )
 
@@ -24,7 +26,8 @@ var epoch = time.Unix(1_800_000_000, 0)
 // rig is an adapter on a stopped clock, and its monitor.
 type rig struct {
 	testing.TB
-	*Adapter
+	*coprocessor.Shell
+	engine   *admission.Engine
 	missing  []string
 	panics   int
 	requests int
@@ -46,12 +49,12 @@ func newRig(t testing.TB, text string, changes ...func(*admission.Options)) *rig
 		t.Fatal(err)
 	}
 	counts := memory.New(100_000)
-	options := admission.Options{Instance: counts, Environment: counts}
+	options := admission.Options{Options: limiter.Options{Instance: counts, Environment: counts}}
 	for _, change := range changes {
 		change(&options)
 	}
-	r := &rig{TB: t, sender: context.Background()}
-	r.Adapter = NewAdapter(Options{Engine: admission.New(loaded, options), Monitor: r})
+	r := &rig{TB: t, sender: context.Background(), engine: admission.New(loaded, options)}
+	r.Shell = NewAdapter(coprocessor.Options{Engine: r.engine, Monitor: r})
 	return r
 }
 
@@ -132,13 +135,13 @@ func (v *visit) fetch(subgraph string) answer {
 
 // left is what a caller has of the policy's first personal rule.
 func (r *rig) left(caller string) int64 {
-	var lookup admission.Lookup
+	var lookup limiter.Lookup
 	lookup.Caller.ID = caller
 	now := epoch
 	if r.guard != nil {
 		now = time.Now()
 	}
-	return r.engine.Balances(context.Background(), now, lookup).Lines[0].Remaining
+	return r.engine.Limiter().Balances(context.Background(), now, lookup).Lines[0].Remaining
 }
 
 func want[T comparable](t testing.TB, what string, got, want T) {

@@ -26,12 +26,12 @@ func skipsFor(engine *admission.Engine) (s skips) {
 		}
 		s[stage] += member
 	}
-	if engine.Wants(admission.StepAdmitFetch) {
+	if engine.WatchesFetches() {
 		add(ExecutionRequest, `"`+KeySkipFetchRequests+`":false`)
 	} else {
 		add(RouterRequest, `"`+KeySkipFetchRequests+`":true`)
 	}
-	if engine.Wants(admission.StepEndFetch) {
+	if engine.Needs().FetchLeases {
 		add(ExecutionRequest, `"`+KeySkipFetchResponses+`":false`)
 		add(SubgraphRequest, `"`+KeySkipFetchResponses+`":false`)
 	} else {

@@ -2,8 +2,6 @@ package apollo
 
 import (
 	"slices"
-
-	"graphquota/internal/admission"
 )
 
 // Stage is a point at which the router calls a coprocessor.
@@ -25,22 +23,21 @@ const (
 
 type stageFacts struct {
 	name string
-	step admission.Step
 	// setting is where router.yaml wires the stage, and fields what the sidecar may need of it.
 	setting string
 	fields  []string
 }
 
 var stages = [...]stageFacts{
-	RouterRequest:      {"RouterRequest", admission.StepAdmit, "router.request", []string{"context", "body", "path", "headers"}},
-	SupergraphRequest:  {"SupergraphRequest", admission.StepPriceLate, "supergraph.request", []string{"context", "body", "condition"}},
-	ExecutionRequest:   {"ExecutionRequest", admission.StepReserve, "execution.request", []string{"context", "query_plan"}},
-	SubgraphRequest:    {"SubgraphRequest", admission.StepAdmitFetch, "subgraph.all.request", []string{"context", "service_name", "body"}},
-	ConnectorRequest:   {"ConnectorRequest", admission.StepAdmitFetch, "connector.all.request", []string{"context", "service_name"}},
-	SubgraphResponse:   {"SubgraphResponse", admission.StepEndFetch, "subgraph.all.response", []string{"context", "service_name"}},
-	ConnectorResponse:  {"ConnectorResponse", admission.StepEndFetch, "connector.all.response", []string{"context", "service_name"}},
-	SupergraphResponse: {"SupergraphResponse", admission.StepSettle, "supergraph.response", []string{"context", "body", "headers"}},
-	RouterResponse:     {"RouterResponse", admission.StepEndRequest, "router.response", []string{"context", "headers"}},
+	RouterRequest:      {"RouterRequest", "router.request", []string{"context", "body", "path", "headers"}},
+	SupergraphRequest:  {"SupergraphRequest", "supergraph.request", []string{"context", "body", "condition"}},
+	ExecutionRequest:   {"ExecutionRequest", "execution.request", []string{"context", "query_plan"}},
+	SubgraphRequest:    {"SubgraphRequest", "subgraph.all.request", []string{"context", "service_name", "body"}},
+	ConnectorRequest:   {"ConnectorRequest", "connector.all.request", []string{"context", "service_name"}},
+	SubgraphResponse:   {"SubgraphResponse", "subgraph.all.response", []string{"context", "service_name"}},
+	ConnectorResponse:  {"ConnectorResponse", "connector.all.response", []string{"context", "service_name"}},
+	SupergraphResponse: {"SupergraphResponse", "supergraph.response", []string{"context", "body", "headers"}},
+	RouterResponse:     {"RouterResponse", "router.response", []string{"context", "headers"}},
 	OtherStage:         {name: "other"},
 }
 

@@ -11,19 +11,24 @@ import (
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/grants"
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/store/memory"
 )
 
 type object = map[string]any
 
-// reply is a reply as the router reads it.
-type reply struct {
+var epoch = time.Unix(1_800_000_000, 0)
+
+// answer is a reply as the router reads it.
+type answer struct {
 	Version int
 	Control json.RawMessage
 	Headers map[string][]string
@@ -31,7 +36,7 @@ type reply struct {
 	Context map[string]json.RawMessage
 }
 
-func (r reply) status() int {
+func (r answer) status() int {
 	control := struct{ Break int }{200}
 	_ = json.Unmarshal(r.Control, &control) // "continue" leaves the default.
 	return control.Break
@@ -40,10 +45,12 @@ func (r reply) status() int {
 // rig is an adapter on a stopped clock, its monitor, and its verifier of tokens.
 type rig struct {
 	testing.TB
-	*Adapter
+	*coprocessor.Shell
 	router.NoMonitor
 	calls         int
 	missing, gaps []string
+	policy        *policy.Policy
+	grants        *grants.Manager
 }
 
 func (r *rig) Miswired(setting string) { r.missing = append(r.missing, setting) }
@@ -65,15 +72,18 @@ func newRig(t testing.TB, text string) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, counts := &rig{TB: t}, memory.New(1000)
-	engine := admission.New(loaded, admission.Options{Instance: counts, Environment: counts, Tokens: r})
-	r.Adapter = NewAdapter(Options{Engine: engine, Monitor: r, OnUnsupported: func(parts string) { r.gaps = append(r.gaps, parts) }})
+	r, counts := &rig{TB: t, policy: loaded.Policy, grants: grants.NewManager(grants.NewMemory())}, memory.New(1000)
+	if err := r.grants.Refresh(t.Context(), epoch); err != nil {
+		t.Fatal(err)
+	}
+	engine := admission.New(loaded, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts, Grants: r.grants.Set}, Tokens: r})
+	r.Shell = NewAdapter(coprocessor.Options{Engine: engine, Monitor: r}, func(parts string) { r.gaps = append(r.gaps, parts) })
 	return r
 }
 
-func (r *rig) answer(payload []byte, reading router.Reading) (got reply) {
+func (r *rig) answer(payload []byte, reading router.Reading) (got answer) {
 	r.Helper()
-	text, err := r.Reply(context.Background(), router.Call{Now: time.Unix(1_800_000_000, 0), Payload: payload, Reading: reading}, nil)
+	text, err := r.Reply(context.Background(), router.Call{Now: epoch, Payload: payload, Reading: reading}, nil)
 	if err != nil || json.Unmarshal(text, &got) != nil || got.Version != 1 || got.Control == nil {
 		r.Fatalf("got %s and %v for %s", text, err, payload)
 	}
@@ -81,7 +91,7 @@ func (r *rig) answer(payload []byte, reading router.Reading) (got reply) {
 }
 
 // send makes a call with a new id, as the router does.
-func (r *rig) send(stage Stage, call object) reply {
+func (r *rig) send(stage Stage, call object) answer {
 	r.Helper()
 	r.calls++
 	call["version"], call["stage"], call["id"] = 1, stage.String(), fmt.Sprint("call-", r.calls)
@@ -94,7 +104,7 @@ func (r *rig) send(stage Stage, call object) reply {
 	return r.answer(payload, router.Whole)
 }
 
-func (r *rig) expect(status int, stage Stage, call object) reply {
+func (r *rig) expect(status int, stage Stage, call object) answer {
 	r.Helper()
 	got := r.send(stage, call)
 	if got.status() != status {
@@ -150,10 +160,14 @@ func TestTheTokenIsReadAsTheRouterReadsIt(t *testing.T) {
 }
 
 func TestATokenThatAwaitsItsKeyIsNotAnonymous(t *testing.T) {
-	const grants = "store: {url: memory}\naccounts: {grants: true}\n"
-	for rest, status := range map[string]int{"": 429, "mode: shadow": 200, grants + "mode: shadow": 429} {
-		newRig(t, oneRequest+rest).expect(status, GraphQLRequest, ask("{a}", "authorization: Bearer pending"))
+	pending := ask("{a}", "authorization: Bearer pending")
+	newRig(t, oneRequest).expect(429, GraphQLRequest, pending)
+	shadow := newRig(t, oneRequest+"store: {url: memory}\naccounts: {grants: true}\nmode: shadow")
+	shadow.expect(200, GraphQLRequest, pending)
+	if _, err := shadow.grants.Put(t.Context(), epoch, shadow.policy, grants.Grant{Caller: "acme", Block: true, Reason: "abuse"}); err != nil {
+		t.Fatal(err)
 	}
+	shadow.expect(429, GraphQLRequest, pending)
 }
 
 func TestARequestOverHTTPIsChargedOnce(t *testing.T) {
@@ -176,6 +190,16 @@ func TestAHiddenVariableIsRefusedOnlyIfThePriceMatters(t *testing.T) {
 	r.expect(200, GraphQLRequest, ask(sized))
 	newRig(t, oneRequest+"caps: {depth: 5}").expect(200, GraphQLAnalysis, ask(sized))
 	newRig(t, limit("{cost: 100, per: 1h}")+"mode: shadow").expect(200, GraphQLAnalysis, ask(sized))
+}
+
+func TestOnlyABodyThatTheWiringLeftOutIsAdmittedUnpriced(t *testing.T) {
+	r := newRig(t, limit("{cost: 100, per: 1h}")+"caps: {depth: 5}")
+	r.expect(200, GraphQLRequest, object{})
+	r.expect(400, GraphQLRequest, ask("{"))
+	r.expect(400, GraphQLRequest, object{"body": object{}})
+	if want := []string{GraphQLRequest.setting("body")}; !slices.Equal(r.missing, want) {
+		t.Errorf("reported %q, want %q", r.missing, want)
+	}
 }
 
 func TestAResponseFreesRefundsAndReports(t *testing.T) {

@@ -4,50 +4,57 @@ import (
 	"bytes"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
 )
 
 // admit judges a request over HTTP, or an operation on a WebSocket.
-func (x *exchange) admit() {
-	p := &x.payload
-	onWebSocket := p.onWebSocket()
-	headers, hasToken := p.believedHeaders(&x.scratch)
-	x.conclude(x.engine.AdmitOperation(&x.call, &admission.OperationArrival{
-		Origin: admission.Origin{ID: p.id.Text(), Context: p.context, HasContext: p.hasContext, Headers: headers},
-		Body:   p.body, VariablesHidden: p.stage == GraphQLAnalysis && x.readsPrice, NoLaterStep: onWebSocket,
-	}))
+func (p *protocol) admit() {
+	x, onWebSocket, sequel := p.x, p.onWebSocket(), admission.Settles
+	if onWebSocket {
+		sequel = admission.NoSequel
+	}
+	x.Request.OpenOperation(x.Pricer(), x.Body)
+	x.Request.VariablesHidden = p.stage == GraphQLAnalysis && p.readsPrice
+	arrival := x.Arrival(&x.Request, sequel)
+	p.conclude(x.Engine.Admit(&x.Call, &arrival), func() {
+		// A WebSocket has one context for all its operations, so nothing of one may be left in it.
+		if onWebSocket {
+			return
+		}
+		if x.WriteReport(); x.Engine.NeedsTicket(&x.Result.Ticket) {
+			x.WriteTicket()
+			x.WriteSettling(false)
+		}
+	})
 
-	switch {
-	case p.stage == GraphQLAnalysis && !p.hasContext:
+	x.LacksIf(!x.Headers.Present() && x.Engine.Needs().Headers, "headers")
+	x.LacksIf(!x.Body.Present() && x.Engine.Schemas().Prices(), "body")
+	if p.stage == GraphQLAnalysis && !x.HasContext {
 		// Every request over HTTP is then taken for one on a WebSocket, and is counted twice.
-		x.lacks("context")
-	case onWebSocket && !p.context.Get(KeyUpgrade).Present() && x.engine.Policy().Callers.TrustedProxies > 0:
-		x.monitor.Miswired(RouterRequest.Path())
+		x.LacksIf(true, "context")
+	} else if onWebSocket && !x.Context.Get(KeyUpgrade).Present() && x.Engine.Policy().Callers.TrustedProxies > 0 {
+		x.Monitor.Miswired(RouterRequest.Path())
 	}
-	unsupported := x.unsupported
-	if hasToken {
-		unsupported = x.unsupportedWithToken
-	}
-	if unsupported != "" && !x.result.Refused() {
-		x.onUnsupported(unsupported)
+	if p.unsupportedWithToken != "" && !x.Result.Refused() {
+		if _, hasToken := bearerToken(x.Headers); hasToken {
+			p.onUnsupported(p.unsupportedWithToken)
+		} else if p.unsupported != "" {
+			p.onUnsupported(p.unsupported)
+		}
 	}
 }
 
-// believedHeaders returns the headers that name the caller: the token in its usual spelling, and the
-// X-Forwarded-For lines that the client could not choose. It overwrites w.
-func (p *payload) believedHeaders(w *jsonscan.Writer) (headers jsonscan.Value, hasToken bool) {
-	if !p.headers.Present() {
-		return nil, false
+// Evidence has only the X-Forwarded-For lines that the client could not choose.
+func (p *protocol) Evidence() (evidence caller.Evidence, authorization string) {
+	if evidence.Context = p.x.Context; !p.x.Engine.Needs().Headers || p.stage == GraphQLResponse {
+		return evidence, ""
 	}
-	w.Text = append(w.Text[:0], '{')
-	token, hasToken := bearerToken(p.headers)
-	if hasToken {
-		w.Key("authorization").Literal("[").Quoted("Bearer " + string(token)).Literal("]")
+	if token, found := bearerToken(p.x.Headers); found {
+		authorization = "Bearer " + string(token)
 	}
-	if lines := p.forwardedFor(); lines.Present() {
-		w.Key("x-forwarded-for").Raw(lines)
-	}
-	return w.Literal("}").Text, hasToken
+	evidence.ForwardedFor = p.forwardedFor().Texts()
+	return evidence, authorization
 }
 
 // bearerToken finds the token as the router does. It reads the first Authorization line only. The word
@@ -58,42 +65,4 @@ func bearerToken(headers jsonscan.Value) (token []byte, found bool) {
 		return bytes.TrimSpace(token), found
 	}
 	return nil, false
-}
-
-// conclude writes the refusal, or else "continue" with our context keys.
-func (x *exchange) conclude(result *admission.Result) {
-	x.result = result
-	if result.Fault&admission.NoHeaders != 0 {
-		x.lacks("headers")
-	}
-	if result.Fault&admission.NoBody != 0 {
-		x.lacks("body")
-	}
-	if result.Refused() {
-		x.refuse()
-		return
-	}
-	x.proceed()
-	switch x.payload.stage {
-	case RouterRequest:
-		x.writeUpgrade(nil)
-	case GraphQLRequest:
-		// A WebSocket has one context for all its operations, so their results bring no entries for it.
-		w := x.reply.Literal(`,"context":{"` + KeyAdmitted + `":true`)
-		if result.Context == nil {
-			w.Literal("}")
-		} else {
-			w.Literal(",").Raw(result.Context[len("{"):])
-		}
-	default:
-	}
-}
-
-// refuse ends a request with the status, headers and body that the client will see. A client on a
-// WebSocket sees only the body.
-func (x *exchange) refuse() {
-	result, w := x.result, &x.reply
-	w.Literal(`,"control":{"break":`).Number(int64(result.Code.Status())).Literal("}")
-	result.WriteHeaders(w.Literal(`,"headers":{"content-type":["application/json"]`), result.RetryAfter)
-	result.WriteResponse(w.Literal(`},"body":`))
 }

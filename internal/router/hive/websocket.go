@@ -8,30 +8,27 @@ import "graphquota/internal/graphql/jsonscan"
 const KeyUpgrade = "graphquota::upgrade"
 
 // noteUpgrade answers router.request. Only a GET can become a WebSocket.
-func (x *exchange) noteUpgrade() {
-	p := &x.payload
-	x.proceed()
-	switch {
-	case !p.headers.Present():
-		x.lacks("headers")
-	case !p.headers.Get("upgrade").Present():
-	case !p.method.Present():
-		x.lacks("method")
-	case p.methodIs("GET"):
-		x.writeUpgrade(p.headers.Get("x-forwarded-for"))
+func (p *protocol) noteUpgrade() {
+	x := p.x
+	p.proceed()
+	upgrades := x.Headers.Get("upgrade").Present()
+	x.LacksIf(!x.Headers.Present(), "headers")
+	x.LacksIf(upgrades && !x.Method.Present(), "method")
+	if upgrades && x.MethodIs("GET") {
+		p.writeUpgrade(x.Headers.Get("x-forwarded-for"))
 	}
 }
 
-func (x *exchange) writeUpgrade(forwardedFor jsonscan.Value) {
+func (p *protocol) writeUpgrade(forwardedFor jsonscan.Value) {
 	if !forwardedFor.Present() {
 		forwardedFor = jsonscan.Value("[]")
 	}
-	x.reply.Literal(`,"context":{"` + KeyUpgrade + `":`).Raw(forwardedFor).Literal("}")
+	p.x.Reply.Literal(`,"context":{"` + KeyUpgrade + `":`).Raw(forwardedFor).Literal("}")
 }
 
 // onWebSocket reports whether a call that admits an operation is for one on a WebSocket. Up to 0.3.21
 // such an operation calls only graphql.analysis. Later versions call graphql.request too, as for a POST.
-func (p *payload) onWebSocket() bool {
+func (p *protocol) onWebSocket() bool {
 	switch {
 	case p.stage == GraphQLAnalysis:
 		return true
@@ -40,14 +37,14 @@ func (p *payload) onWebSocket() bool {
 		return true
 	default:
 		// A GET that asked for an upgrade and did not get one runs as an ordinary request.
-		return p.context.Get(KeyUpgrade).Present() && p.methodIs("POST")
+		return p.x.Context.Get(KeyUpgrade).Present() && p.x.MethodIs("POST")
 	}
 }
 
 // forwardedFor returns the X-Forwarded-For lines that came through the proxies.
-func (p *payload) forwardedFor() jsonscan.Value {
-	if lines := p.context.Get(KeyUpgrade); lines.Present() || p.onWebSocket() {
+func (p *protocol) forwardedFor() jsonscan.Value {
+	if lines := p.x.Context.Get(KeyUpgrade); lines.Present() || p.onWebSocket() {
 		return lines
 	}
-	return p.headers.Get("x-forwarded-for")
+	return p.x.Headers.Get("x-forwarded-for")
 }

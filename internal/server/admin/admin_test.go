@@ -22,9 +22,10 @@ import (
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/history"
 	"graphquota/internal/accounts/remote/remotetest"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
@@ -44,8 +45,8 @@ for_environment:
 // recordingSidecar notes what it is asked.
 type recordingSidecar struct {
 	Sidecar
-	asked  admission.Lookup
-	resets []admission.Lookup
+	asked  limiter.Lookup
+	resets []limiter.Lookup
 	away   bool
 }
 
@@ -53,12 +54,12 @@ func (*recordingSidecar) Usage(top int) usage.Report {
 	return usage.NewTracker(time.Now()).Report(time.Now(), top)
 }
 
-func (s *recordingSidecar) Balances(_ context.Context, lookup admission.Lookup) admission.Balances {
+func (s *recordingSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	s.asked = lookup
-	return admission.Balances{Lines: []admission.BalanceLine{{Quota: "allowance", Shadow: true, Unavailable: true}}, Unknown: []string{}}
+	return limiter.Balances{Lines: []limiter.BalanceLine{{Quota: "allowance", Shadow: true, Unavailable: true}}, Unknown: []string{}}
 }
 
-func (s *recordingSidecar) Reset(_ context.Context, lookup admission.Lookup) ([]string, error) {
+func (s *recordingSidecar) Reset(_ context.Context, lookup limiter.Lookup) ([]string, error) {
 	if s.away {
 		return nil, errors.New("timeout")
 	}

@@ -13,8 +13,8 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
 	"graphquota/internal/graphql"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 )
@@ -22,9 +22,9 @@ import (
 // Sidecar is what the admin API asks of the running sidecar.
 type Sidecar interface {
 	Usage(top int) usage.Report
-	Balances(ctx context.Context, lookup admission.Lookup) admission.Balances
+	Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances
 	// Reset returns the names of the quotas whose counts it forgot.
-	Reset(ctx context.Context, lookup admission.Lookup) (quotas []string, err error)
+	Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error)
 
 	// The rest is for the console. The methods of API with the same names describe them.
 	Replica() Replica
@@ -76,14 +76,14 @@ func (a *API) Status() accounts.Status { return a.accounts.Status() }
 func (a *API) Usage(top int) usage.Report { return a.sidecar.Usage(top) }
 
 // Balances returns what a caller or an account has left.
-func (a *API) Balances(ctx context.Context, lookup admission.Lookup) (admission.Balances, error) {
+func (a *API) Balances(ctx context.Context, lookup limiter.Lookup) (limiter.Balances, error) {
 	if err := a.checkLookup(&lookup); err != nil {
-		return admission.Balances{}, err
+		return limiter.Balances{}, err
 	}
 	return a.sidecar.Balances(ctx, lookup), nil
 }
 
-func (a *API) checkLookup(lookup *admission.Lookup) error {
+func (a *API) checkLookup(lookup *limiter.Lookup) error {
 	named := func(q *policy.Quota) bool { return q.Name == lookup.Quota }
 	if lookup.Quota != "" && !slices.ContainsFunc(a.accounts.Policy().Quotas, named) {
 		return grants.Invalid("quota", "%.64q is not in the policy", lookup.Quota)
@@ -93,14 +93,14 @@ func (a *API) checkLookup(lookup *admission.Lookup) error {
 
 // ResetResult is the balances after a reset.
 type ResetResult struct {
-	admission.Balances
+	limiter.Balances
 	// Reset lists the quotas whose counts were forgotten.
 	Reset []string `json:"reset_quotas"`
 }
 
 // Reset forgets the counts of a caller or an account, in one quota or in all. It is logged, and is in
 // the audit log if grants are on.
-func (a *API) Reset(ctx context.Context, lookup admission.Lookup, reason string) (ResetResult, error) {
+func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (ResetResult, error) {
 	if err := errors.Join(a.checkLookup(&lookup), grants.CheckReason(reason)); err != nil {
 		return ResetResult{}, err
 	}

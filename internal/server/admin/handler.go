@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 )
 
 const (
@@ -73,7 +73,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch role, retryAfter := h.gate.Check(r, BearerToken(r), guessTimeout); {
 	case retryAfter > 0:
-		w.Header().Set("Retry-After", strconv.FormatInt(admission.WholeSeconds(retryAfter), 10))
+		w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(retryAfter), 10))
 		writeJSON(w, http.StatusTooManyRequests, Failure{Error: "too many wrong tokens have come from this address; try again in a few seconds"})
 	case role == NoRole:
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -7,16 +7,16 @@ import (
 	"strings"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
 	"graphquota/internal/caller"
+	"graphquota/internal/limiter"
 )
 
 // maxLookup bounds the text of a lookup, some of which is written to the log and the audit log.
 const maxLookup = 16 << 10
 
 // ParseLookup reads whose balances are meant from the parameters of GET /admin/balances.
-func ParseLookup(query url.Values) (admission.Lookup, error) {
-	lookup := admission.Lookup{Operation: query.Get("operation"), Subgraph: query.Get("subgraph"), Quota: query.Get("quota")}
+func ParseLookup(query url.Values) (limiter.Lookup, error) {
+	lookup := limiter.Lookup{Operation: query.Get("operation"), Subgraph: query.Get("subgraph"), Quota: query.Get("quota")}
 	if len(query.Encode()) > maxLookup {
 		return lookup, grants.Invalid("query", "is longer than %d bytes", maxLookup)
 	}
@@ -65,7 +65,7 @@ func parsePairs(query url.Values, parameter string) (map[string][]string, error)
 
 // otherKeys lists what chose a lookup's counts besides its account, caller and address. A value of
 // the context may be an API key, so only its name is given.
-func otherKeys(lookup *admission.Lookup) []string {
+func otherKeys(lookup *limiter.Lookup) []string {
 	var keys []string
 	for _, pair := range [...][2]string{{"tier", lookup.Caller.Tier}, {"operation", lookup.Operation}, {"subgraph", lookup.Subgraph}} {
 		if pair[1] != "" {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // Replica is what one sidecar knows of itself. Its counts begin at Started.
@@ -20,7 +20,7 @@ type Replica struct {
 	// Decisions is keyed by the quota's name.
 	Decisions map[string]metrics.Decisions
 	// Refusals counts those that were enforced.
-	Refusals   map[admission.Code]int64
+	Refusals   map[reply.Code]int64
 	Unenforced []unenforced.Description
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 )
 
@@ -72,10 +72,10 @@ func (x *exchange) usage() (usage.Report, error) {
 	return x.api.Usage(top), nil
 }
 
-func (x *exchange) balances() (admission.Balances, error) {
+func (x *exchange) balances() (limiter.Balances, error) {
 	lookup, err := ParseLookup(x.query)
 	if err != nil {
-		return admission.Balances{}, err
+		return limiter.Balances{}, err
 	}
 	return x.api.Balances(x.request.Context(), lookup)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/server/admin"
@@ -37,7 +37,7 @@ type changePage struct {
 	Problems  []string
 	Reviewing bool
 
-	lookup admission.Lookup
+	lookup limiter.Lookup
 }
 
 func (x *exchange) change() {
@@ -152,7 +152,7 @@ func (x *exchange) apply(ctx context.Context, page *changePage) (err error) {
 }
 
 // resetLookup leaves out the names that the quota does not use, so that the audit log says whose count it was.
-func (p *changePage) resetLookup() admission.Lookup {
+func (p *changePage) resetLookup() limiter.Lookup {
 	lookup, q := p.lookup, p.Quota
 	uses := func(kind policy.DimensionKind) bool {
 		return q.KeepsBy(kind) || q.Fair != nil && slices.ContainsFunc(q.Fair.By, func(d policy.Dimension) bool { return d.Kind == kind })

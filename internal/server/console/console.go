@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
 )
@@ -198,5 +198,5 @@ func (x *exchange) inTurn(work func() error) error {
 }
 
 func setRetryAfter(w http.ResponseWriter, wait time.Duration) {
-	w.Header().Set("Retry-After", strconv.FormatInt(admission.WholeSeconds(wait), 10))
+	w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(wait), 10))
 }

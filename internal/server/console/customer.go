@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 )
 
@@ -103,4 +103,4 @@ func (p *customerPage) summarize(now time.Time) {
 	}
 }
 
-func usedUp(line *admission.BalanceLine) bool { return !line.Unavailable && line.Remaining <= 0 }
+func usedUp(line *limiter.BalanceLine) bool { return !line.Unavailable && line.Remaining <= 0 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 )
@@ -22,7 +22,7 @@ type quotaCard struct {
 
 // ruleRow is one limit, and where it comes from.
 type ruleRow struct {
-	admission.BalanceLine
+	limiter.BalanceLine
 	// RuleName is as in grants.RuleName, and Words says the same for people.
 	RuleName, Words string
 	// When holds the conditions of the overrides that lead to the rule.
@@ -45,7 +45,7 @@ func (r ruleRow) Level() string {
 }
 
 // cardsOf groups the balances by quota. It also names the quotas that it has to leave out.
-func (x *exchange) cardsOf(s subject, lookup *admission.Lookup, balances admission.Balances, set *grants.Set) (cards []*quotaCard, elsewhere []string) {
+func (x *exchange) cardsOf(s subject, lookup *limiter.Lookup, balances limiter.Balances, set *grants.Set) (cards []*quotaCard, elsewhere []string) {
 	who := &lookup.Caller
 	for _, q := range x.api.Policy().Quotas {
 		card := &quotaCard{Name: q.Name, CountedBy: countedBy(q), Shadow: q.Mode == policy.Shadow}
@@ -92,7 +92,7 @@ func belongsToAccount(q *policy.Quota) bool {
 }
 
 // rowOf finds the rule behind a balance. Rules of several overrides may stand on one line of the policy.
-func rowOf(q *policy.Quota, line admission.BalanceLine, lookup *admission.Lookup, set *grants.Set) ruleRow {
+func rowOf(q *policy.Quota, line limiter.BalanceLine, lookup *limiter.Lookup, set *grants.Set) ruleRow {
 	row := ruleRow{BalanceLine: line, Words: line.Rule}
 	for _, id := range line.Grants {
 		if g := set.Get(id); g != nil {

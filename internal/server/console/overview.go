@@ -5,9 +5,10 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
 )
 
@@ -35,7 +36,7 @@ type quotaTraffic struct {
 }
 
 type codeCount struct {
-	Code  admission.Code
+	Code  reply.Code
 	Count int64
 }
 
@@ -72,14 +73,14 @@ func (x *exchange) overview() {
 		row := quotaTraffic{
 			Name: q.Name, CountedBy: countedBy(q), When: conditionWords(&q.When), Limits: limitsOf(q),
 			Shadow: q.Mode == policy.Shadow, Disabled: q.Mode == policy.Disabled,
-			Uncounted: decided[admission.FailedOpen], WouldRefuse: decided[admission.ShadowRefused],
-			Refused: decided[admission.Refused] + decided[admission.FailedClosed],
+			Uncounted: decided[limiter.FailedOpen], WouldRefuse: decided[limiter.ShadowRefused],
+			Refused: decided[limiter.Refused] + decided[limiter.FailedClosed],
 		}
-		row.Admitted = decided[admission.Admitted] + row.Uncounted + row.WouldRefuse
+		row.Admitted = decided[limiter.Admitted] + row.Uncounted + row.WouldRefuse
 		row.Total = row.Admitted + row.Refused
 		page.Quotas = append(page.Quotas, row)
 	}
-	for _, code := range admission.Codes {
+	for _, code := range reply.Codes {
 		if count := page.Replica.Refusals[code]; count > 0 {
 			page.Refusals = append(page.Refusals, codeCount{code, count})
 		}

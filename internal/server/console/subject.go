@@ -4,7 +4,7 @@ import (
 	"net/url"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/server/admin"
@@ -78,7 +78,7 @@ func link(path string, pairs ...string) string {
 
 // lookupOf describes a subject's next request. Limits depend on the token, so it starts from the last
 // request that this replica saw. The parameters tier and claim replace what that had.
-func (x *exchange) lookupOf(s subject) (admission.Lookup, usage.Activity, error) {
+func (x *exchange) lookupOf(s subject) (limiter.Lookup, usage.Activity, error) {
 	query := url.Values{string(s.Kind): {s.Name}, "tier": {x.r.Form.Get("tier")}}
 	for _, claim := range x.r.Form["claim"] {
 		if claim != "" {

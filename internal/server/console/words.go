@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/admission"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // number groups the digits in threes.
@@ -144,23 +144,23 @@ func conditionWords(when *policy.When) string {
 }
 
 // cause says in plain words why requests were refused.
-func cause(code admission.Code) string {
+func cause(code reply.Code) string {
 	switch code {
-	case admission.CallerBlocked:
+	case reply.CallerBlocked:
 		return "Blocked"
-	case admission.OperationTooLarge:
+	case reply.OperationTooLarge:
 		return "The operation was too large"
-	case admission.OperationUnreadable:
+	case reply.OperationUnreadable:
 		return "The operation could not be read"
-	case admission.OperationNotSafelisted:
+	case reply.OperationNotSafelisted:
 		return "The operation is not on the safelist"
-	case admission.QuotaTooSmall:
+	case reply.QuotaTooSmall:
 		return "The request needed more than the whole limit"
-	case admission.RateLimited:
+	case reply.RateLimited:
 		return "A limit was used up"
-	case admission.QuotaUnavailable:
+	case reply.QuotaUnavailable:
 		return "Limits could not be checked"
-	case admission.LimiterBusy:
+	case reply.LimiterBusy:
 		return "The rate limiter was too busy"
 	default:
 		return string(code)

@@ -14,6 +14,7 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // Monday is a midnight at which to start.
@@ -64,7 +65,7 @@ type Request struct {
 	// Field is the query's root field, and Query.me if empty.
 	Field   string
 	Cost    int64
-	Refusal admission.Code
+	Refusal reply.Code
 	Fetches []admission.Fetch
 }
 
@@ -80,7 +81,7 @@ func (r *Recorder) Send(request Request) {
 	id := newID()
 	step := record.Record{
 		Time: request.At, Step: admission.StepAdmit, RequestID: id, EntryID: id, Caller: request.Caller,
-		Operations: []operation.Facts{op}, Refusal: admission.Refusal{Code: request.Refusal},
+		Operations: []operation.Facts{op}, Refusal: reply.Refusal{Code: request.Refusal},
 	}
 	r.Write(&step)
 	for _, fetch := range request.Fetches {

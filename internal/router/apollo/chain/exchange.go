@@ -7,6 +7,7 @@ import (
 
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/router/apollo"
+	"graphquota/internal/router/coprocessor"
 )
 
 // ownPrefix begins each of our context keys.
@@ -27,7 +28,7 @@ func (x *exchange) concernsUs() bool {
 		// A later part of a response has neither. It must not free the leases of a stream that still runs.
 		return x.sent.has("headers") || x.sent.has("statusCode")
 	case "SupergraphResponse":
-		return !x.sent.has("context") || x.sent.entries.Get(apollo.KeySettle).Present() ||
+		return !x.sent.has("context") || x.sent.entries.Get(coprocessor.KeySettle).Present() ||
 			!x.sent.has("body") || bytes.Contains(x.sent.get("body"), []byte(`"errors"`))
 	default:
 		return !isRequest(x.stage) || !x.theirs.breaks()

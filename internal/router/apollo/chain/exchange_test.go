@@ -8,6 +8,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/router/apollo"
+	"graphquota/internal/router/coprocessor"
 )
 
 const refusal = `{"break":429}`
@@ -22,7 +23,7 @@ func TestACallerThatTheyNameIsLimitedByThatName(t *testing.T) {
 		r.expect(entries(reply)["client_id"], `"`+step.name+`"`)
 		// The headers and body of a refusal go to the client, so their changes to the request must not be among them.
 		text, admitted := encode(reply), step.want != refusal
-		if strings.Contains(text, "secret") != admitted || strings.Contains(text, "{ b }") != admitted || admitted && entries(reply)[apollo.KeyRequest] == nil && entries(reply)["graphquota::headers"] == nil {
+		if strings.Contains(text, "secret") != admitted || strings.Contains(text, "{ b }") != admitted || admitted && entries(reply)[coprocessor.KeyRequest] == nil && entries(reply)["graphquota::headers"] == nil {
 			t.Errorf("%s: %s", step.name, text)
 		}
 	}

@@ -13,11 +13,13 @@ import (
 	"time"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router"
 	"graphquota/internal/router/apollo"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/store/memory"
 )
 
@@ -63,7 +65,7 @@ func newRigAt(t *testing.T, text, url string) *rig {
 	r := &rig{T: t, guard: overload.NewGuard(2)}
 	// This makes the deadline long, so that a busy machine changes no result.
 	r.guard.SetStoreTimeout(time.Minute)
-	r.next = apollo.NewAdapter(apollo.Options{Engine: admission.New(loaded, admission.Options{Instance: counts, Environment: counts}), Monitor: r})
+	r.next = apollo.NewAdapter(coprocessor.Options{Engine: admission.New(loaded, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts}}), Monitor: r})
 	r.adapter = New(Options{
 		Chain: &policy.Chain{URL: url, Stages: policy.ChainStages, Timeout: time.Minute}, RouterTimeout: time.Second,
 		Next: r, Room: overload.NewChainRoom(), Monitor: r,

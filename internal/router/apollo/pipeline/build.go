@@ -6,6 +6,7 @@ import (
 	"graphquota/internal/router"
 	"graphquota/internal/router/apollo"
 	"graphquota/internal/router/apollo/wiring"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/router/model"
 )
 
@@ -18,7 +19,7 @@ func Build(setup model.Setup) (model.Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	adapter := apollo.NewAdapter(apollo.Options{Engine: setup.Engine})
+	adapter := apollo.NewAdapter(coprocessor.Options{Engine: setup.Engine})
 	sidecar := func(ctx context.Context, payload []byte) ([]byte, error) {
 		return adapter.Reply(ctx, router.Call{Now: setup.Now(), Payload: payload}, nil)
 	}

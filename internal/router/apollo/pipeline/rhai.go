@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"strconv"
 
+	"graphquota/internal/router/apollo"
 	"graphquota/internal/router/apollo/wiring"
+	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/router/model"
 )
 
@@ -52,7 +55,11 @@ func (x *exchange) extend(result *model.Result) error {
 }
 
 func (x *exchange) publish(response *model.Response) error {
-	const key = "graphquota::headers"
+	var mediaType string
+	if json.Unmarshal(x.context[apollo.KeyRefusalType], &mediaType) == nil && response.Status != http.StatusOK {
+		response.Header.Set("Content-Type", mediaType)
+	}
+	const key = coprocessor.KeyHeaders
 	if !x.context.has(key) {
 		return nil
 	}

@@ -70,7 +70,7 @@ func TestMergeSendsTheTicketToAChainedStageThatThePolicyCouldDoWithout(t *testin
 	const text = "version: 1\ngraph: {reserve_from_plan: true}\nfor_instance: {q: {when: {subgraph: s}, rules: [{fetches: 1, per: 1s}]}}\n"
 	wiring, _ := merged(t, text, `{url: "http://a", subgraph: {all: {request: {headers: true}}}}`, Options{})
 	stages, err := Read([]byte(wiring))
-	if s := stages["subgraph.all.request"]; err != nil || !s.Sends("headers") || !s.Sends("service_name") || !s.SendsKey("graphquota::entry") {
+	if s := stages["subgraph.all.request"]; err != nil || !s.Sends("headers") || !s.Sends("service_name") || !s.SendsKey("graphquota::request") {
 		t.Errorf("%v:\n%s", err, wiring)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"graphquota/internal/admission"
+	"graphquota/internal/reply"
 )
 
 // cors says nothing of a router without a cors block, which no other site's pages can call.
@@ -30,7 +30,7 @@ func (c *checker) cors() {
 
 func (c *checker) exposes(list setting) {
 	exposed := list.texts()
-	hidden := slices.DeleteFunc(admission.HeaderNames(c.demand.CostHeader, c.policy.Headers), func(header string) bool {
+	hidden := slices.DeleteFunc(reply.HeaderNames(c.demand.CostHeader, c.policy.Headers), func(header string) bool {
 		return slices.ContainsFunc(exposed, func(name string) bool { return name == "*" || strings.EqualFold(name, header) })
 	})
 	if len(hidden) > 0 {

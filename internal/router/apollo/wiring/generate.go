@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 )
 
 // DefaultURL is where `serve` listens unless it is told otherwise.
@@ -78,7 +78,7 @@ func generate(p *policy.Policy, o Options, theirs map[string]theirStage, existin
 	}
 	out.line(0, "\n# A browser hides response headers from scripts unless they are listed here.")
 	out.line(0, "cors:")
-	out.list(1, "expose_headers", admission.HeaderNames(d.CostHeader, styles...))
+	out.list(1, "expose_headers", reply.HeaderNames(d.CostHeader, styles...))
 	return out.String()
 }
 

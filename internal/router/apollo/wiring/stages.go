@@ -7,6 +7,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/router/apollo"
+	"graphquota/internal/router/coprocessor"
 )
 
 // stage is one call that the router must make, and what it must send.
@@ -88,7 +89,7 @@ func (d demand) inputs() []string {
 
 // state lists the context keys that a later stage needs.
 func (d demand) state() []string {
-	return append(d.inputs(), apollo.KeyRequest, apollo.KeyEntry, apollo.KeyKind, apollo.KeyName)
+	return append(d.inputs(), coprocessor.KeyRequest, apollo.KeyKind, apollo.KeyName)
 }
 
 func (d demand) addsExtensions() bool { return d.CostExtension || d.Quotes }
@@ -142,7 +143,7 @@ func (d demand) routerResponse() stage {
 	s := stage{path: "router.response", purpose: "release concurrent when a request fails before it runs"}
 	if d.Leases {
 		s.fields = []field{{"headers", "a deferred response is released while it is still running"}}
-		s.context = []string{apollo.KeyRequest, apollo.KeyEntry, apollo.KeyHeld}
+		s.context = []string{coprocessor.KeyRequest, apollo.KeyHeld}
 		s.gates = []gate{whenSet("response_context", apollo.KeyHeld)}
 	}
 	if d.failureRefunds {
@@ -152,7 +153,7 @@ func (d demand) routerResponse() stage {
 		if !d.anyPolicy {
 			s.fields = append(s.fields, field{"body", "a request with bad variables keeps its cost"})
 		}
-		s.context = append(d.state(), apollo.KeyHeld, apollo.KeySettle)
+		s.context = append(d.state(), apollo.KeyHeld, coprocessor.KeySettle)
 		s.gates = append(s.gates, onFailure)
 	}
 	return s
@@ -189,7 +190,7 @@ func (d demand) supergraphResponse() stage {
 		s.gates = append(s.gates, onError)
 	}
 	if d.Refund || d.Leases {
-		s.gates = append(s.gates, whenSet("response_context", apollo.KeySettle))
+		s.gates = append(s.gates, whenSet("response_context", coprocessor.KeySettle))
 	}
 	return s
 }

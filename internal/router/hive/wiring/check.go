@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/router/hive"
 )
 
@@ -217,7 +217,7 @@ func (c *checker) cors() {
 }
 
 func (c *checker) exposes(list setting) {
-	hidden := slices.DeleteFunc(admission.HeaderNames(c.policy.Needs().CostHeader, c.policy.Headers), func(header string) bool {
+	hidden := slices.DeleteFunc(reply.HeaderNames(c.policy.Needs().CostHeader, c.policy.Headers), func(header string) bool {
 		return slices.ContainsFunc(list.items(), func(name setting) bool { return name.text() == "*" || strings.EqualFold(name.text(), header) })
 	})
 	if len(hidden) > 0 {

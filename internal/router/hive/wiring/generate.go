@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/router/hive"
 )
 
@@ -74,7 +74,7 @@ func stagesFor(p *policy.Policy, d demand) (stages []stage) {
 	if readsResponse {
 		response.includes = append(response.includes, include{field: "body"})
 	}
-	if readsResponse || needs.Leases || len(admission.HeaderNames(needs.CostHeader, p.Headers)) > 1 {
+	if readsResponse || needs.Leases || len(reply.HeaderNames(needs.CostHeader, p.Headers)) > 1 {
 		return append(stages, request, analysis, response)
 	}
 	return append(stages, request, analysis)

@@ -1,0 +1,85 @@
+package admission
+
+import (
+	"errors"
+
+	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/policy"
+)
+
+// maxBatchCounts bounds the counts that one batch may charge, as under `by: [operation]` its sender
+// chooses how many. Otherwise a batch could be too much for the store, and so fail open.
+const maxBatchCounts = 500
+
+// decide is the one path from priced operations to a verdict. It applies the caps and the safelist to the
+// result's operations, and then charges them under the rules that treat picks.
+func (e *Engine) decide(call *Call, r *Result, source Source, treat func(*limiter.Rule) limiter.Treatment) {
+	t := &r.Ticket
+	if !t.Phase.AwaitsPrice() {
+		r.Judged = r.Operations
+		e.tellCost(r)
+	}
+	// Shadow mode reports only the first refusal of a request.
+	if o := e.screen(call, r, source); o.mode == policy.Enforce || !t.ShadowRefused {
+		r.raise(o)
+	}
+	if r.Refused() {
+		return
+	}
+
+	bill := e.newBill(call, r)
+	for i := range r.Operations {
+		// A rule cannot be held against an operation that the router's wiring kept from us.
+		unread := r.Operations[i].Reading == operation.Unread
+		bill.AddOperation(&r.Operations[i], func(rule *limiter.Rule) limiter.Treatment {
+			if unread && rule.NeedsDocument() {
+				return limiter.Omit
+			}
+			return treat(rule)
+		})
+	}
+	if len(r.Operations) > 1 && bill.Len() > maxBatchCounts {
+		r.raise(objection{e.policy.Mode, tooManyCounts})
+		return
+	}
+	verdict := bill.Charge(t.EntryID)
+	r.adopt(&verdict)
+}
+
+// screen returns what speaks against the operations, whatever their caller has used.
+func (e *Engine) screen(call *Call, r *Result, source Source) objection {
+	t := &r.Ticket
+	for i := range r.Operations {
+		switch facts := &r.Operations[i]; {
+		case facts.Reading == operation.Oversized && t.Size == Uncounted && t.Phase.AwaitsPrice(), errors.Is(facts.Problem, errLongBatch):
+			// Not even the number of operations is known, and every quota depends on that.
+			return objection{e.policy.Mode, unpriceable(facts)}
+		case facts.Reading == operation.Oversized, facts.Reading == operation.Unpriced && !t.Phase.AwaitsPrice():
+			return objection{e.modes.document, unpriceable(facts)}
+		}
+	}
+	if t.Phase.AwaitsPrice() || r.Operations[0].Reading == operation.Unread {
+		return objection{}
+	}
+	return objection{e.policy.Mode, e.overCaps(call, r, source)}
+}
+
+func lacksPrice(facts operation.Facts) bool {
+	return facts.Reading == operation.Unpriced || facts.Reading == operation.Oversized
+}
+
+// tellCost puts the cost of the result's operations into its report, if the client is to be told it.
+func (e *Engine) tellCost(r *Result) {
+	if !e.needs.CostHeader {
+		return
+	}
+	var cost int64
+	for i := range r.Operations {
+		if r.Operations[i].Reading != operation.Priced {
+			return
+		}
+		cost = limiter.Sum(cost, r.Operations[i].Cost)
+	}
+	r.Cost, r.CostInHeader, r.CostInExtensions = cost, true, e.needs.CostExtension
+}

@@ -1,0 +1,116 @@
+package limiter
+
+import (
+	"context"
+	"slices"
+
+	"graphquota/internal/policy"
+	"graphquota/internal/store/counter"
+)
+
+// Receipt records a charge that may be adjusted later, perhaps by another replica: a lease, cost or fields.
+type Receipt struct {
+	Rule   string      `json:"rule"`
+	Unit   policy.Unit `json:"unit"`
+	Key    string      `json:"key,omitempty"`
+	Member string      `json:"member,omitempty"`
+	Amount int64       `json:"amount"`
+	// Stamp and Source are as the store gave them.
+	Stamp  int64          `json:"stamp,omitempty"`
+	Source counter.Source `json:"source,omitempty"`
+	// Instance names the process that counted the charge, if it was counted in memory.
+	Instance string `json:"instance,omitempty"`
+}
+
+// IsLease reports whether the receipt is for a request in flight.
+func (r Receipt) IsLease() bool { return r.Unit == policy.Concurrent }
+
+// Receipts returns a receipt for each charge that was spent under one of the wanted rules.
+func (c Charges) Receipts(wanted func(*Rule) bool) (receipts []Receipt) {
+	if c.bill == nil {
+		return nil
+	}
+	for item, charge := range c.bill.all() {
+		if r := item.rule; charge.Spent && wanted(r) {
+			receipt := Receipt{r.written.ID, r.Spec.Unit, charge.Subject, charge.Member, charge.Amount, charge.Stamp, charge.Source, ""}
+			if r.quota.spec.Scope == policy.ForInstance || charge.Source == counter.CountedLocally {
+				receipt.Instance = c.bill.limiter.options.InstanceID
+			}
+			receipts = append(receipts, receipt)
+		}
+	}
+	return receipts
+}
+
+// PartOf returns the part of a larger bill's receipts that is due to this bill. It calls no store.
+func (b *Bill) PartOf(whole []Receipt) (parts []Receipt) {
+	for _, charge := range b.all() {
+		i := slices.IndexFunc(whole, func(r Receipt) bool { return r.Rule == charge.Rule.ID && (countKey{r.Key, r.Member}) == keyOf(charge) })
+		if i >= 0 {
+			part := whole[i]
+			part.Amount = min(part.Amount, charge.Amount)
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// Adjustment corrects a charge that has been made.
+type Adjustment struct {
+	Receipt Receipt
+	// Change is negative for a refund, and for a lease that is freed.
+	Change int64
+}
+
+// Adjust corrects the charges that were made for a subject in the name of holder. A refund is made once
+// for each holder, however often it is asked for. A further charge is made even past the limit. Receipts that
+// this replica cannot honour are passed over: those of a rule that its policy lacks, or of another replica's memory.
+func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustments []Adjustment) {
+	if len(adjustments) == 0 {
+		return
+	}
+	down, up := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller)
+	for _, a := range adjustments {
+		r, key := l.rules[a.Receipt.Rule], countKey{a.Receipt.Key, a.Receipt.Member}
+		switch {
+		case r == nil || a.Receipt.Instance != "" && a.Receipt.Instance != l.options.InstanceID:
+		case a.Change < 0:
+			charge := down.add(r.asInForce(s), s, key, -a.Change, counter.Binding)
+			charge.Result = counter.Result{Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
+		case a.Change > 0:
+			charge := up.add(r.asInForce(s), s, key, a.Change, counter.Binding)
+			charge.Rule = withoutLimit(*charge.Rule)
+		}
+	}
+	down.Release(holder)
+	up.Charge(holder)
+}
+
+// withoutLimit returns a rule that has the same counts, and room for any amount. A bucket keeps its rate.
+func withoutLimit(rule counter.Rule) *counter.Rule {
+	if rule.Algorithm == counter.TokenBucket {
+		rule.Burst = counter.MaxLimit
+	} else {
+		rule.Limit = counter.MaxLimit
+	}
+	return &rule
+}
+
+// Release gives the bill's amounts back. For leases that needs no receipt, only the same holder.
+//
+// If the call's deadline leaves no time to wait for the shared store, that part goes on in the background.
+// A failure needs no handling: a lost refund errs on the side of the limit, a lease expires, and the
+// store reports its own faults.
+func (b *Bill) Release(holder string) {
+	ctx, now, stores := context.Background(), b.call.Now, &b.limiter.options
+	if local := b.scopes[policy.ForInstance].charges; len(local) > 0 {
+		_ = stores.Instance.Return(ctx, now, holder, local)
+	}
+	switch shared := b.scopes[policy.ForEnvironment].charges; {
+	case len(shared) == 0:
+	case b.call.Work.StoreHasTime():
+		_ = stores.Environment.Return(ctx, now, holder, shared)
+	default:
+		go func(charges []counter.Charge) { _ = stores.Environment.Return(ctx, now, holder, charges) }(slices.Clone(shared))
+	}
+}

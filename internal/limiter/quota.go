@@ -1,0 +1,135 @@
+package limiter
+
+import (
+	"math"
+	"slices"
+
+	"graphquota/internal/accounts/grants"
+	"graphquota/internal/policy"
+	"graphquota/internal/store/counter"
+)
+
+// quota is a policy's quota, prepared for charging.
+type quota struct {
+	spec *policy.Quota
+	// rules holds, for each policy.Node by its Number, the rules in force where it is the deepest
+	// match: its own, or else its parent's.
+	rules [][]*Rule
+	// personal quotas are kept by caller, account or address.
+	personal      bool
+	needsDocument bool
+	byArgument    bool
+}
+
+// Rule is a policy's rule, prepared for charging. It never changes.
+type Rule struct {
+	Spec *policy.Rule
+	// Name is quota.unit.window, such as callers.requests.10s. Window is empty for concurrency.
+	Name, Window string
+
+	// written has the limit that the policy writes.
+	written counter.Rule
+	quota   *quota
+	// varies is true if a caller's claim or context can change the limit or the billing day.
+	varies bool
+	target grants.Target
+}
+
+// compileQuota prepares a quota, and adds its rules to byID.
+func compileQuota(spec *policy.Quota, byID map[string]*Rule) *quota {
+	q := &quota{spec: spec, personal: spec.Personal(), needsDocument: spec.NeedsDocument(), byArgument: spec.KeepsBy(policy.ByArgument)}
+	spec.WalkChains(func(chain []*policy.Node) {
+		node := chain[len(chain)-1]
+		var rules []*Rule
+		if len(chain) > 1 && !node.Unlimited && len(node.Rules) == 0 {
+			rules = q.rules[chain[len(chain)-2].Number]
+		}
+		for i := range node.Rules {
+			r := q.compileRule(&node.Rules[i])
+			if slices.ContainsFunc(rules, func(earlier *Rule) bool { return earlier.Name == r.Name }) {
+				r.Name += "." + r.Spec.Algorithm.String()
+			}
+			rules, byID[r.written.ID] = append(rules, r), r
+		}
+		q.rules = append(q.rules, rules)
+	})
+	return q
+}
+
+func (q *quota) compileRule(spec *policy.Rule) *Rule {
+	r := &Rule{Spec: spec, Name: q.spec.Name + "." + spec.Unit.String(), written: q.spec.CounterRule(spec), quota: q}
+	r.varies, r.target = q.spec.Varies(spec), grants.TargetOf(q.spec, spec)
+	if !r.Leased() {
+		r.Window = spec.Window()
+		r.Name += "." + r.Window
+	}
+	return r
+}
+
+// rulesFor returns the rules that a quota has in force for a subject.
+func (q *quota) rulesFor(s policy.Subject) []*Rule {
+	if node := q.spec.Match(s); node != nil {
+		return q.rules[node.Number]
+	}
+	return nil
+}
+
+func (q *quota) shadow() bool { return q.spec.Mode == policy.Shadow }
+
+// asInForce returns the rule through which a subject reaches this rule's counts. It can be another one
+// only where overrides share a count.
+func (r *Rule) asInForce(s policy.Subject) *Rule {
+	for _, inForce := range r.quota.rulesFor(s) {
+		if inForce.written.ID == r.written.ID {
+			return inForce
+		}
+	}
+	return r
+}
+
+// Quota is the quota that the rule belongs to.
+func (r *Rule) Quota() *policy.Quota { return r.quota.spec }
+
+// Leased reports whether the rule counts work in flight.
+func (r *Rule) Leased() bool { return r.written.Algorithm == counter.Lease }
+
+// Refundable reports whether the rule counts work that an operation may turn out not to cause.
+func (r *Rule) Refundable() bool {
+	return r.Spec.Unit == policy.CostUnits || r.Spec.Unit == policy.Fields
+}
+
+// NeedsDocument reports whether the operation must be priced before the rule can be matched and charged.
+func (r *Rule) NeedsDocument() bool { return r.quota.needsDocument || r.Refundable() }
+
+// ByArgument reports whether the rule has a count for each value of an argument.
+func (r *Rule) ByArgument() bool { return r.quota.byArgument }
+
+// OwnFigures reports whether each of the rule's counts holds one client's own requests, so that the
+// client may be told of it.
+func (r *Rule) OwnFigures() bool {
+	q := r.quota
+	return q.personal && !q.spec.CountsFetches && !q.byArgument && q.spec.Fair == nil
+}
+
+// amount is what a rule charges for an operation, or for a fetch of so many entities.
+func (r *Rule) amount(s policy.Subject, entities int64) int64 {
+	switch r.Spec.Unit {
+	case policy.CostUnits:
+		return s.Operation.Cost
+	case policy.Entities:
+		return entities
+	case policy.Fields:
+		var uses int64
+		for _, use := range s.Operation.Uses {
+			if slices.Contains(r.Spec.Fields, use.Field) {
+				uses = Sum(uses, use.Count)
+			}
+		}
+		return uses
+	default:
+		return 1
+	}
+}
+
+// Sum adds two amounts that are not negative. It stops at the largest amount, and does not overflow.
+func Sum(a, b int64) int64 { return min(a, math.MaxInt64-b) + b }

@@ -1,0 +1,91 @@
+package billing
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"graphquota/internal/accounts/events"
+	"graphquota/internal/accounts/history"
+	"graphquota/internal/admission"
+	"graphquota/internal/caller"
+	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/policy"
+	"graphquota/internal/policy/config"
+	"graphquota/internal/store/memory"
+)
+
+// books is an engine, and what its observers have been told.
+type books struct {
+	*testing.T
+	engine *admission.Engine
+	counts *memory.Store
+	now    time.Time
+	days   map[string]history.Counts
+	shares map[events.Count]bool
+}
+
+func newBooks(t *testing.T, limit int) *books {
+	b := &books{T: t, counts: memory.New(100), now: time.Date(2027, 1, 15, 23, 59, 59, 0, time.UTC), days: map[string]history.Counts{}, shares: map[events.Count]bool{}}
+	b.setLimit(limit)
+	return b
+}
+
+func (b *books) setLimit(limit int) {
+	loaded, err := config.Parse("policy.yaml", fmt.Appendf(nil, `version: 1
+store: {url: memory}
+callers: {account: org}
+cost: {refund: true}
+accounts: {history: 30d, webhook: {url: 'http://127.0.0.1:1/', secret: whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw}}
+for_environment: {q: {by: [account], notify: [50%%, 80%%, 100%%], rules: [{cost: %d, per: 1mo}]}}`, limit), policy.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.engine = admission.New(loaded, admission.Options{
+		Options: limiter.Options{Instance: b.counts, Environment: b.counts}, Observers: []admission.Observer{History{b}, Thresholds{Notifier: b}},
+	})
+}
+
+func (b *books) Add(account string, arrived time.Time, c history.Counts) {
+	key := account + " " + arrived.Format(time.DateOnly)
+	sum := b.days[key]
+	b.days[key] = history.Counts{Requests: sum.Requests + c.Requests, Cost: sum.Cost + c.Cost, Refused: sum.Refused + c.Refused}
+}
+
+func (b *books) Unpriced() { b.Error("an operation was reported as unpriced") }
+
+func (b *books) Notify(_ time.Time, threshold events.Threshold, _ func() map[string]string) {
+	b.shares[threshold.Count] = true
+}
+
+func (b *books) ask(account string, cost int64) admission.Ticket {
+	source := admission.Priced{Operations: []operation.Facts{{Reading: operation.Priced, Cost: cost}}}
+	return b.engine.Admit(admission.NewCall(b.Context(), b.now), &admission.Arrival{Caller: caller.Caller{ID: "a", Account: account}, Source: source}).Ticket
+}
+
+func TestARefundGoesToTheDayOnWhichItsRequestArrived(t *testing.T) {
+	b := newBooks(t, 100)
+	ticket := b.ask("acme", 60)
+	b.ask("acme", 50)
+	b.ask("", 5)
+	b.engine.Settle(admission.NewCall(t.Context(), b.now.Add(time.Minute)), ticket, &admission.Response{Ending: admission.Ending{Ran: true, Measured: true, Used: 20}})
+	if want := (history.Counts{Requests: 1, Cost: 20, Refused: 1}); b.days["acme 2027-01-15"] != want || len(b.days) != 1 {
+		t.Errorf("got %+v, want %+v on the first day alone", b.days, want)
+	}
+}
+
+func TestThresholdsAreReportedForEachWindowAndLimit(t *testing.T) {
+	b := newBooks(t, 100)
+	for _, step := range []struct{ cost, events int }{{49, 0}, {1, 1}, {29, 1}, {1, 2}, {5, 2}, {16, 3}, {15, 3}} {
+		if b.ask("acme", int64(step.cost)); len(b.shares) != step.events {
+			t.Fatalf("after a cost of %d: %v, want %d", step.cost, b.shares, step.events)
+		}
+	}
+	b.setLimit(200)
+	b.ask("acme", 1)
+	want := events.Count{RuleID: b.engine.Policy().Quotas[0].Rules[0].ID, Key: "acme", ResetAt: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC), Limit: 200, Share: 50}
+	if len(b.shares) != 4 || !b.shares[want] {
+		t.Errorf("got %v, want also %v", b.shares, want)
+	}
+}

@@ -1,0 +1,48 @@
+package coprocessor
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"graphquota/internal/admission"
+	"graphquota/internal/graphql"
+	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/reply"
+)
+
+// headerLines is a JSON object of lower-case names and lists of lines.
+type headerLines jsonscan.Value
+
+func (h headerLines) Values(name string) []string {
+	return jsonscan.Value(h).Get(strings.ToLower(name)).Texts()
+}
+
+// Answer is what a response stage's call says of something that began at a time in Unix microseconds,
+// which is zero if it is not known.
+func (x *Exchange) Answer(began int64) (answer admission.Answer) {
+	status, _ := x.Status.Int()
+	if answer.Status = int(status); began != 0 {
+		answer.Took = x.Call.Now.Sub(time.UnixMicro(began))
+	}
+	if x.Headers.Present() {
+		answer.Header = headerLines(x.Headers)
+	}
+	return answer
+}
+
+// Weigh completes the ending of an operation whose whole response has been read. It measures the response,
+// or finds that the router rejected the request.
+func (x *Exchange) Weigh(settled *admission.Response, response *graphql.Response) {
+	if response.Data != nil {
+		settled.Used, settled.Measured = x.Pricer().Measure(x.Call.Work, x.Context.Get(keyDocument), response)
+	} else if response.HasErrors && !settled.Ran {
+		// If Settle was not asked for, the refund is left to EndRequest, so that it is made once.
+		settled.Rejected = settled.Answer.Status == http.StatusBadRequest && x.Context.Get(KeySettle).Present()
+	}
+}
+
+// WriteActualCost adds the member "cost" to an open object of extensions, for the result of Settle.
+func (x *Exchange) WriteActualCost(w *jsonscan.Writer) {
+	reply.WriteCost(w, x.Result.Ticket.Operation.Cost, x.Result.Ending.Used, x.quotasInContext())
+}
