@@ -9,14 +9,14 @@ import (
 
 // layers lists the folders of internal. Each imports only from itself and from those before it.
 var layers = []string{
-	"overload", "graphql", "caller", "store/counter", "policy", "caller/bearer", "store", "accounts", "limiter", "reply", "pricing", "admission",
+	"overload", "graphql", "caller", "store", "policy", "caller/bearer", "accounts", "limiter", "reply", "pricing", "admission",
 	"router", "observe", "server", "sidecar", "offline", "cli",
 }
 
 // importers lists, for a path, the only folders of the binary that may import it.
 var importers = map[string][]string{
 	"github.com/gin-gonic/gin":          {"server"},
-	"github.com/redis/go-redis/v9":      {"store/valkey"},
+	"github.com/redis/go-redis/v9":      {"store/valkey/transport"},
 	"github.com/vektah/gqlparser/v2":    {"graphql/operation"},
 	"github.com/golang-jwt/jwt/v5":      {"caller/bearer", "offline/devtoken"},
 	"graphquota/internal/router/apollo": {"router/apollo", "sidecar", "cli"},

@@ -17,6 +17,7 @@ import (
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/store/valkey"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
@@ -124,12 +125,12 @@ func writeHistory(ctx context.Context, t testbed.T) {
 	loaded, err := config.Load(filepath.Join(testbed.Root(t), "e2e", "demo", "policy.yaml"), policy.Options{})
 	testbed.Must(t, err)
 	p, now := loaded.Policy, time.Now()
-	store, err := valkey.New(valkey.Options{Addresses: p.Store.Addresses, Prefix: p.Store.Prefix, Timeout: testbed.Patience})
+	store, err := valkey.New(transport.Options{Store: *p.SharedStore()})
 	testbed.Must(t, err)
 	defer store.Close()
 
 	recorder, random := history.NewRecorder(), mathrand.New(mathrand.NewPCG(1, 2))
-	recorder.Use(history.NewShared(store.Commands()), p.Accounts.History)
+	recorder.Use(history.NewShared(store), p.Accounts.History)
 	for _, c := range customers {
 		for age := 1; age <= 60; age++ {
 			day := now.AddDate(0, 0, -age).UTC()

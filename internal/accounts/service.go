@@ -56,7 +56,7 @@ type configuration struct {
 // features is all that the background work depends on. A reload that leaves it the same disturbs nothing.
 type features struct {
 	// commands is nil without a shared store.
-	commands               *valkey.Commands
+	commands               *valkey.Store
 	grants                 bool
 	retention              time.Duration
 	webhookURL, webhookKey string
@@ -105,7 +105,7 @@ func (s *Service) Events() *events.Notifier { return s.events }
 
 // Configure puts a policy in force. commands is nil if it has no shared store. When grants are
 // turned on, it waits up to a second for them, so that a new replica does not admit a blocked caller.
-func (s *Service) Configure(p *policy.Policy, commands *valkey.Commands) {
+func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 	old := s.current.Load()
 	next := &configuration{policy: p, features: featuresOf(p, commands), manager: old.manager}
 	if next.features == old.features {
@@ -143,7 +143,7 @@ func (s *Service) Configure(p *policy.Policy, commands *valkey.Commands) {
 	s.startWorkers(next)
 }
 
-func featuresOf(p *policy.Policy, commands *valkey.Commands) features {
+func featuresOf(p *policy.Policy, commands *valkey.Store) features {
 	f := features{commands: commands, grants: p.Accounts.Grants, retention: p.Accounts.History}
 	if webhook := p.Accounts.Webhook; webhook != nil {
 		f.webhookURL, f.webhookKey = webhook.URL, string(webhook.Key)

@@ -54,7 +54,7 @@ func (r *replica) logged(text string) bool {
 	return strings.Contains(r.log.String(), text)
 }
 
-func startReplica(t *testing.T, text string, commands *valkey.Commands) *replica {
+func startReplica(t *testing.T, text string, commands *valkey.Store) *replica {
 	r := &replica{registry: prometheus.NewPedanticRegistry()}
 	r.Service = New(Options{Logger: slog.New(slog.NewTextHandler(r, nil)), Registerer: r.registry})
 	r.Configure(parse(t, text), commands)

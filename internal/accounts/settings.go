@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"graphquota/internal/accounts/remote"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey"
 )
 
 // UnsafeSettings says which of the store's settings could lose billing data, on any primary.
@@ -35,7 +35,7 @@ func sharesMonths(p *policy.Policy) (found bool) {
 
 // inspectStore reads the store's settings, and logs each when it becomes unsafe. It uses INFO, since
 // managed services usually turn CONFIG off. A store that shows nothing gets no warning.
-func (s *Service) inspectStore(ctx context.Context, commands remote.Commands) {
+func (s *Service) inspectStore(ctx context.Context, commands *valkey.Store) {
 	replies, _ := commands.OnEachPrimary(ctx, "info")
 	if len(replies) == 0 || ctx.Err() != nil {
 		return

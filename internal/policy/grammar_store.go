@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"graphquota/internal/store/settings"
 )
 
 // storeDraft is a store whose URL is not yet spread over its fields.
@@ -24,8 +26,8 @@ type storeURL struct {
 }
 
 var (
-	defaultBreaker = Breaker{Failures: 5, OpenFor: 5 * time.Second}
-	defaultStore   = Store{Prefix: "graphquota", Timeout: 100 * time.Millisecond, Breaker: defaultBreaker}
+	defaultBreaker = settings.Breaker{Failures: 5, OpenFor: 5 * time.Second}
+	defaultStore   = Store{Store: settings.Store{Prefix: "graphquota", Timeout: 100 * time.Millisecond, Breaker: defaultBreaker}}
 	// keyPrefix has no braces, which would choose a cluster's slot, and nothing that a glob reads.
 	keyPrefix  = textRule{regexp.MustCompile(`^[A-Za-z0-9_.:/-]{1,64}$`), "cannot start a key", "use up to 64 letters, digits and _ . : / -"}
 	serverName = textRule{regexp.MustCompile(`^([A-Za-z0-9_.-]{1,253}|[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f.:]*)$`), "is not a host name", "write the name alone, without a scheme or a port"}
@@ -45,11 +47,11 @@ var storeKeys = mapping("store", storeDraft{Store: defaultStore},
 		"How long a decision waits for the store before on_failure applies. Default: 100ms."),
 	setting("on_failure", enum[OnFailure](onFailureNames), func(s *storeDraft) *OnFailure { return &s.OnFailure },
 		"While the store is away: open (admit, the default), local (each replica enforces its share of the limit) or closed (refuse with 503)."),
-	setting("circuit_breaker", breakerForm, func(s *storeDraft) *Breaker { return &s.Breaker },
+	setting("circuit_breaker", breakerForm, func(s *storeDraft) *settings.Breaker { return &s.Breaker },
 		"When to stop calling a store that keeps failing."),
-	setting("activation_gate", pointer(gateForm), func(s *storeDraft) **Gate { return &s.Gate },
+	setting("activation_gate", pointer(gateForm), func(s *storeDraft) **settings.Gate { return &s.Gate },
 		"Below this traffic a process does not call the store, and enforces for_environment on its own counts. Off by default."),
-	setting("topology", enum[Topology](topologyNames), func(s *storeDraft) *Topology { return &s.Topology },
+	setting("topology", enum[settings.Topology](settings.TopologyNames), func(s *storeDraft) *settings.Topology { return &s.Topology },
 		"How the servers are arranged: standalone, sentinel or cluster. Left out, one server, which is used as a cluster if it turns out to be one."),
 	setting("addresses", several("name a server as HOST:PORT", addressForm), func(s *storeDraft) *[]string { return &s.Addresses },
 		"HOST:PORT of the sentinels, or of some of the cluster's nodes, besides the one in url."),
@@ -65,36 +67,36 @@ var storeKeys = mapping("store", storeDraft{Store: defaultStore},
 		"The ACL user of the sentinels themselves."),
 	setting("sentinel_password", secret, func(s *storeDraft) *string { return &s.SentinelPassword },
 		"The password of the sentinels themselves."),
-	setting("tls", then(tlsForm, finishTLS), func(s *storeDraft) **TLS { return &s.TLS },
+	setting("tls", then(tlsForm, finishTLS), func(s *storeDraft) **settings.TLS { return &s.TLS },
 		"Turns TLS on, as rediss:// does. With {}, the system's roots are trusted."),
 )
 
 var breakerForm = mapping("circuit_breaker", defaultBreaker,
-	setting("failures", integer(1, 1_000_000), func(b *Breaker) *int { return &b.Failures },
+	setting("failures", integer(1, 1_000_000), func(b *settings.Breaker) *int { return &b.Failures },
 		"The failures in a row that open the breaker. Default: 5."),
-	setting("open_for", duration, func(b *Breaker) *time.Duration { return &b.OpenFor },
+	setting("open_for", duration, func(b *settings.Breaker) *time.Duration { return &b.OpenFor },
 		"How long the store is left alone before it is tried again. Default: 5s."),
 )
 
-var gateForm = mapping("activation_gate", Gate{},
-	setting("requests", amount(1), func(g *Gate) *int64 { return &g.Requests },
+var gateForm = mapping("activation_gate", settings.Gate{},
+	setting("requests", amount(1), func(g *settings.Gate) *int64 { return &g.Requests },
 		"The number of requests that opens the gate.").required("say how much traffic opens it, as in {requests: 100, per: 1s}"),
-	setting("per", duration, func(g *Gate) *time.Duration { return &g.Per },
+	setting("per", duration, func(g *settings.Gate) *time.Duration { return &g.Per },
 		"The span in which they must arrive.").required("add the span, as in per: 1s"),
 )
 
-var tlsForm = mapping("tls", TLS{},
-	setting("ca", path, func(t *TLS) *string { return &t.CA },
+var tlsForm = mapping("tls", settings.TLS{},
+	setting("ca", path, func(t *settings.TLS) *string { return &t.CA },
 		"A PEM file of the authorities to trust instead of the system's."),
-	setting("cert", path, func(t *TLS) *string { return &t.Cert },
+	setting("cert", path, func(t *settings.TLS) *string { return &t.Cert },
 		"A PEM file with the client's certificate."),
-	setting("key", path, func(t *TLS) *string { return &t.Key },
+	setting("key", path, func(t *settings.TLS) *string { return &t.Key },
 		"A PEM file with that certificate's private key."),
-	setting("server_name", matching(serverName), func(t *TLS) *string { return &t.ServerName },
+	setting("server_name", matching(serverName), func(t *settings.TLS) *string { return &t.ServerName },
 		"The name that every node's certificate must have. Default: the node's host or, for a node that is announced by address, the host that the policy names."),
 )
 
-func finishTLS(v value, t TLS) (*TLS, bool) {
+func finishTLS(v value, t settings.TLS) (*settings.TLS, bool) {
 	if v.has("cert") != v.has("key") {
 		v.fail("tls has only one of cert and key", "give both, or neither")
 	}
@@ -150,7 +152,8 @@ func finishStore(v value, d storeDraft) (*Store, bool) {
 	s := &d.Store
 	if d.url != nil && d.url.memory {
 		// The connection's keys may stay, so that one variable can switch a policy to memory.
-		return &Store{Memory: true, Prefix: s.Prefix, Timeout: s.Timeout, OnFailure: s.OnFailure, Breaker: s.Breaker, Gate: s.Gate}, true
+		kept := settings.Store{Prefix: s.Prefix, Timeout: s.Timeout, Breaker: s.Breaker, Gate: s.Gate}
+		return &Store{Store: kept, Memory: true, OnFailure: s.OnFailure}, true
 	}
 	if d.url != nil {
 		d.url.spread(s)
@@ -162,8 +165,8 @@ func finishStore(v value, d storeDraft) (*Store, bool) {
 		v.failKey("password_file", "store has both password and password_file", "keep one of them")
 	}
 	given := v.Get("topology")
-	s.NeverCluster = given != nil && given.Text == Standalone.String()
-	if given == nil || s.Topology != Standalone || s.NeverCluster {
+	s.NeverCluster = given != nil && given.Text == settings.Standalone.String()
+	if given == nil || s.Topology != settings.Standalone || s.NeverCluster {
 		checkTopology(v, s)
 	}
 	return s, true
@@ -171,7 +174,7 @@ func finishStore(v value, d storeDraft) (*Store, bool) {
 
 func (u *storeURL) spread(s *Store) {
 	port := "6379"
-	if s.Topology == Sentinel {
+	if s.Topology == settings.Sentinel {
 		port = "26379"
 	}
 	if address := net.JoinHostPort(u.host, cmp.Or(u.port, port)); !slices.Contains(s.Addresses, address) {
@@ -179,22 +182,22 @@ func (u *storeURL) spread(s *Store) {
 	}
 	s.Username, s.Password, s.Database = cmp.Or(s.Username, u.username), cmp.Or(s.Password, u.password), u.database
 	if u.tls && s.TLS == nil {
-		s.TLS = &TLS{}
+		s.TLS = &settings.TLS{}
 	}
 }
 
 func checkTopology(v value, s *Store) {
 	for _, name := range []string{"master_name", "sentinel_username", "sentinel_password"} {
-		if v.has(name) && s.Topology != Sentinel {
+		if v.has(name) && s.Topology != settings.Sentinel {
 			v.failKey(name, name+" is only for Sentinel", "add topology: sentinel, or remove it")
 		}
 	}
 	switch {
-	case s.Topology == Sentinel && !v.has("master_name"):
+	case s.Topology == settings.Sentinel && !v.has("master_name"):
 		v.failKey("topology", "Sentinel needs master_name", "add the name by which the sentinels know the primary")
-	case s.Topology == Cluster && s.Database != 0:
+	case s.Topology == settings.Cluster && s.Database != 0:
 		v.failKey("url", "a cluster has only database 0", "remove the number from the end of url")
-	case s.Topology == Standalone && len(s.Addresses) > 1:
+	case s.Topology == settings.Standalone && len(s.Addresses) > 1:
 		v.failKey("addresses", "a standalone store has one address", "add topology: sentinel or topology: cluster, or name one server")
 	}
 }

@@ -14,7 +14,6 @@ import (
 var (
 	modeNames       = []string{"enforce", "shadow", "disabled"}
 	headerNames     = []string{"ietf", "x-ratelimit", "none"}
-	topologyNames   = []string{"standalone", "sentinel", "cluster"}
 	onFailureNames  = []string{"open", "local", "closed"}
 	scopeNames      = []string{"for_instance", "for_environment"}
 	costReportNames = []string{"none", "header", "extensions"}
@@ -24,7 +23,6 @@ var (
 
 func (m Mode) String() string        { return modeNames[m] }
 func (h HeaderStyle) String() string { return headerNames[h] }
-func (t Topology) String() string    { return topologyNames[t] }
 func (f OnFailure) String() string   { return onFailureNames[f] }
 func (s Scope) String() string       { return scopeNames[s] }
 func (c CostReport) String() string  { return costReportNames[c] }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"graphquota/internal/store/settings"
 )
 
 // environment is all that the tests' policies can read.
@@ -114,12 +116,12 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Caps:    Caps{Depth: 1, Height: 2, Aliases: 0, RootFields: 4, Batch: 5, Cost: 6},
 		Cost:    Cost{ListSize: 7, ListArguments: []string{"take"}, Weights: map[string]int64{"User.posts": 8}, Refund: true},
 		Headers: HeadersXRateLimit,
-		Store: &Store{
-			Topology: Sentinel, Addresses: []string{"one:26379", "two:26380"}, Database: 3, MasterName: "main",
+		Store: &Store{OnFailure: FailLocal, Store: settings.Store{
+			Topology: settings.Sentinel, Addresses: []string{"one:26379", "two:26380"}, Database: 3, MasterName: "main",
 			Username: "u", Password: "p", SentinelUsername: "su", SentinelPassword: "sp",
-			TLS: &TLS{CA: "dir/ca.pem", Cert: "dir/c.pem", Key: "dir/k.pem"}, Prefix: "prod:gq", Timeout: 50 * time.Millisecond,
-			OnFailure: FailLocal, Breaker: Breaker{3, 2 * time.Second}, Gate: &Gate{9, time.Second},
-		},
+			TLS: &settings.TLS{CA: "dir/ca.pem", Cert: "dir/c.pem", Key: "dir/k.pem"}, Prefix: "prod:gq", Timeout: 50 * time.Millisecond,
+			Breaker: settings.Breaker{Failures: 3, OpenFor: 2 * time.Second}, Gate: &settings.Gate{Requests: 9, Per: time.Second},
+		}},
 		Quotas: []*Quota{
 			{
 				Name: "fetching", Scope: ForEnvironment, Mode: Shadow, OnFailure: FailClosed, CountsFetches: true,

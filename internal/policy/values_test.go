@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"graphquota/internal/store/settings"
 )
 
 func TestSpellingsOfOneRule(t *testing.T) {
@@ -67,18 +69,18 @@ func TestStoreURLs(t *testing.T) {
 	for keys, change := range map[string]func(*Store){
 		"url: memory, password: unused": func(s *Store) { s.Memory = true },
 		"url: 'redis://h'":              func(s *Store) { s.Addresses = []string{"h:6379"} },
-		"addresses: 'h:1', tls: {}":     func(s *Store) { s.Addresses, s.TLS = []string{"h:1"}, &TLS{} },
+		"addresses: 'h:1', tls: {}":     func(s *Store) { s.Addresses, s.TLS = []string{"h:1"}, &settings.TLS{} },
 		"url: 'valkey://:p%40ss@[::1]:7000/', password: '${EMPTY}'": func(s *Store) {
 			s.Addresses, s.Password = []string{"[::1]:7000"}, "p@ss"
 		},
 		"url: '${URL}'": func(s *Store) {
-			s.Addresses, s.Username, s.Password, s.Database, s.TLS = []string{"valkey.example:6380"}, "app", "hunter2", 2, &TLS{}
+			s.Addresses, s.Username, s.Password, s.Database, s.TLS = []string{"valkey.example:6380"}, "app", "hunter2", 2, &settings.TLS{}
 		},
 		"url: 'redis://u:old@a:1', password: 007, topology: cluster, addresses: ['b:1', 'a:1']": func(s *Store) {
-			s.Addresses, s.Username, s.Password, s.Topology = []string{"b:1", "a:1"}, "u", "007", Cluster
+			s.Addresses, s.Username, s.Password, s.Topology = []string{"b:1", "a:1"}, "u", "007", settings.Cluster
 		},
 	} {
-		want := Store{Prefix: "graphquota", Timeout: 100 * time.Millisecond, Breaker: Breaker{5, 5 * time.Second}}
+		want := Store{Store: settings.Store{Prefix: "graphquota", Timeout: 100 * time.Millisecond, Breaker: settings.Breaker{Failures: 5, OpenFor: 5 * time.Second}}}
 		change(&want)
 		same(t, load(t, withSetting("store: {"+keys+"}")).Store, &want)
 	}

@@ -51,7 +51,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 	if previous == nil {
 		previous = &version{config: &config.Config{Policy: &policy.Policy{}}}
 	}
-	storeChange, err := s.shared.Prepare(p.Store)
+	storeChange, err := s.shared.Prepare(p.SharedStore())
 	if err != nil {
 		return fmt.Errorf("%s: %w", p.File, err)
 	}

@@ -4,17 +4,17 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"reflect"
 	"sync/atomic"
 	"time"
 
-	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/failsafe"
 	"graphquota/internal/store/memory"
+	"graphquota/internal/store/settings"
 	"graphquota/internal/store/valkey"
+	"graphquota/internal/store/valkey/transport"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 // Reasons lists the kinds of failure that Options.Observe is told of.
-var Reasons = valkey.Reasons
+var Reasons = transport.Reasons
 
 // Options are what the policy does not say.
 type Options struct {
@@ -52,35 +52,36 @@ type Shared struct {
 // connection is a client of the servers, and the settings that it was made from.
 type connection struct {
 	*valkey.Store
-	settings policy.Store
+	settings settings.Store
 }
 
 // New connects to nothing.
 func New(o Options) *Shared {
-	return &Shared{Store: failsafe.New(nil, Safeguards(&policy.Store{}, o)), options: o}
+	return &Shared{Store: failsafe.New(nil, Safeguards(&settings.Store{}, o)), options: o}
 }
 
 // Change is a reload that can no longer fail. It needs one call of Apply or Discard.
 type Change struct {
-	shared *Shared
-	policy *policy.Store
-	next   *connection
+	shared   *Shared
+	settings *settings.Store
+	next     *connection
 }
 
-// Prepare does the part of a reload that can fail, and changes nothing that is in force. p may be nil.
+// Prepare does the part of a reload that can fail, and changes nothing that is in force. p is nil if
+// the policy has no shared store.
 //
 // It fails only for settings that cannot work: the store may be away. If the settings need new
 // connections, it waits a moment for them, so that the first calls do not have to.
-func (s *Shared) Prepare(p *policy.Store) (*Change, error) {
-	change := &Change{shared: s, policy: p}
-	if p == nil || p.Memory {
+func (s *Shared) Prepare(p *settings.Store) (*Change, error) {
+	change := &Change{shared: s, settings: p}
+	if p == nil {
 		return change, nil
 	}
 	if current := s.current.Load(); current != nil && reflect.DeepEqual(current.settings, connectionSettings(p)) {
 		change.next = current
 		return change, nil
 	}
-	remote, err := s.newRemote(p)
+	remote, err := valkey.New(transport.Options{Store: *p, Logger: s.options.Logger, Observe: s.options.observe})
 	if err != nil {
 		return nil, err
 	}
@@ -101,51 +102,30 @@ func (c *Change) Apply() {
 	if c.next == nil {
 		s.Reconfigure(nil, failsafe.Options{})
 	} else {
-		c.next.SetTimeout(c.policy.Timeout)
-		s.Reconfigure(c.next.Store, Safeguards(c.policy, s.options))
+		c.next.SetTimeout(c.settings.Timeout)
+		s.Reconfigure(c.next.Store, Safeguards(c.settings, s.options))
 	}
 	if previous != nil && previous != c.next {
-		time.AfterFunc(closeReplacedAfter+previous.Timeout(), func() { _ = previous.Close() })
+		time.AfterFunc(closeReplacedAfter+previous.Timeout(), previous.Close)
 	}
 }
 
 // Discard closes the connections that Prepare opened.
 func (c *Change) Discard() {
 	if c.next != nil && c.next != c.shared.current.Load() {
-		_ = c.next.Close()
+		c.next.Close()
 	}
 }
 
 // connectionSettings leaves out the settings that can change without new connections.
-func connectionSettings(p *policy.Store) policy.Store {
-	settings := *p
-	settings.Timeout, settings.OnFailure, settings.Breaker, settings.Gate = 0, 0, policy.Breaker{}, nil
-	return settings
-}
-
-func (s *Shared) newRemote(p *policy.Store) (*valkey.Store, error) {
-	tlsConfig, err := followTLS(p.TLS, s.options.Logger)
-	if err != nil {
-		return nil, err
-	}
-	password, err := followPassword(p.PasswordFile, s.options.Logger)
-	if err != nil {
-		return nil, err
-	}
-	remote, err := valkey.New(valkey.Options{
-		Topology: p.Topology, NeverCluster: p.NeverCluster, Addresses: p.Addresses, Database: p.Database, MasterName: p.MasterName,
-		Username: p.Username, Password: p.Password, ReadPassword: password,
-		SentinelUsername: p.SentinelUsername, SentinelPassword: p.SentinelPassword,
-		TLS: tlsConfig, Prefix: p.Prefix, Timeout: p.Timeout, Observe: s.options.observe,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("store: %w", err)
-	}
-	return remote, nil
+func connectionSettings(p *settings.Store) settings.Store {
+	kept := *p
+	kept.Timeout, kept.Breaker, kept.Gate = 0, settings.Breaker{}, nil
+	return kept
 }
 
 // Safeguards is the breaker and the gate that a policy asks for.
-func Safeguards(p *policy.Store, o Options) failsafe.Options {
+func Safeguards(p *settings.Store, o Options) failsafe.Options {
 	options := failsafe.Options{
 		Instance: o.Instance, Failures: p.Breaker.Failures, OpenFor: p.Breaker.OpenFor, Logger: o.Logger,
 		NewLocal: func() counter.LocalStore { return memory.New(o.Capacity) },
@@ -162,15 +142,15 @@ func (o *Options) observe(took time.Duration, err error) {
 	case err == nil:
 		o.Observe(took, "")
 	default:
-		o.Observe(took, valkey.Reason(err))
+		o.Observe(took, transport.Reason(err))
 	}
 }
 
-// Commands runs other scripts and commands on the same servers. It is nil while the policy has no
-// shared store, and a reload may replace it.
-func (s *Shared) Commands() *valkey.Commands {
+// Commands is the store without its safeguards, for other packages' scripts. It is nil while the
+// policy has no shared store, and a reload may replace it.
+func (s *Shared) Commands() *valkey.Store {
 	if current := s.current.Load(); current != nil {
-		return current.Commands()
+		return current.Store
 	}
 	return nil
 }
@@ -179,7 +159,7 @@ func (s *Shared) Commands() *valkey.Commands {
 func (s *Shared) Close() error {
 	s.Store.Close()
 	if current := s.current.Load(); current != nil {
-		return current.Close()
+		current.Close()
 	}
 	return nil
 }

@@ -9,16 +9,16 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/policy"
 	"graphquota/internal/store"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/settings"
 	"graphquota/internal/testbed"
 )
 
-func settings(address string) *policy.Store {
-	return &policy.Store{
+func at(address string) *settings.Store {
+	return &settings.Store{
 		Addresses: []string{address}, Prefix: "test", Timeout: testbed.Patience,
-		Breaker: policy.Breaker{Failures: 2, OpenFor: 50 * time.Millisecond},
+		Breaker: settings.Breaker{Failures: 2, OpenFor: 50 * time.Millisecond},
 	}
 }
 
@@ -29,7 +29,7 @@ type replica struct {
 	close   func() error
 }
 
-func open(t *testing.T, p *policy.Store, name string) *replica {
+func open(t *testing.T, p *settings.Store, name string) *replica {
 	t.Helper()
 	r := &replica{t: t}
 	r.Shared = store.New(store.Options{
@@ -59,7 +59,7 @@ func (r *replica) awaitSource(want counter.Source) {
 
 func TestReplicasCountEachOther(t *testing.T) {
 	t.Parallel()
-	p := settings(testbed.StartValkey(t).Address)
+	p := at(testbed.StartValkey(t).Address)
 	first, second := open(t, p, "first"), open(t, p, "second")
 	testbed.Eventually(t, "two replicas", func() bool { return first.Status().Replicas == 2 })
 	testbed.Must(t, second.close())
@@ -69,7 +69,7 @@ func TestReplicasCountEachOther(t *testing.T) {
 func TestFailuresAreObservedByReason(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartValkeyWithPassword(t, "", "right")
-	p := settings(server.Address)
+	p := at(server.Address)
 	p.Password = "wrong"
 	r := open(t, p, "self")
 	r.awaitSource(counter.FailedOpen)
@@ -86,9 +86,9 @@ func TestFailuresAreObservedByReason(t *testing.T) {
 
 func TestGatedCountsReachTheStoreWhateverItHolds(t *testing.T) {
 	t.Parallel()
-	p := settings(testbed.StartValkey(t).Address)
+	p := at(testbed.StartValkey(t).Address)
 	plain := open(t, p, "plain")
-	p.Gate = &policy.Gate{Requests: 100, Per: time.Hour}
+	p.Gate = &settings.Gate{Requests: 100, Per: time.Hour}
 	gated := open(t, p, "gated")
 
 	var rules []counter.Rule
@@ -111,8 +111,8 @@ func TestGatedCountsReachTheStoreWhateverItHolds(t *testing.T) {
 func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 	t.Parallel()
 	good, stale := testbed.MakeCertificates(t), testbed.MakeCertificates(t)
-	p := settings(testbed.StartValkeyWithTLS(t, good, "", "").Address)
-	p.TLS = &policy.TLS{CA: good.CA, Cert: stale.Cert, Key: stale.Key}
+	p := at(testbed.StartValkeyWithTLS(t, good, "", "").Address)
+	p.TLS = &settings.TLS{CA: good.CA, Cert: stale.Cert, Key: stale.Key}
 	r := open(t, p, "self")
 	r.awaitSource(counter.FailedOpen)
 	testbed.Must(t, os.Rename(good.Cert, stale.Cert))
@@ -122,12 +122,12 @@ func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 
 func TestUnusableTLSFilesAreNamed(t *testing.T) {
 	good, other := testbed.MakeCertificates(t), testbed.MakeCertificates(t)
-	for want, files := range map[string]policy.TLS{
+	for want, files := range map[string]settings.TLS{
 		"store.tls.ca: open absent.pem":           {CA: "absent.pem"},
 		good.Key + " holds no PEM certificate":    {CA: good.Key},
 		other.Key + ": tls: private key does not": {Cert: good.Cert, Key: other.Key},
 	} {
-		p := settings(testbed.FreeAddress(t))
+		p := at(testbed.FreeAddress(t))
 		p.TLS = &files
 		shared := store.New(store.Options{})
 		t.Cleanup(shared.Store.Close)
@@ -141,8 +141,8 @@ func TestARotatedPasswordAndAuthorityNeedNoRestart(t *testing.T) {
 	t.Parallel()
 	old, next := testbed.MakeCertificates(t), testbed.MakeCertificates(t)
 	server := testbed.StartValkeyWithTLS(t, old, "", "old")
-	p := settings(server.Address)
-	p.TLS, p.PasswordFile = &policy.TLS{CA: old.CA, Cert: old.Cert, Key: old.Key}, testbed.WriteFile(t, "password", "\uFEFFold\r\n")
+	p := at(server.Address)
+	p.TLS, p.PasswordFile = &settings.TLS{CA: old.CA, Cert: old.Cert, Key: old.Key}, testbed.WriteFile(t, "password", "\uFEFFold\r\n")
 	r := open(t, p, "self")
 	r.awaitSource(counter.Counted)
 	server.SetPassword("new")
@@ -155,7 +155,7 @@ func TestARotatedPasswordAndAuthorityNeedNoRestart(t *testing.T) {
 
 func TestAFailedReloadChangesNothingAndATimeoutNeedsNoNewConnections(t *testing.T) {
 	t.Parallel()
-	p := settings(testbed.StartValkey(t).Address)
+	p := at(testbed.StartValkey(t).Address)
 	r := open(t, p, "self")
 	before, broken, edited := r.Commands(), *p, *p
 	broken.PasswordFile, edited.Timeout = testbed.WriteFile(t, "password", "\n"), 2*p.Timeout

@@ -9,22 +9,23 @@ import (
 
 	"graphquota/internal/accounts/remote"
 	"graphquota/internal/store/valkey"
+	"graphquota/internal/store/valkey/transport"
 )
 
 var (
 	//go:embed queue.lua
 	queueSource string
-	queueScript = valkey.NewScript(queueSource)
+	queueScript = transport.NewScript(queueSource)
 )
 
 // shared is the Backend in Valkey or Redis. Its keys are in one slot.
 type shared struct {
-	commands remote.Commands
+	commands *valkey.Store
 	capacity int
 }
 
 // NewShared returns the Backend that all replicas of a store share.
-func NewShared(commands remote.Commands) Backend { return &shared{commands, maxQueued} }
+func NewShared(commands *valkey.Store) Backend { return &shared{commands, maxQueued} }
 
 func (s *shared) key(name string) string { return s.commands.Key("events", "."+name) }
 

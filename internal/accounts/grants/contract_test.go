@@ -16,7 +16,7 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	remotetest.Contract(t, NewMemory, func(c *valkey.Commands) Backend { return NewShared(c) }, map[string]func(*testing.T, Backend){
+	remotetest.Contract(t, NewMemory, func(c *valkey.Store) Backend { return NewShared(c) }, map[string]func(*testing.T, Backend){
 		"changes reach another replica":         changesReachAnotherReplica,
 		"sync makes one set equal to a list":    syncMakesOneSetEqualToAList,
 		"the audit log is paged and searchable": auditIsPagedAndSearchable,

@@ -12,6 +12,7 @@ import (
 
 	"graphquota/internal/accounts/remote"
 	"graphquota/internal/store/valkey"
+	"graphquota/internal/store/valkey/transport"
 )
 
 var (
@@ -20,12 +21,12 @@ var (
 	//go:embed changes.lua
 	changesSource string
 
-	writeScript, changesScript = valkey.NewScript(writeSource), valkey.NewScript(changesSource)
+	writeScript, changesScript = transport.NewScript(writeSource), transport.NewScript(changesSource)
 )
 
 // shared is the Backend in Valkey or Redis. Its keys are in one slot, and none of them expires.
 type shared struct {
-	commands        remote.Commands
+	commands        *valkey.Store
 	keys            []string
 	auditKey        string
 	maxAudit        int
@@ -33,7 +34,7 @@ type shared struct {
 }
 
 // NewShared returns the Backend that all replicas of a store share.
-func NewShared(commands remote.Commands) Backend {
+func NewShared(commands *valkey.Store) Backend {
 	s := &shared{commands: commands, maxAudit: MaxAudit, removalsKeptFor: removalsKeptFor}
 	for _, name := range []string{".state", ".bodies", ".versions", ".removed", ".audit"} {
 		s.keys = append(s.keys, commands.Key("grants", name))

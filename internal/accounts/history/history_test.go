@@ -43,7 +43,7 @@ func wantDays(t *testing.T, r *Recorder, now time.Time, account string, from, to
 }
 
 func TestContract(t *testing.T) {
-	remotetest.Contract(t, NewMemory, func(c *valkey.Commands) Backend { return NewShared(c) }, map[string]func(*testing.T, Backend){
+	remotetest.Contract(t, NewMemory, func(c *valkey.Store) Backend { return NewShared(c) }, map[string]func(*testing.T, Backend){
 		"use counts on the day of arrival":     useCountsOnTheDayOfArrival,
 		"exact through faults and restarts":    exactThroughFaultsAndRestarts,
 		"an export has every account in order": anExportHasEveryAccountInOrder,

@@ -10,6 +10,7 @@ import (
 
 	"graphquota/internal/accounts/remote"
 	"graphquota/internal/store/valkey"
+	"graphquota/internal/store/valkey/transport"
 )
 
 // writerKeptFor is how long the store remembers a writer's last batch. A batch whose reply was lost
@@ -19,9 +20,9 @@ const writerKeptFor = 30 * dayLength
 var (
 	//go:embed add.lua
 	addSource string
-	addScript = valkey.NewScript(addSource)
+	addScript = transport.NewScript(addSource)
 
-	accountScript = valkey.NewScript(`
+	accountScript = transport.NewScript(`
 local days = {}
 for i, key in ipairs(KEYS) do days[i] = redis.call('HGET', key, ARGV[1]) or '' end
 return days`)
@@ -29,10 +30,10 @@ return days`)
 
 // shared is the Backend in Valkey or Redis. Each day of each partition is a hash, from an account to
 // its three counts.
-type shared struct{ commands remote.Commands }
+type shared struct{ commands *valkey.Store }
 
 // NewShared returns the Backend that all replicas of a store share.
-func NewShared(commands remote.Commands) Backend { return &shared{commands} }
+func NewShared(commands *valkey.Store) Backend { return &shared{commands} }
 
 func (s *shared) key(partition int, name string) string {
 	return s.commands.Key("history-"+strconv.Itoa(partition), "."+name)

@@ -75,7 +75,7 @@ func (s *simulation) openStore(c *config.Config, replica string) counter.Store {
 	if !c.Policy.HasSharedStore() {
 		return memory.New(memory.DefaultCapacity)
 	}
-	options := store.Safeguards(c.Policy.Store, store.Options{
+	options := store.Safeguards(c.Policy.SharedStore(), store.Options{
 		Instance: replica, Capacity: memory.DefaultCapacity, Logger: slog.New(slog.DiscardHandler),
 	})
 	guard := failsafe.NewSimulated(s.shared, options, s.clock)

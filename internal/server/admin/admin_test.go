@@ -98,7 +98,7 @@ type rig struct {
 	succeeded map[string]bool
 }
 
-func newRig(t *testing.T, text string, commands *valkey.Commands) *rig {
+func newRig(t *testing.T, text string, commands *valkey.Store) *rig {
 	p, err := policy.Parse("policy.yaml", []byte(text), policy.Options{})
 	testbed.Must(t, err)
 	logger := slog.New(slog.DiscardHandler)

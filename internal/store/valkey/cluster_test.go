@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
-// subjectOn finds a subject that node serves, once s knows the slots.
-func subjectOn(s *Store, node *testbed.Valkey) string {
+// subjectOn finds a subject that node serves.
+func subjectOn(node *testbed.Valkey) string {
 	for i := 0; ; i++ {
-		if subject := fmt.Sprint("on-", i); s.cluster.Load().owners[slotOf(subject)].Load().address == node.Address {
-			return subject
+		if _, err := node.Try("get", fmt.Sprint("on-", i)); err == nil {
+			return fmt.Sprint("on-", i)
 		}
 	}
 }
@@ -73,7 +74,7 @@ func TestAFrozenNodeFailsOnlyItsOwnSlots(t *testing.T) {
 	longWait.Connect(t.Context())
 	awaitEnforcement(t, shortWait)
 	frozen := cluster.Nodes[0]
-	lost, alive := one(r, subjectOn(longWait, frozen)), one(r, subjectOn(longWait, cluster.Nodes[1]))
+	lost, alive := one(r, subjectOn(frozen)), one(r, subjectOn(cluster.Nodes[1]))
 
 	frozen.Freeze()
 	var stuck sync.WaitGroup
@@ -81,7 +82,7 @@ func TestAFrozenNodeFailsOnlyItsOwnSlots(t *testing.T) {
 	mustTake(t, longWait, alive)
 	testbed.Eventually(t, "a set is answered in part, and the part on the frozen node times out", func() bool {
 		got, err := try(t, shortWait, alive, lost)
-		return is[*counter.PartialError](err) && Reason(err) == "timeout" && got[0].Spent && got[1].Source == counter.FailedOpen
+		return isPartial(err) && transport.Reason(err) == "timeout" && got[0].Spent && got[1].Source == counter.FailedOpen
 	})
 	frozen.Thaw()
 	stuck.Wait()

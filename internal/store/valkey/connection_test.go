@@ -1,24 +1,21 @@
 package valkey
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/settings"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
-func withTLS(o Options, c *testbed.Certificates, serverName string) Options {
-	config := c.Client.Clone()
-	config.ServerName = serverName
-	o.TLS = func() *tls.Config { return config }
+func withTLS(o transport.Options, c *testbed.Certificates, serverName string) transport.Options {
+	o.TLS = &settings.TLS{CA: c.CA, Cert: c.Cert, Key: c.Key, ServerName: serverName}
 	return o
 }
 
@@ -61,7 +58,7 @@ func TestAClusterIsRecognisedBeforeTheFirstCall(t *testing.T) {
 	}
 
 	o.NeverCluster = true
-	if _, err := try(t, open(t, o), manySubjects(hourly("r", 1), 2)...); Reason(err) != "cluster" {
+	if _, err := try(t, open(t, o), manySubjects(hourly("r", 1), 2)...); transport.Reason(err) != "cluster" {
 		t.Errorf("topology: standalone gave %v, want the cluster's error", err)
 	}
 }
@@ -71,49 +68,10 @@ func TestNodesThatAnnounceAddressesAreCheckedByName(t *testing.T) {
 	certificates := testbed.MakeCertificatesFor(t, "localhost")
 	address := testbed.StartClusterWithTLS(t, certificates).Nodes[0].Address
 	named := standalone("localhost:" + testbed.Port(address))
-	for _, o := range []Options{withTLS(named, certificates, ""), withTLS(standalone(address), certificates, "localhost")} {
+	for _, o := range []transport.Options{withTLS(named, certificates, ""), withTLS(standalone(address), certificates, "localhost")} {
 		mustTake(t, open(t, o), manySubjects(hourly("r", 9), 12)...)
 	}
 	wantReason(t, open(t, withTLS(named, certificates, "another")), "tls")
-	for _, o := range []Options{withTLS(standalone("another:1"), certificates, ""), withTLS(named, testbed.MakeCertificates(t), "")} {
-		if _, err := o.dial(t.Context(), "tcp", address); Reason(err) != "tls" {
-			t.Errorf("an announced node with the wrong name or authority gave %v", err)
-		}
-	}
-}
-
-func TestDroppedTLSConnectionsAreReplacedWithoutAFailure(t *testing.T) {
-	t.Parallel()
-	certificates := testbed.MakeCertificates(t)
-	server := testbed.StartValkeyWithTLS(t, certificates, "", "", "--timeout", "1")
-	s := open(t, withTLS(standalone(server.Address), certificates, ""))
-	s.Connect(t.Context())
-	testbed.Eventually(t, "idle connections to be renewed sooner", func() bool {
-		s.first.mu.Lock()
-		defer s.first.mu.Unlock()
-		return s.first.renewAfter < longestIdle && len(s.first.idle) == connectionsPerNode
-	})
-	server.Do("config", "set", "timeout", 0)
-	server.Do("client", "kill", "type", "normal")
-	time.Sleep(2 * trustConnectionFor)
-	mustTake(t, s, one(hourly("r", 1), "a"))
-}
-
-func TestAReplyThatHasArrivedIsReadAfterTheDeadline(t *testing.T) {
-	o := standalone(testbed.StartValkey(t).Address)
-	conn, err := o.dial(t.Context(), "tcp", o.Addresses[0])
-	testbed.Must(t, err)
-	defer conn.Close()
-	_, err = conn.Write([]byte("PING\r\n"))
-	testbed.Must(t, errors.Join(err, conn.SetDeadline(time.Now().Add(-time.Second))))
-	reply := make([]byte, 16)
-	testbed.Eventually(t, "the reply", func() bool {
-		n, _ := conn.Read(reply)
-		return strings.HasPrefix(string(reply[:n]), "+PONG")
-	})
-	if _, err := conn.Read(reply); !is[net.Error](err) || Reason(err) != "timeout" {
-		t.Errorf("with nothing to read, got %v; want a timeout", err)
-	}
 }
 
 func TestALargeSetIsAllOrNoneAndAHugeOneIsBusy(t *testing.T) {

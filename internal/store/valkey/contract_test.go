@@ -6,36 +6,37 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/countertest"
+	"graphquota/internal/store/settings"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
-func standalone(address string) Options {
-	return Options{Addresses: []string{address}, Prefix: "test", Timeout: testbed.Patience}
+func standalone(address string) transport.Options {
+	return transport.Options{Store: settings.Store{Addresses: []string{address}, Prefix: "test", Timeout: testbed.Patience}}
 }
 
-func clustered(c *testbed.Cluster) Options {
-	return Options{Topology: policy.Cluster, Addresses: c.Addresses(), Prefix: "test", Timeout: testbed.Patience}
+func clustered(c *testbed.Cluster) transport.Options {
+	return transport.Options{Store: settings.Store{Topology: settings.Cluster, Addresses: c.Addresses(), Prefix: "test", Timeout: testbed.Patience}}
 }
 
-func open(t testing.TB, o Options) *Store {
+func open(t testing.TB, o transport.Options) *Store {
 	s, err := New(o)
 	testbed.Must(t, err)
-	t.Cleanup(func() { s.Close() })
+	t.Cleanup(s.Close)
 	return s
 }
 
 // backends returns what opens stores on a simulated clock, each under a prefix of its own.
-func backends(o Options) func(*testing.T) countertest.Backend {
+func backends(o transport.Options) func(*testing.T) countertest.Backend {
 	opened := 0
 	return func(t *testing.T) countertest.Backend {
 		opened++
 		o.Prefix = fmt.Sprint("test", opened)
 		s, clock := open(t, o), new(atomic.Int64)
 		s.clock = clock.Load
-		return countertest.Backend{Store: s, SetClock: func(now time.Time) { clock.Store(now.UnixMicro()) }, Spans: s.isCluster()}
+		return countertest.Backend{Store: s, SetClock: func(now time.Time) { clock.Store(now.UnixMicro()) }, Spans: s.IsCluster()}
 	}
 }
 
@@ -90,7 +91,7 @@ func TestCluster(t *testing.T) {
 func TestSentinel(t *testing.T) {
 	t.Parallel()
 	group := testbed.StartSentinelGroup(t)
-	countertest.Run(t, backends(Options{Topology: policy.Sentinel, Addresses: group.Addresses(), MasterName: testbed.MasterName, Timeout: testbed.Patience}))
+	countertest.Run(t, backends(transport.Options{Store: settings.Store{Topology: settings.Sentinel, Addresses: group.Addresses(), MasterName: testbed.MasterName, Timeout: testbed.Patience}}))
 }
 
 func TestFairSharesMeetTheirTargets(t *testing.T) {

@@ -46,7 +46,7 @@ func (r *run) encode(s *Store) {
 		}
 		positions = positions[len(c.charges):]
 	}
-	r.arguments = append(r.arguments[:0], "evalsha", &script.hash, len(r.keys))
+	r.arguments = append(r.arguments[:0], nil, nil, len(r.keys))
 	for i := range r.keys {
 		r.arguments = append(r.arguments, &r.keys[i])
 	}

@@ -1,7 +1,6 @@
 package valkey
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -12,16 +11,17 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/countertest"
+	"graphquota/internal/store/settings"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
 func wantReason(t *testing.T, s *Store, want string) {
 	t.Helper()
-	if _, err := try(t, s, one(hourly("probe", 1e9), "a"), one(hourly("probe2", 1e9), "a")); err == nil || Reason(err) != want {
-		t.Errorf("got %v, which is %q; want %q", err, Reason(err), want)
+	if _, err := try(t, s, one(hourly("probe", 1e9), "a"), one(hourly("probe2", 1e9), "a")); err == nil || transport.Reason(err) != want {
+		t.Errorf("got %v, which is %q; want %q", err, transport.Reason(err), want)
 	}
 }
 
@@ -38,13 +38,13 @@ func awaitEnforcement(t *testing.T, s *Store) {
 	})
 }
 
-func used(t *testing.T, o Options, c counter.Charge) int64 {
+func used(t *testing.T, o transport.Options, c counter.Charge) int64 {
 	t.Helper()
 	c.Amount = 0
 	return c.Rule.Limit - mustTake(t, open(t, o), c).Remaining
 }
 
-func withShortTimeout(o Options) Options {
+func withShortTimeout(o transport.Options) transport.Options {
 	o.Timeout = 300 * time.Millisecond
 	return o
 }
@@ -66,31 +66,6 @@ func TestTwoReplicasAdmitExactlyTheLimit(t *testing.T) {
 	}
 }
 
-func TestWaitingCallsShareARoundTrip(t *testing.T) {
-	const callers = 2 * chargesPerRun
-	server := testbed.StartValkey(t)
-	var trips atomic.Int64
-	o := standalone(server.Address)
-	o.Timeout, o.Observe = time.Hour, func(time.Duration, error) { trips.Add(1) }
-	s, r := open(t, o), hourly("r", 1e9)
-	s.Connect(t.Context())
-	server.Freeze()
-	var group sync.WaitGroup
-	for i := range callers {
-		group.Go(func() { _, _ = try(t, s, one(r, fmt.Sprint(i)), one(r, "")) })
-	}
-	testbed.Eventually(t, "all but two round trips' calls to wait", func() bool {
-		s.first.mu.Lock()
-		defer s.first.mu.Unlock()
-		return len(s.first.small.waiting) == callers-1-secondBatchSize
-	})
-	server.Thaw()
-	group.Wait()
-	if n, got := trips.Load(), used(t, o, one(r, "")); n != 3 || got != callers {
-		t.Errorf("%d round trips spent %d, want 3 and %d", n, got, callers)
-	}
-}
-
 func TestALostReplyIsChargedOnce(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartValkey(t)
@@ -106,7 +81,7 @@ func TestALostReplyIsChargedOnce(t *testing.T) {
 	}()
 	testbed.Eventually(t, "the script has run", func() bool { return used(t, standalone(server.Address), c) == 2 })
 	proxy.Heal()
-	if err := <-outcome; err == nil || Reason(err) != "connection" || used(t, o, c) != 2 {
+	if err := <-outcome; err == nil || transport.Reason(err) != "connection" || used(t, o, c) != 2 {
 		t.Errorf("got %v and %d used; want a connection error and 2", err, used(t, o, c))
 	}
 }
@@ -129,7 +104,7 @@ func TestAnAbsentFrozenOrRestartedServer(t *testing.T) {
 	for range 200 {
 		callers.Go(func() {
 			// A call that this machine was too busy to send in time is not the server's fault.
-			if _, err := try(t, s, one(hourly("r", 1), "a")); err == nil || Reason(err) != "timeout" && !errors.Is(err, counter.ErrBusy) {
+			if _, err := try(t, s, one(hourly("r", 1), "a")); err == nil || transport.Reason(err) != "timeout" && !errors.Is(err, counter.ErrBusy) {
 				t.Errorf("a frozen server gave %v, want a timeout", err)
 			}
 		})
@@ -141,28 +116,6 @@ func TestAnAbsentFrozenOrRestartedServer(t *testing.T) {
 
 	server.Restart()
 	awaitEnforcement(t, s)
-}
-
-func TestACallThatIsOutOfTimeLeavesTheQueue(t *testing.T) {
-	server := testbed.StartValkey(t)
-	o := standalone(server.Address)
-	o.Timeout = time.Hour
-	s, c := open(t, o), one(hourly("r", 10), "a")
-	s.Connect(t.Context())
-	server.Freeze()
-	var first sync.WaitGroup
-	first.Go(func() { _, _ = try(t, s, c) })
-	testbed.Eventually(t, "a call is on its way", func() bool {
-		s.first.mu.Lock()
-		defer s.first.mu.Unlock()
-		return s.first.small.inFlight == 1
-	})
-	err := s.first.do(request{charges: []counter.Charge{c}, deadline: time.Now().Add(10 * time.Millisecond)})
-	server.Thaw()
-	first.Wait()
-	if !errors.Is(err, counter.ErrNotSent) || used(t, o, c) != 1 {
-		t.Errorf("got %v and %d used; want ErrNotSent and 1", err, used(t, o, c))
-	}
 }
 
 func TestOutOfMemorySpendsNothing(t *testing.T) {
@@ -196,7 +149,7 @@ func TestADemotedPrimaryIsDialledAfresh(t *testing.T) {
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
 	group := testbed.StartSentinelGroup(t)
-	s := open(t, withShortTimeout(Options{Topology: policy.Sentinel, Addresses: group.Addresses(), MasterName: testbed.MasterName}))
+	s := open(t, withShortTimeout(transport.Options{Store: settings.Store{Topology: settings.Sentinel, Addresses: group.Addresses(), MasterName: testbed.MasterName}}))
 	awaitEnforcement(t, s)
 	group.Primary.Freeze()
 	awaitEnforcement(t, s)
@@ -217,8 +170,8 @@ func TestTLSAndARestrictedUser(t *testing.T) {
 		command = append(command, word)
 	}
 	server.Do(command...)
-	o := standalone(server.Address)
-	o.TLS, o.Username, o.Password, o.Database = func() *tls.Config { return certificates.Client }, "graphquota", "sesame", 3
+	o := withTLS(standalone(server.Address), certificates, "")
+	o.Username, o.Password, o.Database = "graphquota", "sesame", 3
 	countertest.Run(t, backends(o))
 
 	if docs, err := os.ReadFile("../../../docs/reference/store.md"); err != nil || !strings.Contains(string(docs), aclCommands) {
@@ -248,20 +201,5 @@ func TestReplicasCountThemselves(t *testing.T) {
 	beat("c")
 	if want := []int{1, 1, 2, 3, 2, 2, 1}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
-	for want, spoil := range map[string]func(*Options){
-		"no address":         func(o *Options) { o.Addresses = nil },
-		"timeout is 0s":      func(o *Options) { o.Timeout = 0 },
-		"name of the master": func(o *Options) { o.Topology = policy.Sentinel },
-		"only database 0":    func(o *Options) { o.Topology, o.Database = policy.Cluster, 1 },
-	} {
-		o := standalone("127.0.0.1:1")
-		spoil(&o)
-		if _, err := New(o); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey/transport"
 )
 
 // keyVersion changes with any change to the keys or their values, so that two releases that cannot
@@ -93,15 +94,5 @@ func appendEscaped(dst []byte, text string) []byte {
 	return dst
 }
 
-const slotCount = 16384
-
-// slotOf is the cluster slot of a subject's counts: the CRC-16/XMODEM of their tag.
-func slotOf(subject string) uint16 {
-	var crc uint16
-	for _, b := range appendTag(make([]byte, 0, 128), subject) {
-		x := crc>>8 ^ uint16(b)
-		x ^= x >> 4
-		crc = crc<<8 ^ x<<12 ^ x<<5 ^ x
-	}
-	return crc % slotCount
-}
+// slotOf is the cluster slot of a subject's counts.
+func slotOf(subject string) uint16 { return transport.Slot(appendTag(make([]byte, 0, 128), subject)) }

@@ -206,7 +206,7 @@ func (r *refusals) wanted(charges []counter.Charge) []counter.Charge {
 // recheck ignores errors: a copy that is not renewed runs out, and its caller goes to the server.
 func (r *refusals) recheck(charges []counter.Charge) {
 	for chunk := range slices.Chunk(charges, recheckSize) {
-		if err := r.store.do(r.store.request(recheck, "", chunk)); err != nil && !is[*counter.PartialError](err) {
+		if err := r.store.do(r.store.request(recheck, "", chunk)); err != nil && !isPartial(err) {
 			return
 		}
 	}

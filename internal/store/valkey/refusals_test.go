@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
-func observed(o Options, trips *atomic.Int64) Options {
+func observed(o transport.Options, trips *atomic.Int64) transport.Options {
 	o.Observe = func(time.Duration, error) { trips.Add(1) }
 	return o
 }

@@ -11,9 +11,9 @@ import (
 
 var errBadReply = errors.New("the script's reply is malformed")
 
-// finish reads the reply, and gives the calls their results.
-func (r *run) finish(s *Store, sent, received time.Time) error {
-	reply, err := r.command.Bytes()
+// Finish implements transport.Run. It gives the calls their results, and recycles the run.
+func (r *run) Finish(reply []byte, err error, sent, received time.Time) error {
+	defer runs.Put(r)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (r *run) finish(s *Store, sent, received time.Time) error {
 		}
 		positions = positions[len(c.charges):]
 	}
-	s.refusals.learn(r.counts, reading{now: now, sent: sent, received: received})
+	r.store.refusals.learn(r.counts, reading{now: now, sent: sent, received: received})
 	return nil
 }
 

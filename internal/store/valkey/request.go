@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey/transport"
 )
 
 // action is what a request does. The numbers are those of adjust.lua.
@@ -23,6 +24,8 @@ const (
 const (
 	// maxCharges keeps the keys of one script run within what Lua can pass to one command.
 	maxCharges = 2048
+	// chargesPerRun is where a run of a script stops taking calls, so that none holds the server for long.
+	chargesPerRun = 512
 	// maxSetSize bounds the charges of one Take. The server could not answer more in time.
 	maxSetSize = 4 * maxCharges
 	// slotWeight is the server's work for one more script run, counted in charges.
@@ -31,48 +34,34 @@ const (
 	largeWeight = 64
 )
 
-// request is work for the servers. Once it is in a call, it is for one server and one slot.
+// request is work for the servers.
 type request struct {
 	action   action
 	holder   string
 	charges  []counter.Charge
 	deadline time.Time
-	// large says that the request is, or is part of, a large set. Those never delay the small ones.
-	large bool
-	// hasSlot says that the request was routed for a cluster.
-	hasSlot bool
-	slot    uint16
-	// asking says that the request follows an ASK redirect.
-	asking bool
 }
 
-// weight estimates the server's work, counted in charges.
-func (r *request) weight() int {
-	if r.hasSlot {
-		return len(r.charges) + slotWeight
-	}
-	return len(r.charges)
-}
-
-// call is a request that a node has accepted. It gets exactly one answer, by its deadline.
+// call is a request that one script run can take: its charges are in one slot, and not too many.
 type call struct {
 	request
-	err error
-	// unsent says that the call failed without a round trip.
-	unsent bool
-	done   chan struct{}
+	transport.Call
 }
 
-var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
+var calls = sync.Pool{New: func() any { return new(call) }}
 
-func newCall(r request) *call {
-	c := calls.Get().(*call)
-	c.request = r
-	return c
+// weight estimates the server's work, counted in charges.
+func (c *call) weight() int {
+	if c.HasSlot {
+		return len(c.charges) + slotWeight
+	}
+	return len(c.charges)
 }
 
-// reject answers a call that has not been sent.
-func (c *call) reject(err error) {
-	c.err, c.unsent = err, true
-	c.done <- struct{}{}
+// prepare describes the request to the transport. What is given back runs before what is taken.
+func (c *call) prepare(large bool) {
+	c.Work, c.Deadline, c.Weight, c.Large = c, c.deadline, c.weight(), large
+	if c.script() == takeScript {
+		c.Rank = 1
+	}
 }

@@ -4,10 +4,9 @@ import (
 	_ "embed"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"graphquota/internal/store/count"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey/transport"
 )
 
 var (
@@ -26,15 +25,11 @@ var (
 
 	// With a first line like these, a server that is out of memory or read-only refuses a script
 	// before it starts, and never halfway. Giving back is allowed even without memory.
-	takeScript   = newScript("#!lua\n" + commonSource + leasesSource + calendarSource + shareSource + takeSource)
-	adjustScript = newScript("#!lua flags=allow-oom\n" + commonSource + leasesSource + adjustSource)
+	takeScript   = transport.NewScript("#!lua\n" + commonSource + leasesSource + calendarSource + shareSource + takeSource)
+	adjustScript = transport.NewScript("#!lua flags=allow-oom\n" + commonSource + leasesSource + adjustSource)
 )
 
-type script struct{ source, hash string }
-
-func newScript(source string) *script { return &script{source, redis.NewScript(source).Hash()} }
-
-func (r *request) script() *script {
+func (r *request) script() *transport.Script {
 	if r.action == take || r.action == recheck {
 		return takeScript
 	}
@@ -43,6 +38,7 @@ func (r *request) script() *script {
 
 // run is one run of a script, for some calls. Its buffers are reused.
 type run struct {
+	store *Store
 	calls []*call
 	// counts has each count once, and positions the place in it of each charge of the calls.
 	counts    []runCount
@@ -54,7 +50,6 @@ type run struct {
 	keys                           []buffer
 	clock, rules, work, boundaries buffer
 	arguments                      []any
-	command                        *redis.StringCmd
 }
 
 // runCount is one count of a run.
@@ -77,20 +72,27 @@ type runCount struct {
 
 var runs = sync.Pool{New: func() any { return &run{index: map[keyID]int{}} }}
 
-// fill takes the first calls that can share a run, and returns the others.
-func (r *run) fill(calls []*call) []*call {
+// pack implements transport.Packer.
+func (s *Store) pack(calls []*transport.Call) (transport.Run, int) {
+	r := runs.Get().(*run)
+	r.store = s
+	r.fill(calls)
+	r.encode(s)
+	return r, len(r.calls)
+}
+
+// fill takes the first calls that can share a run.
+func (r *run) fill(calls []*transport.Call) {
 	clear(r.index)
-	r.counts, r.positions = r.counts[:0], r.positions[:0]
-	n := 0
-	for ; n < len(calls) && len(r.positions) < chargesPerRun && calls[n].group() == calls[0].group(); n++ {
-		counts, positions := len(r.counts), len(r.positions)
-		if !r.addCharges(calls[n].action, calls[n].charges) && n > 0 {
+	r.calls, r.counts, r.positions = r.calls[:0], r.counts[:0], r.positions[:0]
+	for n := 0; n < len(calls) && len(r.positions) < chargesPerRun; n++ {
+		c, counts, positions := calls[n].Work.(*call), len(r.counts), len(r.positions)
+		if !r.addCharges(c.action, c.charges) && n > 0 {
 			r.counts, r.positions = r.counts[:counts], r.positions[:positions]
 			break
 		}
+		r.calls = append(r.calls, c)
 	}
-	r.calls = calls[:n]
-	return calls[n:]
 }
 
 // addCharges reports whether the run can serve these charges as well as the earlier ones.
@@ -141,6 +143,5 @@ func freeAlike(a, b *counter.Rule) bool {
 	return a == b || a.Calendar == b.Calendar && (a.Algorithm != counter.TokenBucket || a.Limit == b.Limit)
 }
 
-func (r *run) includeSource() {
-	r.arguments[0], r.arguments[1] = "eval", &r.calls[0].script().source
-}
+// Command implements transport.Run.
+func (r *run) Command() (*transport.Script, []any) { return r.calls[0].script(), r.arguments }

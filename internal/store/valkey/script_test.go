@@ -1,16 +1,16 @@
 package valkey
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/countertest"
+	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
 )
 
@@ -19,15 +19,15 @@ func monthly(day int) *counter.Rule {
 	return &counter.Rule{ID: "month", Algorithm: counter.FixedWindow, Limit: 1, Per: counter.Monthly.Per(), Calendar: calendar}
 }
 
-func takeCalls(charges ...counter.Charge) (calls []*call) {
+func takeCalls(charges ...counter.Charge) (calls []*transport.Call) {
 	for i := range charges {
-		calls = append(calls, &call{request: request{action: take, charges: charges[i : i+1]}})
+		calls = append(calls, &transport.Call{Work: &call{request: request{action: take, charges: charges[i : i+1]}}})
 	}
 	return calls
 }
 
 func encodedRun(s *Store, charges ...counter.Charge) *run {
-	r := &run{index: map[keyID]int{}}
+	r := &run{store: s, index: map[keyID]int{}}
 	r.fill(takeCalls(charges...))
 	r.encode(s)
 	return r
@@ -59,8 +59,8 @@ func TestCallsShareARunUnlessTimeFreesTheirCountDifferently(t *testing.T) {
 		"two limits of a fair window": {with(counter.SlidingWindow, 1, 2000), with(counter.SlidingWindow, 2, 2000), false},
 	} {
 		r := &run{index: map[keyID]int{}}
-		rest := r.fill(takeCalls(one(c.first, "a"), one(c.second, "a")))
-		if (len(rest) == 0) != c.together || len(r.positions) != len(r.calls) {
+		r.fill(takeCalls(one(c.first, "a"), one(c.second, "a")))
+		if (len(r.calls) == 2) != c.together || len(r.positions) != len(r.calls) {
 			t.Errorf("%s: the run has %d calls and %d positions", name, len(r.calls), len(r.positions))
 		}
 	}
@@ -70,24 +70,21 @@ func TestTheStoresClockChoosesTheMonth(t *testing.T) {
 	server := testbed.StartValkey(t)
 	s := open(t, standalone(server.Address))
 	s.clock = countertest.Epoch.Add(time.Hour).UnixMicro
-	client := redis.NewClient(&redis.Options{Addr: server.Address})
-	defer client.Close()
 	for months := -2; months <= 2; months++ {
 		start, charges := countertest.Epoch.AddDate(0, months, 0), []counter.Charge{one(monthly(1), strconv.Itoa(months))}
 		r := encodedRun(s, charges...)
 		r.clock = strconv.AppendInt(nil, start.UnixMicro(), 10)
-		r.includeSource()
-		r.command = redis.NewStringCmd(t.Context(), r.arguments...)
-		_ = client.Process(t.Context(), r.command)
-		err := r.finish(s, time.Now(), time.Now())
+		key := string(r.keys[0])
+		reply, err := s.Run(t.Context(), takeScript, []string{key}, string(r.clock), string(r.rules), string(r.work), string(r.boundaries))
+		err = r.Finish(fmt.Append(nil, reply), err, time.Now(), time.Now())
 		if months < -1 || months > 1 {
-			if err == nil || !strings.Contains(err.Error(), "the store's clock") || slices.Contains(server.Keys(), string(r.keys[0])) {
+			if err == nil || !strings.Contains(err.Error(), "the store's clock") || slices.Contains(server.Keys(), key) {
 				t.Errorf("%d months apart: got %v, want an error about the clock, and nothing written", months, err)
 			}
 			continue
 		}
 		end := start.AddDate(0, 1, 0)
-		stored := number([]byte(server.Text("get", string(r.keys[0])))[1:], 0) + counter.Monthly.Per().Microseconds()
+		stored := number([]byte(server.Text("get", key))[1:], 0) + counter.Monthly.Per().Microseconds()
 		if err != nil || charges[0].End != end.UnixMicro() || stored != end.UnixMicro() {
 			t.Errorf("%d months apart: got %+v, %v and a stored end of %d, want %v", months, charges[0].Result, err, stored, end)
 		}

@@ -8,19 +8,18 @@ import (
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/valkey/transport"
 )
 
 // giveBackTimeout is how long charges that are being given back may wait for their turn, after their
 // caller has stopped waiting.
 const giveBackTimeout = 5 * time.Second
 
-// part is those charges of a set that one script run can take: they are in one slot, and not too many.
+// part is those charges of a set that go in one call.
 type part struct {
-	request
+	call
 	// places has the position in the set of each of the part's charges, which are copies.
 	places []int
-	node   *node
-	err    error
 }
 
 var sharedSlot = slotOf("")
@@ -32,9 +31,9 @@ func slotOfCharge(c *counter.Charge) uint16 { return slotOf(c.Subject) }
 //
 // A part that gets no answer does not cancel the others, so that naming a count on a failed node never
 // frees a request from its other quotas.
-func (s *Store) takeInParts(c *cluster, r request) error {
-	parts := split(c, r)
-	s.sendOwnThenShared(c, parts)
+func (s *Store) takeInParts(bySlot bool, r request) error {
+	parts := split(bySlot, r)
+	s.sendOwnThenShared(parts)
 
 	var (
 		set            counter.AllOrNone
@@ -43,12 +42,12 @@ func (s *Store) takeInParts(c *cluster, r request) error {
 	)
 	for i := range parts {
 		p := &parts[i]
-		if p.err == nil {
+		if p.Err == nil {
 			answered = true
-		} else if markUnanswered(p.charges); errors.Is(p.err, counter.ErrBusy) {
+		} else if markUnanswered(p.charges); errors.Is(p.Err, counter.ErrBusy) {
 			busy = true
 		} else {
-			failure = p.err
+			failure = p.Err
 		}
 		p.copyResults(r.charges)
 	}
@@ -59,12 +58,12 @@ func (s *Store) takeInParts(c *cluster, r request) error {
 	}
 	s.undoForbidden(r, set)
 	switch {
-	case busy && !slices.ContainsFunc(parts, func(p part) bool { return !errors.Is(p.err, counter.ErrNotSent) }):
+	case busy && !slices.ContainsFunc(parts, func(p part) bool { return !errors.Is(p.Err, counter.ErrNotSent) }):
 		return counter.ErrNotSent
 	case busy:
-		return errNoTimeLeft
+		return transport.ErrNoTimeLeft
 	case failure != nil:
-		return s.describeFailure(c, r, failure, answered)
+		return s.describeFailure(r, failure, answered)
 	default:
 		return nil
 	}
@@ -73,44 +72,41 @@ func (s *Store) takeInParts(c *cluster, r request) error {
 // sendOwnThenShared sends the counts that everyone shares after the others, and only to look at them
 // if one of those refuses. So a caller who is over quota holds none of them. They are sent without
 // waiting if there would otherwise be no time left for them.
-func (s *Store) sendOwnThenShared(c *cluster, parts []part) {
-	first := slices.IndexFunc(parts, func(p part) bool { return p.hasSlot && p.slot == sharedSlot })
+func (s *Store) sendOwnThenShared(parts []part) {
+	first := slices.IndexFunc(parts, func(p part) bool { return p.HasSlot && p.Slot == sharedSlot })
 	if first <= 0 {
-		s.send(c, parts)
+		s.send(parts)
 		return
 	}
 	own, shared := parts[:first], parts[first:]
-	needed := s.Timeout() / 2
-	if n := c.owners[sharedSlot].Load(); n != nil {
-		needed = max(needed, time.Duration(n.roundTrip.Load())*3/2+n.startGap())
-	}
+	needed := max(s.Timeout()/2, s.TimeToAnswer(sharedSlot))
 	sentEarly := make(chan struct{})
 	timer := time.AfterFunc(time.Until(shared[0].deadline)-needed, func() {
 		defer close(sentEarly)
-		s.send(c, shared)
+		s.send(shared)
 	})
-	s.send(c, own)
+	s.send(own)
 	if !timer.Stop() {
 		<-sentEarly
 		return
 	}
 	var set counter.AllOrNone
 	for i := range own {
-		if own[i].err == nil {
+		if own[i].Err == nil {
 			set.Note(own[i].charges)
-		} else if errors.Is(own[i].err, counter.ErrBusy) {
+		} else if errors.Is(own[i].Err, counter.ErrBusy) {
 			set.Refuse(counter.Binding)
 		}
 	}
 	for i := range shared {
 		set.Restrict(shared[i].charges)
 	}
-	s.send(c, shared)
+	s.send(shared)
 }
 
 // describeFailure returns a [counter.PartialError], unless the whole store has failed.
-func (s *Store) describeFailure(c *cluster, r request, failure error, answered bool) error {
-	if !answered && (c == nil || !c.partlyHealthy()) {
+func (s *Store) describeFailure(r request, failure error, answered bool) error {
+	if !answered && !s.PartlyHealthy() {
 		return failure
 	}
 	return &counter.PartialError{Err: failure, Undo: func(spent []counter.Charge) {
@@ -177,67 +173,42 @@ func (g givingBack) wait(deadline time.Time) ([]counter.Charge, error) {
 	case err := <-g.done:
 		return g.charges, err
 	case <-time.After(time.Until(deadline)):
-		return nil, errNoTimeLeft
+		return nil, transport.ErrNoTimeLeft
 	}
 }
 
 // doInParts sends every part of a request whose charges do not depend on one another.
-func (s *Store) doInParts(c *cluster, r request) (err error) {
-	parts, answered := split(c, r), false
-	s.send(c, parts)
+func (s *Store) doInParts(bySlot bool, r request) (err error) {
+	parts, answered := split(bySlot, r), false
+	s.send(parts)
 	for i := range parts {
 		parts[i].copyResults(r.charges)
-		err, answered = cmp.Or(err, parts[i].err), answered || parts[i].err == nil
+		err, answered = cmp.Or(err, parts[i].Err), answered || parts[i].Err == nil
 	}
-	if isStoreFault(err) {
-		return s.describeFailure(c, r, err, answered)
+	if err != nil && !errors.Is(err, counter.ErrBusy) {
+		return s.describeFailure(r, err, answered)
 	}
 	return err
 }
 
-// send gives each part its outcome. c is nil unless the parts were split for a cluster.
-func (s *Store) send(c *cluster, parts []part) {
-	if c != nil {
-		c.send(parts)
-		return
-	}
-	pending := make([]*part, len(parts))
+// send gives each part its outcome.
+func (s *Store) send(parts []part) {
+	calls := make([]*transport.Call, len(parts))
 	for i := range parts {
-		parts[i].node, pending[i] = s.first, &parts[i]
+		calls[i] = &parts[i].Call
 	}
-	sendTogether(pending)
+	s.Send(calls...)
 }
 
-// sendTogether queues every part at its node before it waits for any.
-func sendTogether(parts []*part) {
-	if len(parts) == 1 {
-		parts[0].err = parts[0].node.do(parts[0].request)
-		return
-	}
-	sent, byNode := make([]*call, len(parts)), map[*node][]*call{}
-	for i, p := range parts {
-		sent[i] = newCall(p.request)
-		byNode[p.node] = append(byNode[p.node], sent[i])
-	}
-	for n, calls := range byNode {
-		if b := n.submit(calls...); b != nil {
-			go n.drain(b)
-		}
-	}
-	for i, p := range parts {
-		p.err = p.node.await(sent[i])
-	}
-}
-
-// split copies a request's charges into parts: by slot unless c is nil, with the slot of the shared
+// split copies a request's charges into parts: by slot if bySlot is true, with the slot of the shared
 // counts last. Within a slot, the charges keep their order.
-func split(c *cluster, r request) []part {
+func split(bySlot bool, r request) []part {
 	slots, places := make([]int, len(r.charges)), make([]int, len(r.charges))
 	for i := range r.charges {
 		places[i] = i
-		if c != nil {
+		if bySlot {
 			// Counted from the slot after the shared one, which so becomes the last.
-			slots[i] = (int(slotOfCharge(&r.charges[i])) - int(sharedSlot) - 1 + slotCount) % slotCount
+			slots[i] = (int(slotOfCharge(&r.charges[i])) - int(sharedSlot) - 1 + transport.SlotCount) % transport.SlotCount
 		}
 	}
 	slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(slots[a], slots[b]) })
@@ -251,14 +222,14 @@ func split(c *cluster, r request) []part {
 		for end < len(places) && end-start < maxCharges && slots[places[end]] == slots[places[start]] {
 			end++
 		}
-		p := part{request: r, places: places[start:end]}
-		if p.charges, p.hasSlot = copies[start:end], c != nil; p.hasSlot {
-			p.slot = slotOfCharge(&copies[start])
+		p := part{call: call{request: r}, places: places[start:end]}
+		if p.charges, p.HasSlot = copies[start:end], bySlot; p.HasSlot {
+			p.Slot = slotOfCharge(&copies[start])
 		}
 		parts, weight = append(parts, p), weight+p.weight()
 	}
 	for i := range parts {
-		parts[i].large = weight > largeWeight
+		parts[i].prepare(weight > largeWeight)
 	}
 	return parts
 }

@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"context"
@@ -24,36 +24,39 @@ type connection struct {
 	scripts []string
 }
 
-// greeting is what a server says of itself, and how long that took.
-type greeting struct {
-	cluster bool
-	took    time.Duration
+// openConnection also returns how long the server took to answer its greeting.
+func (c *Client) openConnection(address string) (*connection, time.Duration, error) {
+	ctx, cancel := context.WithTimeout(c.running, max(connectTimeout, c.Timeout()))
+	defer cancel()
+	client, hook := c.newLibraryClient(address, 1), new(socketHook)
+	client.AddHook(hook)
+	opened := &connection{Conn: client.EphemeralConn(), client: client}
+	isCluster, err := greet(ctx, opened)
+	if err != nil {
+		opened.close()
+		return nil, 0, err
+	}
+	opened.socket = hook.socket.Load()
+	took := time.Since(opened.socket.wroteAt)
+	if isCluster {
+		c.foundCluster()
+	}
+	return opened, took, nil
 }
 
-func openConnection(s *Store, address string) (*connection, greeting, error) {
-	ctx, cancel := context.WithTimeout(s.running, max(connectTimeout, s.Timeout()))
-	defer cancel()
-	client, hook := newClient(&s.options, address, 1), new(socketHook)
-	client.AddHook(hook)
-	c := &connection{Conn: client.EphemeralConn(), client: client}
-	g, err := c.greet(ctx)
-	if err != nil {
-		c.close()
-		return nil, g, err
-	}
-	c.socket = hook.socket.Load()
-	g.took = time.Since(c.socket.wroteAt)
-	return c, g, nil
+type processor interface {
+	Process(ctx context.Context, command redis.Cmder) error
 }
 
 // greet sends HELLO, which every user may send, whatever its ACL. A proxy that lacks it is no cluster.
-func (c *connection) greet(ctx context.Context) (greeting, error) {
-	fields, err := c.Do(ctx, "hello", 2).Slice()
-	if isUnsupported(err) {
-		err = nil
+func greet(ctx context.Context, server processor) (isCluster bool, err error) {
+	hello := redis.NewSliceCmd(ctx, "hello", 2)
+	if err := server.Process(ctx, hello); err != nil && !lacksCommand(err) {
+		return false, err
 	}
+	fields := hello.Val()
 	i := slices.Index(fields, any("mode"))
-	return greeting{cluster: i >= 0 && i+1 < len(fields) && fields[i+1] == any("cluster")}, err
+	return i >= 0 && i+1 < len(fields) && fields[i+1] == any("cluster"), nil
 }
 
 // introduce reports whether this is the connection's first use of a script. Its source is then sent,

@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"context"
@@ -62,7 +62,7 @@ func (n *node) prepareLocked(now time.Time) error {
 		go n.maintain()
 	}
 	n.refillLocked(now)
-	if n.failure != nil && now.Sub(n.connectingSince) > n.store.Timeout() {
+	if n.failure != nil && now.Sub(n.connectingSince) > n.client.Timeout() {
 		return errNotConnected
 	}
 	return nil
@@ -87,17 +87,14 @@ func (n *node) refillLocked(now time.Time) {
 }
 
 func (n *node) addConnection() {
-	c, greeting, err := openConnection(n.store, n.address)
-	if err == nil && greeting.cluster {
-		n.store.foundCluster()
-	}
+	c, took, err := n.client.openConnection(n.address)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.connecting--
 	if err == nil {
-		if n.open++; greeting.took > n.store.Timeout() {
+		if n.open++; took > n.client.Timeout() {
 			n.failure = errTooSlow
-		} else if n.noteRoundTripLocked(greeting.took); n.open == 1 {
+		} else if n.noteRoundTripLocked(took); n.open == 1 {
 			n.failure = nil
 		}
 		now := time.Now()
@@ -187,9 +184,9 @@ func (n *node) checkIdle() bool {
 }
 
 func (n *node) renew(c *connection) {
-	ctx, cancel := context.WithTimeout(context.Background(), max(n.store.Timeout(), time.Second))
+	ctx, cancel := context.WithTimeout(context.Background(), max(n.client.Timeout(), time.Second))
 	defer cancel()
-	_, err := c.greet(ctx)
+	_, err := greet(ctx, c)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.releaseLocked(c, time.Now(), err)
@@ -201,6 +198,7 @@ func (n *node) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.closed = true
+	_ = n.commands.Close()
 	n.discardIdleLocked()
 	n.rejectAllLocked(redis.ErrClosed)
 }

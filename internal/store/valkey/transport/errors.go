@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"context"
@@ -47,17 +47,17 @@ func is[E error](err error) bool {
 	return found
 }
 
-// isServerError reports whether err is the server's own reply, as opposed to no reply.
-func isServerError(err error) bool { return is[redis.Error](err) }
+// IsServerError reports whether err is the server's own reply, as opposed to no reply.
+func IsServerError(err error) bool { return is[redis.Error](err) }
 
-// isUnsupported reports whether a working server does not offer a command, or not to this user.
-func isUnsupported(err error) bool {
-	return isServerError(err) && (redis.IsPermissionError(err) || Reason(err) == "other")
+// lacksCommand reports whether a working server does not offer a command, or not to this user.
+func lacksCommand(err error) bool {
+	return IsServerError(err) && (redis.IsPermissionError(err) || Reason(err) == "other")
 }
 
 // isStoreFault reports whether err says that something is wrong with the server, or the way to it.
 func isStoreFault(err error) bool {
-	return err != nil && !errors.Is(err, counter.ErrBusy) && !errors.Is(err, errIsCluster)
+	return err != nil && !errors.Is(err, counter.ErrBusy) && !errors.Is(err, ErrIsCluster)
 }
 
 // isRedirect reports whether a cluster did not run a command because its slot is elsewhere, or is moving.
@@ -69,7 +69,7 @@ func isRedirect(err error) bool {
 
 // showsCluster reports whether a command was not run because the server is a cluster.
 func showsCluster(err error) bool {
-	return errors.Is(err, errIsCluster) || isRedirect(err) || redis.HasErrorPrefix(err, "CROSSSLOT")
+	return errors.Is(err, ErrIsCluster) || isRedirect(err) || redis.HasErrorPrefix(err, "CROSSSLOT")
 }
 
 // endsConnection reports whether a connection to address is of no more use after err.
@@ -79,5 +79,5 @@ func endsConnection(err error, address string) bool {
 	}
 	// A server that redirects to its own address stands behind a name that has moved.
 	target, moved := redis.IsMovedError(err)
-	return !isServerError(err) || redis.IsReadOnlyError(err) || redis.IsAuthError(err) || moved && target == address
+	return !IsServerError(err) || redis.IsReadOnlyError(err) || redis.IsAuthError(err) || moved && target == address
 }

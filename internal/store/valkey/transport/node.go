@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"graphquota/internal/store/counter"
 )
@@ -30,9 +32,10 @@ var (
 	errNotConnected = fmt.Errorf("waiting for a connection: %w", context.DeadlineExceeded)
 	errQueued       = fmt.Errorf("waiting behind other calls: %w", context.DeadlineExceeded)
 	errTooSlow      = fmt.Errorf("the server takes longer to answer than store.timeout: %w", context.DeadlineExceeded)
-	errNoTimeLeft   = fmt.Errorf("%w: too little time was left to ask the store", counter.ErrBusy)
-	// errIsCluster answers a call that was made before the server was known to be a cluster.
-	errIsCluster = errors.New("the server is a cluster")
+	// ErrNoTimeLeft answers a call that ran out of time while the server was healthy. It may have run.
+	ErrNoTimeLeft = fmt.Errorf("%w: too little time was left to ask the store", counter.ErrBusy)
+	// ErrIsCluster answers a call without a slot once the server is known to be a cluster. It has not run.
+	ErrIsCluster = errors.New("the server is a cluster")
 )
 
 // node sends calls to one server, in batches.
@@ -45,8 +48,10 @@ var (
 // Large calls have a queue of their own, and a bound on their work in flight. If they run out of time
 // while the server is healthy, they fail with counter.ErrBusy, which is not the server's fault.
 type node struct {
-	store   *Store
+	client  *Client
 	address string
+	// commands has the connections for commands, which it opens on first use.
+	commands *redis.Client
 	// roundTrip is close to the shortest of the recent round trips, in nanoseconds.
 	roundTrip atomic.Int64
 
@@ -62,23 +67,23 @@ type node struct {
 
 // queue holds the calls of one size that wait, and counts the batches of that size in flight.
 type queue struct {
-	waiting          []*call
+	waiting          []*Call
 	inFlight, weight int
 	lastStart        time.Time
 }
 
 // newNode connects when it is first used.
-func newNode(s *Store, address string) *node {
-	n := &node{store: s, address: address, pool: pool{renewAfter: longestIdle, settled: make(chan struct{})}}
+func newNode(c *Client, address string) *node {
+	n := &node{client: c, address: address, commands: c.newLibraryClient(address, commandConnections)}
+	n.pool = pool{renewAfter: longestIdle, settled: make(chan struct{})}
 	n.small.lastStart = time.Now()
 	n.timer = time.AfterFunc(time.Hour, n.onTimer)
 	n.timer.Stop()
 	return n
 }
 
-// do sends one request, and waits for its answer.
-func (n *node) do(r request) error {
-	c := newCall(r)
+// do sends one call, and waits for its outcome.
+func (n *node) do(c *Call) {
 	b := n.submit(c)
 	switch {
 	case b == nil:
@@ -91,11 +96,14 @@ func (n *node) do(r request) error {
 	default:
 		go n.drain(b)
 	}
-	return n.await(c)
+	n.await(c)
 }
 
 // submit queues calls of one set, and returns a batch if one is to be sent now.
-func (n *node) submit(calls ...*call) *batch {
+func (n *node) submit(calls ...*Call) *batch {
+	for _, c := range calls {
+		c.done, c.unsent = signals.Get().(chan struct{}), false
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := time.Now()
@@ -105,8 +113,8 @@ func (n *node) submit(calls ...*call) *batch {
 		}
 		return nil
 	}
-	q, deadline := &n.small, calls[0].deadline
-	if calls[0].large {
+	q, deadline := &n.small, calls[0].Deadline
+	if calls[0].Large {
 		q = &n.large
 	}
 	q.waiting = append(q.waiting, calls...)
@@ -118,23 +126,20 @@ func (n *node) submit(calls ...*call) *batch {
 	return b
 }
 
-// await returns the outcome of a call, and recycles it.
-func (n *node) await(c *call) error {
+// await waits for the outcome of a call.
+func (n *node) await(c *Call) {
 	<-c.done
-	err := c.err
-	if c.unsent && isStoreFault(err) {
-		n.store.observe(max(0, n.store.Timeout()-time.Until(c.deadline)), err)
+	signals.Put(c.done)
+	if c.unsent && isStoreFault(c.Err) {
+		n.client.observe(max(0, n.client.Timeout()-time.Until(c.Deadline)), c.Err)
 	}
-	c.request, c.err, c.unsent = request{}, nil, false
-	calls.Put(c)
-	if err != nil {
-		return fmt.Errorf("valkey: %w", err)
+	if c.Err != nil {
+		c.Err = fmt.Errorf("valkey: %w", c.Err)
 	}
-	return nil
 }
 
 // startGap is the longest that a call waits for a round trip to start, if a connection is free.
-func (n *node) startGap() time.Duration { return n.store.Timeout() / connectionsPerNode }
+func (n *node) startGap() time.Duration { return n.client.Timeout() / connectionsPerNode }
 
 func (n *node) mayStartLocked(q *queue, now time.Time) bool {
 	return q.inFlight == 0 || q == &n.small && q.inFlight == 1 && len(q.waiting) >= secondBatchSize ||
@@ -144,7 +149,7 @@ func (n *node) mayStartLocked(q *queue, now time.Time) bool {
 // timeNeeded is the least time that a call must have left to be sent. A batch has the earliest of its
 // calls' deadlines, so a call with less would make the others fail too.
 func (n *node) timeNeeded(large bool) time.Duration {
-	timeout := n.store.Timeout()
+	timeout := n.client.Timeout()
 	needed := min(time.Duration(n.roundTrip.Load())*5/4, timeout*3/4)
 	if large {
 		return max(needed, timeout/3)
@@ -164,23 +169,23 @@ func (n *node) startLocked(q *queue, now time.Time) *batch {
 	// A call that is larger than all the room is sent alone.
 	mayExceed := !large || q.weight == 0
 	b := batches.Get().(*batch)
-	b.queue, b.weight, b.started, b.deadline = q, 0, now, now.Add(n.store.Timeout())
+	b.queue, b.weight, b.started, b.deadline = q, 0, now, now.Add(n.client.Timeout())
 	b.timeNeeded, b.wasHealthy = n.timeNeeded(large), n.failure == nil
 	taken := 0
 	for _, c := range q.waiting {
-		if b.weight+c.weight() > room && (b.weight > 0 || !mayExceed) {
+		if b.weight+c.Weight > room && (b.weight > 0 || !mayExceed) {
 			break
 		}
 		taken++
 		switch {
-		case !c.hasSlot && n.store.isCluster():
-			c.reject(errIsCluster)
-		case c.deadline.Sub(now) < b.timeNeeded:
+		case !c.HasSlot && n.client.IsCluster():
+			c.reject(ErrIsCluster)
+		case c.Deadline.Sub(now) < b.timeNeeded:
 			c.reject(n.lateErrorLocked(c))
 		default:
-			b.calls, b.weight = append(b.calls, c), b.weight+c.weight()
-			if c.deadline.Before(b.deadline) {
-				b.deadline = c.deadline
+			b.calls, b.weight = append(b.calls, c), b.weight+c.Weight
+			if c.Deadline.Before(b.deadline) {
+				b.deadline = c.Deadline
 			}
 		}
 	}
@@ -195,15 +200,15 @@ func (n *node) startLocked(q *queue, now time.Time) *batch {
 }
 
 // lateErrorLocked says whose fault it is that a call could not be sent in time.
-func (n *node) lateErrorLocked(c *call) error {
+func (n *node) lateErrorLocked(c *Call) error {
 	switch {
 	case n.open == 0:
 		n.failure = errNotConnected
 		return errNotConnected
 	case n.failure != nil:
 		return errQueued
-	case c.large:
-		return errNoTimeLeft
+	case c.Large:
+		return ErrNoTimeLeft
 	default:
 		return counter.ErrNotSent
 	}
@@ -243,14 +248,14 @@ func (n *node) dispatchLocked() {
 				go n.drain(b)
 			}
 		}
-		earliest := now.Add(n.store.Timeout())
-		q.waiting = slices.DeleteFunc(q.waiting, func(c *call) bool {
-			if !c.deadline.After(now) {
+		earliest := now.Add(n.client.Timeout())
+		q.waiting = slices.DeleteFunc(q.waiting, func(c *Call) bool {
+			if !c.Deadline.After(now) {
 				c.reject(n.lateErrorLocked(c))
 				return true
 			}
-			if c.deadline.Before(earliest) {
-				earliest = c.deadline
+			if c.Deadline.Before(earliest) {
+				earliest = c.Deadline
 			}
 			return false
 		})

@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"cmp"
@@ -12,17 +12,13 @@ import (
 	"graphquota/internal/store/counter"
 )
 
-const (
-	// chargesPerRun is where a run of a script stops taking calls, so that none holds the server for long.
-	chargesPerRun = 512
-	// A connection that answered within trustConnectionFor is used without a check, which saves a system call.
-	trustConnectionFor = time.Millisecond
-)
+// A connection that answered within trustConnectionFor is used without a check, which saves a system call.
+const trustConnectionFor = time.Millisecond
 
 // batch is one round trip. It has a run for each script and slot that its calls need.
 type batch struct {
-	calls      []*call
-	runs       []*run
+	calls      []*Call
+	runs       []packed
 	queue      *queue
 	connection *connection
 	weight     int
@@ -33,6 +29,17 @@ type batch struct {
 	wasHealthy bool
 }
 
+// packed is a run, with the calls that it serves and the command that carries it.
+type packed struct {
+	Run
+	calls     []*Call
+	script    *Script
+	arguments []any
+	command   *redis.StringCmd
+}
+
+func (r *packed) includeSource() { r.arguments[0], r.arguments[1] = "eval", &r.script.source }
+
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // send answers every call of the batch, or queues them all again. It then recycles the batch.
@@ -40,41 +47,30 @@ func (b *batch) send(n *node) {
 	if c := b.connection; b.started.Sub(c.usedAt) > trustConnectionFor && c.socket.dropped() {
 		n.putBack(b)
 	} else {
-		b.plan(n.store)
+		b.plan(n.client.pack)
 		b.exchange(n)
 		for _, c := range b.calls {
 			c.done <- struct{}{}
 		}
 	}
-	for _, r := range b.runs {
-		runs.Put(r)
-	}
 	b.calls, b.runs, b.queue, b.connection = b.calls[:0], b.runs[:0], nil, nil
 	batches.Put(b)
 }
 
-// group is equal for calls that can share a run. What is given back sorts before what is taken.
-func (r *request) group() int {
-	group := int(r.slot) << 2
-	if r.asking {
-		group |= 2
-	}
-	if r.script() == takeScript {
-		group |= 1
-	}
-	return group
-}
-
-func (b *batch) plan(s *Store) {
-	slices.SortStableFunc(b.calls, func(x, y *call) int { return cmp.Compare(x.group(), y.group()) })
-	for rest := b.calls; len(rest) > 0; {
-		r := runs.Get().(*run)
-		rest = r.fill(rest)
-		r.encode(s)
-		if b.connection.introduce(r.calls[0].script().hash) {
+func (b *batch) plan(pack Packer) {
+	slices.SortStableFunc(b.calls, func(x, y *Call) int { return cmp.Compare(x.group(), y.group()) })
+	for start, end := 0, 0; start < len(b.calls); {
+		for end < len(b.calls) && b.calls[end].group() == b.calls[start].group() {
+			end++
+		}
+		run, taken := pack(b.calls[start:end])
+		r := packed{Run: run, calls: b.calls[start : start+taken]}
+		r.script, r.arguments = run.Command()
+		r.arguments[0], r.arguments[1] = "evalsha", &r.script.hash
+		if b.connection.introduce(r.script.hash) {
 			r.includeSource()
 		}
-		b.runs = append(b.runs, r)
+		b.runs, start = append(b.runs, r), start+taken
 	}
 }
 
@@ -84,31 +80,35 @@ func (b *batch) exchange(n *node) {
 	b.connection.execute(ctx, b.runs)
 
 	// A server that lacks a script has not run it, so this is no second attempt.
-	var unknown []*run
-	for _, r := range b.runs {
-		if err := r.command.Err(); err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
-			r.includeSource()
-			unknown = append(unknown, r)
+	var unknown []packed
+	b.runs = slices.DeleteFunc(b.runs, func(r packed) bool {
+		if err := r.command.Err(); err == nil || !redis.HasErrorPrefix(err, "NOSCRIPT") {
+			return false
 		}
-	}
+		r.includeSource()
+		unknown = append(unknown, r)
+		return true
+	})
 	if unknown != nil {
 		b.connection.execute(ctx, unknown)
+		b.runs = append(b.runs, unknown...)
 	}
 
 	received := time.Now()
 	var failure error
 	for _, r := range b.runs {
-		err := r.finish(n.store, b.started, received)
+		reply, err := r.command.Bytes()
 		if err != nil && Reason(err) == "timeout" && b.causedItsTimeout(n) {
-			err = errNoTimeLeft
+			err = ErrNoTimeLeft
 			if b.queue == &n.small && b.connection.socket.wroteAt.Before(b.started) {
 				err = counter.ErrNotSent
 			}
 		}
+		err = r.Finish(reply, err, b.started, received)
 		for _, c := range r.calls {
-			c.err = err
+			c.Err = err
 		}
-		if err != nil && (endsConnection(err, n.address) || failure == nil && !n.store.retries(r.calls[0], err)) {
+		if err != nil && (endsConnection(err, n.address) || failure == nil && !n.client.sendsElsewhere(r.calls[0])) {
 			failure = err
 		}
 	}
@@ -116,7 +116,15 @@ func (b *batch) exchange(n *node) {
 	if !isStoreFault(failure) {
 		failure = nil
 	}
-	n.store.observe(received.Sub(b.started), failure)
+	n.client.observe(received.Sub(b.started), failure)
+}
+
+// sendsElsewhere reports whether a call that has failed will be sent again, to the right node.
+func (c *Client) sendsElsewhere(call *Call) bool {
+	if call.HasSlot {
+		return isRedirect(call.Err)
+	}
+	return c.revealsCluster(call.Err)
 }
 
 // causedItsTimeout reports whether a timeout says nothing about a server that was healthy. Either the
@@ -127,9 +135,9 @@ func (b *batch) causedItsTimeout(n *node) bool {
 }
 
 // execute leaves each run's outcome in its command.
-func (c *connection) execute(ctx context.Context, runs []*run) {
-	for _, r := range runs {
-		r.command = redis.NewStringCmd(ctx, r.arguments...)
+func (c *connection) execute(ctx context.Context, runs []packed) {
+	for i := range runs {
+		runs[i].command = redis.NewStringCmd(ctx, runs[i].arguments...)
 	}
 	if len(runs) == 1 && !runs[0].calls[0].asking {
 		_ = c.Process(ctx, runs[0].command)

@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"cmp"
@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,10 +29,10 @@ const (
 var errNoOwner = errors.New("no node of the cluster serves the slot")
 
 // cluster knows which node owns each slot. Each node has its own queue, so one that is in trouble
-// delays only its own slots. go-redis's cluster client would send a script again after a lost reply.
+// delays only its own slots.
 type cluster struct {
-	store      *Store
-	owners     [slotCount]atomic.Pointer[node]
+	client     *Client
+	owners     [SlotCount]atomic.Pointer[node]
 	refreshes  singleflight.Group
 	refreshing atomic.Bool
 	// refreshedAt belongs to the refresh in progress.
@@ -43,10 +45,10 @@ type cluster struct {
 	closed    bool
 }
 
-// newCluster starts from the store's first node, which may be connected already.
-func newCluster(s *Store) *cluster {
-	c := &cluster{store: s, nodes: map[string]*node{s.first.address: s.first}}
-	for _, address := range s.options.Addresses {
+// newCluster starts from the client's first node, which may be connected already.
+func newCluster(client *Client) *cluster {
+	c := &cluster{client: client, nodes: map[string]*node{client.first.address: client.first}}
+	for _, address := range client.options.Addresses {
 		c.node(address)
 	}
 	return c
@@ -54,49 +56,45 @@ func newCluster(s *Store) *cluster {
 
 // connect reads the slots and connects to every primary, or gives up when ctx ends.
 func (c *cluster) connect(ctx context.Context) {
-	select {
-	case <-c.refresh():
-	case <-ctx.Done():
-	}
+	_ = c.awaitRefresh(ctx) // The calls will learn of a failure.
 	for _, n := range c.knownPrimaries() {
 		n.connect(ctx)
 	}
 }
 
-// send gives each part its outcome. They all go out together, and so do those that are redirected,
-// which have not run.
-func (c *cluster) send(parts []part) {
-	pending := make([]*part, 0, 8)
-	for i := range parts {
-		p := &parts[i]
-		if p.node, p.err = c.owner(p.slot, p.deadline); p.err == nil {
-			pending = append(pending, p)
+// route gives each call the node that owns its slot, and has send deliver them all together. It does
+// the same with those that are redirected, which have not run.
+func (c *cluster) route(calls []*Call, send func([]*Call)) {
+	pending := make([]*Call, 0, len(calls))
+	for _, call := range calls {
+		if call.node, call.Err = c.owner(call.Slot, call.Deadline); call.Err == nil {
+			pending = append(pending, call)
 		}
 	}
 	for attempt := 0; len(pending) > 0; attempt++ {
 		if attempt > 1 {
-			if time.Until(pending[0].deadline) < 2*migrationPause {
+			if time.Until(pending[0].Deadline) < 2*migrationPause {
 				return
 			}
 			time.Sleep(migrationPause)
 		}
-		sendTogether(pending)
-		pending = slices.DeleteFunc(pending, func(p *part) bool { return p.err == nil || !c.redirect(p) })
+		send(pending)
+		pending = slices.DeleteFunc(pending, func(call *Call) bool { return call.Err == nil || !c.redirect(call) })
 	}
 }
 
-// redirect reports whether a part that failed is to be sent again, and sets its node if so.
-func (c *cluster) redirect(p *part) bool {
-	err := errors.Unwrap(p.err)
-	p.asking = false
+// redirect reports whether a call that failed is to be sent again, and sets its node if so.
+func (c *cluster) redirect(call *Call) bool {
+	err := errors.Unwrap(call.Err)
+	call.asking = false
 	if address, moved := redis.IsMovedError(err); moved {
-		p.node = c.node(completeAddress(address, p.node.address))
-		c.owners[p.slot].Store(p.node)
+		call.node = c.node(completeAddress(address, call.node.address))
+		c.owners[call.Slot].Store(call.node)
 		c.refreshSoon()
-	} else if address, p.asking = redis.IsAskError(err); p.asking {
-		p.node = c.node(completeAddress(address, p.node.address))
+	} else if address, call.asking = redis.IsAskError(err); call.asking {
+		call.node = c.node(completeAddress(address, call.node.address))
 	} else if redis.IsTryAgainError(err) {
-		p.node = c.owners[p.slot].Load()
+		call.node = c.owners[call.Slot].Load()
 	} else {
 		if isStoreFault(err) {
 			c.refreshSoon()
@@ -106,21 +104,38 @@ func (c *cluster) redirect(p *part) bool {
 	return true
 }
 
+// completeAddress completes an address that the node at from gave. Without a host, it means that node's host.
+func completeAddress(address, from string) string {
+	if port, hostless := strings.CutPrefix(address, ":"); hostless {
+		return net.JoinHostPort(hostOf(from), port)
+	}
+	return address
+}
+
 func (c *cluster) owner(slot uint16, deadline time.Time) (*node, error) {
 	if n := c.owners[slot].Load(); n != nil {
 		return n, nil
 	}
-	if time.Now().Before(deadline) {
-		select {
-		case outcome := <-c.refresh():
-			if n := c.owners[slot].Load(); n != nil {
-				return n, nil
-			}
-			return nil, fmt.Errorf("valkey: %w", cmp.Or(outcome.Err, errNoOwner))
-		case <-time.After(time.Until(deadline)):
-		}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	err := c.awaitRefresh(ctx)
+	if n := c.owners[slot].Load(); n != nil {
+		return n, nil
 	}
-	return nil, fmt.Errorf("valkey: reading the cluster's slots: %w", context.DeadlineExceeded)
+	return nil, cmp.Or(err, errNoOwner)
+}
+
+func (c *cluster) awaitRefresh(ctx context.Context) (err error) {
+	select {
+	case outcome := <-c.refresh():
+		err = outcome.Err
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("valkey: reading the cluster's slots: %w", err)
+	}
+	return nil
 }
 
 // refreshSoon starts a refresh, unless one that it started is still in progress.
@@ -139,7 +154,7 @@ func (c *cluster) refresh() <-chan singleflight.Result {
 		start := time.Now()
 		err := c.readSlots()
 		c.refreshedAt = time.Now()
-		c.store.observe(c.refreshedAt.Sub(start), err)
+		c.client.observe(c.refreshedAt.Sub(start), err)
 		return nil, err
 	})
 }
@@ -157,9 +172,9 @@ func (c *cluster) readSlots() (err error) {
 	answers := make(chan answer, len(nodes))
 	for _, n := range nodes {
 		go func() {
-			ctx, cancel := context.WithTimeout(c.store.running, max(c.store.Timeout(), 2*time.Second))
+			ctx, cancel := context.WithTimeout(c.client.running, max(c.client.Timeout(), 2*time.Second))
 			defer cancel()
-			slots, err := clusterSlots(ctx, c.store.commands.client(n.address))
+			slots, err := n.commands.ClusterSlots(ctx).Result() //nolint:staticcheck // Deprecated in Redis alone, and unlike CLUSTER SHARDS it names the port that we can reach.
 			answers <- answer{n, slots, err}
 		}()
 	}
@@ -168,7 +183,7 @@ func (c *cluster) readSlots() (err error) {
 		case a.err == nil && len(a.slots) > 0:
 			c.adopt(a.from, a.slots)
 			return nil
-		case a.from == c.store.first && c.store.options.detectsCluster() && isUnsupported(a.err):
+		case a.from == c.client.first && c.client.detectsCluster() && lacksCommand(a.err):
 			c.assumeOwner(a.from)
 			return nil
 		default:
@@ -186,6 +201,9 @@ func (c *cluster) assumeOwner(n *node) {
 			c.owners[slot].Store(n)
 		}
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.primaries = []*node{n}
 }
 
 func (c *cluster) adopt(from *node, ranges []redis.ClusterSlot) {
@@ -199,7 +217,7 @@ func (c *cluster) adopt(from *node, ranges []redis.ClusterSlot) {
 			primaries = append(primaries, n)
 			n.startConnecting()
 		}
-		for slot := max(slots.Start, 0); slot <= min(slots.End, slotCount-1); slot++ {
+		for slot := max(slots.Start, 0); slot <= min(slots.End, SlotCount-1); slot++ {
 			c.owners[slot].Store(n)
 		}
 	}
@@ -207,10 +225,9 @@ func (c *cluster) adopt(from *node, ranges []redis.ClusterSlot) {
 	defer c.mu.Unlock()
 	c.primaries = primaries
 	for address, n := range c.nodes {
-		if !slices.Contains(primaries, n) && !slices.Contains(c.store.options.Addresses, address) && n.unusedFor() > closeUnusedAfter {
+		if !slices.Contains(primaries, n) && !slices.Contains(c.client.options.Addresses, address) && n.unusedFor() > closeUnusedAfter {
 			delete(c.nodes, address)
 			n.close()
-			c.store.commands.forget(address)
 		}
 	}
 }
@@ -231,7 +248,7 @@ func (c *cluster) node(address string) *node {
 	defer c.mu.Unlock()
 	n := c.nodes[address]
 	if n == nil {
-		n = newNode(c.store, address)
+		n = newNode(c.client, address)
 		c.nodes[address] = n
 		if c.closed {
 			n.close()

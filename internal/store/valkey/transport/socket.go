@@ -1,4 +1,4 @@
-package valkey
+package transport
 
 import (
 	"context"
@@ -70,7 +70,7 @@ func (s *socket) receive(p []byte, flags int) (n int, err error) {
 }
 
 // dial connects to a server or a sentinel.
-func (o *Options) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -80,10 +80,10 @@ func (o *Options) dial(ctx context.Context, network, address string) (net.Conn, 
 		return nil, errors.Join(err, conn.Close())
 	}
 	plain := &socket{Conn: conn, raw: raw}
-	if o.TLS == nil {
+	if c.tls == nil {
 		return plain, nil
 	}
-	secure := tls.Client(plain, o.tlsFor(address))
+	secure := tls.Client(plain, c.tlsFor(address))
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, err
@@ -94,8 +94,8 @@ func (o *Options) dial(ctx context.Context, network, address string) (net.Conn, 
 // tlsFor chooses the name that the certificate of the server at address must have. Unless the policy
 // gives one, it is the server's host. A server that was announced by its IP address may also have the
 // first host name in the policy.
-func (o *Options) tlsFor(address string) *tls.Config {
-	config := o.TLS().Clone()
+func (c *Client) tlsFor(address string) *tls.Config {
+	o, config := &c.options, c.tls().Clone()
 	if config.ServerName != "" {
 		return config
 	}

@@ -1,4 +1,4 @@
-package store
+package transport
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"graphquota/internal/policy"
+	"graphquota/internal/store/settings"
 )
 
 // reread is a value that is parsed from files, and parsed again when they have changed. While they are
@@ -74,10 +74,11 @@ func (r *reread[V]) updateLocked() error {
 	return err
 }
 
-// followPassword returns nil if there is no file. Space around the password is not part of it.
-func followPassword(path string, log *slog.Logger) (func() string, error) {
+// followPassword returns what gives the password. Space around the one in a file is not part of it.
+func followPassword(s *settings.Store, log *slog.Logger) (func() string, error) {
+	path := s.PasswordFile
 	if path == "" {
-		return nil, nil
+		return func() string { return s.Password }, nil
 	}
 	return newReread(log, func(contents [][]byte) (string, error) {
 		password := strings.TrimSpace(string(contents[0]))
@@ -89,7 +90,7 @@ func followPassword(path string, log *slog.Logger) (func() string, error) {
 }
 
 // followTLS returns nil for plain connections.
-func followTLS(t *policy.TLS, log *slog.Logger) (func() *tls.Config, error) {
+func followTLS(t *settings.TLS, log *slog.Logger) (func() *tls.Config, error) {
 	if t == nil {
 		return nil, nil
 	}
