@@ -46,12 +46,20 @@ groups:
           runbook_url: docs/runbook.md#graphquotafailingopen
 
       - alert: GraphquotaStoreErrors
-        expr: sum by (namespace, job, reason) (rate(graphquota_store_errors_total{job="graphquota"}[2m])) > 0
+        expr: sum by (namespace, job, reason) (rate(graphquota_store_errors_total{job="graphquota", reason!="unsupported"}[2m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Calls to the store keep failing ({{ $labels.reason }}).
           runbook_url: docs/runbook.md#graphquotastoreerrors
+
+      - alert: GraphquotaStoreUnsupported
+        expr: sum by (namespace, job) (rate(graphquota_store_errors_total{job="graphquota", reason="unsupported"}[2m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: This server is not supported as a store. Use Valkey, or Redis 7.0 or later.
+          runbook_url: docs/runbook.md#graphquotastoreunsupported
 
       - alert: GraphquotaReloadFailed
         expr: graphquota_config_last_reload_successful{job="graphquota"} == 0

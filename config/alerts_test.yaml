@@ -111,6 +111,21 @@ tests:
               summary: Calls to the store keep failing (auth).
               runbook_url: docs/runbook.md#graphquotastoreerrors
 
+  - name: a server that cannot run the scripts
+    interval: 1m
+    input_series:
+      - series: graphquota_store_errors_total{job="graphquota", instance="a", reason="unsupported"}
+        values: 0+60x20
+    alert_rule_test:
+      - {alertname: GraphquotaStoreErrors, eval_time: 10m, exp_alerts: []}
+      - alertname: GraphquotaStoreUnsupported
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: graphquota}
+            exp_annotations:
+              summary: This server is not supported as a store. Use Valkey, or Redis 7.0 or later.
+              runbook_url: docs/runbook.md#graphquotastoreunsupported
+
   - name: a mistake that is fixed, then one that is not
     interval: 1m
     input_series:

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/failsafe"
 	"graphquota/internal/store/memory"
@@ -47,6 +49,8 @@ type Shared struct {
 	options Options
 	// current is nil while the policy has no shared store.
 	current atomic.Pointer[connection]
+	// These two bound how often the faults that only an operator can mend are logged.
+	unsupported, forbidden rate.Sometimes
 }
 
 // connection is a client of the servers, and the settings that it was made from.
@@ -57,7 +61,9 @@ type connection struct {
 
 // New connects to nothing.
 func New(o Options) *Shared {
-	return &Shared{Store: failsafe.New(nil, Safeguards(&settings.Store{}, o)), options: o}
+	s := &Shared{Store: failsafe.New(nil, Safeguards(&settings.Store{}, o)), options: o}
+	s.unsupported.Interval, s.forbidden.Interval = time.Minute, time.Minute
+	return s
 }
 
 // Change is a reload that can no longer fail. It needs one call of Apply or Discard.
@@ -81,7 +87,7 @@ func (s *Shared) Prepare(p *settings.Store) (*Change, error) {
 		change.next = current
 		return change, nil
 	}
-	remote, err := valkey.New(transport.Options{Store: *p, Logger: s.options.Logger, Observe: s.options.observe})
+	remote, err := valkey.New(transport.Options{Store: *p, Logger: s.options.Logger, Observe: s.observe})
 	if err != nil {
 		return nil, err
 	}
@@ -136,13 +142,26 @@ func Safeguards(p *settings.Store, o Options) failsafe.Options {
 	return options
 }
 
-func (o *Options) observe(took time.Duration, err error) {
-	switch {
-	case o.Observe == nil:
-	case err == nil:
-		o.Observe(took, "")
-	default:
-		o.Observe(took, transport.Reason(err))
+// observe logs the faults that will not pass by themselves. They may hit only some calls, such as
+// refunds, and so never open the breaker.
+func (s *Shared) observe(took time.Duration, err error) {
+	var reason string
+	if err != nil {
+		reason = transport.Reason(err)
+	}
+	switch reason {
+	case "unsupported":
+		s.unsupported.Do(func() {
+			s.options.Logger.Error("this server is not supported as a store", "error", err, "remedy", "use Valkey, or Redis 7.0 or later")
+		})
+	case "auth":
+		s.forbidden.Do(func() {
+			s.options.Logger.Error("the store refuses our password, or forbids a command that we need", "error", err,
+				"remedy", "check the password, and give the user the ACL in docs/reference/store.md")
+		})
+	}
+	if s.options.Observe != nil {
+		s.options.Observe(took, reason)
 	}
 }
 

@@ -3,6 +3,8 @@ package store_test
 import (
 	"log/slog"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,14 +28,18 @@ type replica struct {
 	*store.Shared
 	t       *testing.T
 	reasons sync.Map
+	logFile string
 	close   func() error
 }
 
 func open(t *testing.T, p *settings.Store, name string) *replica {
 	t.Helper()
-	r := &replica{t: t}
+	r := &replica{t: t, logFile: filepath.Join(t.TempDir(), "log")}
+	log, err := os.Create(r.logFile)
+	testbed.Must(t, err)
+	t.Cleanup(func() { log.Close() })
 	r.Shared = store.New(store.Options{
-		Instance: name, Capacity: 1000, Logger: slog.New(slog.DiscardHandler),
+		Instance: name, Capacity: 1000, Logger: slog.New(slog.NewTextHandler(log, nil)),
 		Observe: func(_ time.Duration, reason string) { r.reasons.Store(reason, true) },
 	})
 	change, err := r.Prepare(p)
@@ -82,6 +88,36 @@ func TestFailuresAreObservedByReason(t *testing.T) {
 			t.Errorf("no round trip was observed with the reason %q", reason)
 		}
 	}
+}
+
+func (r *replica) awaitLog(pattern string) {
+	r.t.Helper()
+	testbed.Eventually(r.t, "the log to match "+pattern, func() bool {
+		log, _ := os.ReadFile(r.logFile)
+		return regexp.MustCompile(pattern).Match(log)
+	})
+}
+
+func TestAServerThatCannotRunTheScriptsIsNotSupported(t *testing.T) {
+	t.Parallel()
+	for _, missing := range []string{"eval", "mget"} {
+		r := open(t, at(testbed.StartValkey(t, "--rename-command", missing, "").Address), "self")
+		r.awaitSource(counter.FailedOpen)
+		r.awaitLog("this server is not supported.*Redis 7.0")
+		if _, seen := r.reasons.Load("unsupported"); !seen {
+			t.Errorf("without %s, no round trip had the reason for the alert", missing)
+		}
+	}
+}
+
+func TestACommandThatTheUserLacksIsNamedThoughMostCallsWork(t *testing.T) {
+	t.Parallel()
+	server := testbed.StartValkey(t)
+	server.Do("acl", "setuser", "default", "-setrange")
+	r, rule := open(t, at(server.Address), "self"), &counter.Rule{ID: "r", Algorithm: counter.FixedWindow, Limit: 9, Per: counter.MaxPer}
+	r.take(rule, 1)
+	r.take(rule, 1)
+	r.awaitLog("forbids a command.*'setrange'")
 }
 
 func TestGatedCountsReachTheStoreWhateverItHolds(t *testing.T) {

@@ -69,13 +69,13 @@ type Description struct {
 var descriptions = [reasonCount]Description{
 	StoreUnavailable: {
 		Name: "store_unavailable", Alert: "GraphquotaFailingOpen",
-		Effect: "the store does not answer, so requests are admitted uncounted",
-		Remedy: "restore the store, or give the quota `on_failure: local`",
+		Effect: "calls to the store fail, so requests are admitted uncounted",
+		Remedy: "mend the store's error, which this log gives, or give the quota `on_failure: local`",
 	},
 	CountedLocally: {
 		Name: "counted_locally", Alert: "GraphquotaCountingLocally",
-		Effect: "the store does not answer, so each replica enforces only its share of the limit",
-		Remedy: "restore the store",
+		Effect: "calls to the store fail, so each replica enforces only its share of the limit",
+		Remedy: "mend the store's error, which this log gives",
 	},
 	GateClosed: {
 		Name: "gate_closed", Alert: "GraphquotaGateClosed", Chosen: true,

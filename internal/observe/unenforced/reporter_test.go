@@ -79,7 +79,7 @@ func TestEachReasonIsLoggedOnceAMinuteAndAlwaysCounted(t *testing.T) {
 			f.Report(StoreUnavailable, "callers")
 		}
 		f.Report(NoAddress, "logins")
-		f.logged(t, `reason=store_unavailable detail=callers remedy="restore`, "runbook=docs/runbook.md#graphquotanoaddress")
+		f.logged(t, `reason=store_unavailable detail=callers remedy="mend`, "runbook=docs/runbook.md#graphquotanoaddress")
 
 		time.Sleep(logInterval - 1)
 		f.Report(StoreUnavailable, "callers")

@@ -104,7 +104,7 @@ func (b *batch) exchange(n *node) {
 				err = counter.ErrNotSent
 			}
 		}
-		err = r.Finish(reply, err, b.started, received)
+		err = r.Finish(reply, r.script.nameCommand(err), b.started, received)
 		for _, c := range r.calls {
 			c.Err = err
 		}
@@ -151,9 +151,9 @@ func (c *connection) execute(ctx context.Context, runs []packed) {
 		_ = pipeline.Process(ctx, r.command)
 	}
 	if _, err := pipeline.Exec(ctx); err != nil {
-		// go-redis does not pass every failure on to the commands.
+		// go-redis does not pass every failure on to the commands. A forbidden ASKING shows as a redirect.
 		for _, r := range runs {
-			if r.command.Err() == nil && r.command.Val() == "" {
+			if r.command.Err() == nil && r.command.Val() == "" || r.calls[0].asking && isRedirect(r.command.Err()) && redis.IsPermissionError(err) {
 				r.command.SetErr(err)
 			}
 		}

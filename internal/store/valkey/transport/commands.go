@@ -29,7 +29,7 @@ func (c *Client) Run(ctx context.Context, script *Script, keys []string, args ..
 		command[0], command[1] = "eval", script.source
 		reply, err = c.Do(ctx, keys[0], command...)
 	}
-	return reply, err
+	return reply, script.nameCommand(err)
 }
 
 // Do sends a whole command, such as "hgetall" and a key, to the server that owns key.
