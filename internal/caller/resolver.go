@@ -9,9 +9,6 @@ import (
 	"graphquota/internal/graphql/jsonscan"
 )
 
-// maxAccountSize is the length of the longest account name that is kept as it is.
-const maxAccountSize = 200
-
 // Evidence is what a caller is worked out from. A client can forge none of it but the left part of
 // ForwardedFor.
 type Evidence struct {
@@ -123,9 +120,7 @@ func (r *Resolver) addClaims(c *Caller, evidence *Evidence) {
 
 func (r *Resolver) extend(c *Caller, evidence *Evidence) {
 	c.Extended = true
-	if c.Account = findName(r.account, evidence); len(c.Account) > maxAccountSize {
-		c.Account = "#" + Digest(c.Account)
-	}
+	c.Account = AccountName(findName(r.account, evidence))
 	if r.settings.ExactAddress && strings.Contains(c.Address, ":") {
 		if address := forwardedAddress(evidence.ForwardedFor, r.settings.TrustedProxies); c.Network().Contains(address) {
 			c.ExactAddress = address.String()

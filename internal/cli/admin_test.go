@@ -70,13 +70,7 @@ func serveAdmin(env *testscript.Env) error {
 		service.History().Add("=cmd()", day, history.Counts{Requests: 1, Cost: 2})
 	}
 	ops := httptest.NewServer(admin.Handler(admin.New(cannedSidecar{}, service, logger), admin.NewGate(admin.Tokens{Admin: "admin", Viewer: "viewer"})))
-	stages := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost {
-			http.Error(w, `{"error": "a change was sent"}`, http.StatusInternalServerError)
-			return
-		}
-		http.NotFound(w, r)
-	}))
+	stages := httptest.NewServer(http.NotFoundHandler())
 	env.Defer(ops.Close)
 	env.Defer(stages.Close)
 	env.Setenv("OPS", ops.URL)

@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"graphquota/internal/server/admin"
 )
@@ -49,7 +51,7 @@ func addAdminClient(cmd *cobra.Command) *adminClient {
 	checkArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		c.urlTyped = flags.Changed("url")
-		return checkArgs(cmd, args)
+		return cmp.Or(checkArgs(cmd, args), rejectEmpty(flags, args))
 	}
 	return c
 }
@@ -117,14 +119,15 @@ type adminCall struct {
 type adminError struct {
 	url, status string
 	code        int
-	message     string
+	failure     admin.Failure
 }
 
 func (e *adminError) Error() string {
+	message := cmp.Or(e.failure.Error, "is that the ops port of a sidecar of this release?")
 	if e.code == http.StatusBadRequest {
-		return e.message
+		return message
 	}
-	return fmt.Sprintf("%s answered %s: %s", e.url, e.status, e.message)
+	return fmt.Sprintf("%s answered %s: %s", e.url, e.status, message)
 }
 
 // do makes a call, and gives the body of a successful reply to read.
@@ -149,8 +152,7 @@ func (c *adminClient) do(ctx context.Context, call adminCall, read func(io.Reade
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		message := cmp.Or(readFailure(response).Error, "is that the ops port of a sidecar of this release?")
-		return &adminError{c.base, response.Status, response.StatusCode, message}
+		return &adminError{c.base, response.Status, response.StatusCode, readFailure(response)}
 	}
 	return read(response.Body)
 }
@@ -198,13 +200,16 @@ func (f queryFlags) query() url.Values {
 	return query
 }
 
-// rejectEmpty refuses a flag that was given as empty text, as an unset shell variable is. Leaving
-// the flag out would mean something wider.
-func rejectEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return misuse("--" + name + " is empty")
+// rejectEmpty refuses a flag or an argument that is empty, as an unset shell variable is. Leaving it
+// out would mean something wider.
+func rejectEmpty(flags *pflag.FlagSet, args []string) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Value.String() == "" && flag.Name != "admin-token" && !admin.MayBeEmpty(flag.Name) {
+			err = misuse("--" + flag.Name + " is empty")
 		}
+	})
+	if slices.Contains(args, "") {
+		return misuse("an argument is empty")
 	}
-	return nil
+	return err
 }

@@ -47,7 +47,7 @@ func grantAddCommand() *cobra.Command {
 	flags.StringVar(&g.Caller, "caller", "", "the caller that it is for")
 	flags.StringVar(&g.IP, "ip", "", "the address or CIDR range that it is for")
 	flags.StringVar(&g.Quota, "quota", "", "the quota whose limits change")
-	flags.Float64Var(&g.Times, "times", 0, "multiply the quota's limits")
+	times := flags.String("times", "", "multiply the quota's limits by this `number`")
 	flags.BoolVar(&g.Block, "block", false, "refuse every request")
 	flags.StringVar(&g.Reason, "reason", "", "why, for the audit log")
 	flags.StringVar(&g.Set, "set", "", "the set that it belongs to")
@@ -68,13 +68,12 @@ func grantAddCommand() *cobra.Command {
 			}
 			return putGrantFile(cmd, client, *file, adminCall{method: http.MethodPost, path: "import/grants"}, *output)
 		}
-		if err := rejectEmpty(cmd, "until", "for"); err != nil {
-			return err
+		if *times != "" {
+			if g.Times, err = grants.ParseTimes(*times); err != nil {
+				return misuse("--times " + err.Error())
+			}
 		}
-		if flags.Changed("times") && !(g.Times > 0 && g.Times <= 1e6) {
-			return misuse("--times must be a number from 0.001 to 1000000")
-		}
-		if g.Limits, err = parseLimitFlags(*limits); err != nil {
+		if g.Limits, err = parseLimitFlags("limit", *limits); err != nil {
 			return err
 		}
 		if g.Until, err = parseGrantEnd(*until, *lasts, time.Now()); err != nil {
@@ -92,16 +91,18 @@ func grantAddCommand() *cobra.Command {
 	return cmd
 }
 
-func parseLimitFlags(pairs []string) (limits grants.Limits, err error) {
+func parseLimitFlags(flag string, pairs []string) (limits grants.Limits, err error) {
 	seen := map[string]bool{}
 	for _, pair := range pairs {
-		rule, text, _ := strings.Cut(pair, "=")
-		limit, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return nil, misuse(fmt.Sprintf("--limit %q must be like cost/1mo=9000000", pair))
-		}
-		if seen[rule] {
-			return nil, misuse(fmt.Sprintf("--limit names %q twice", rule))
+		rule, text, found := strings.Cut(pair, "=")
+		limit, err := grants.ParseLimit(text)
+		switch {
+		case !found:
+			return nil, misuse(fmt.Sprintf("--%s %q must be like cost/1mo=9000000", flag, pair))
+		case err != nil:
+			return nil, misuse(fmt.Sprintf("--%s %s %v", flag, rule, err))
+		case seen[rule]:
+			return nil, misuse(fmt.Sprintf("--%s names %q twice", flag, rule))
 		}
 		seen[rule], limits = true, append(limits, grants.RuleLimit{Rule: rule, Limit: limit})
 	}
@@ -111,8 +112,8 @@ func parseLimitFlags(pairs []string) (limits grants.Limits, err error) {
 func parseGrantEnd(until, lasts string, now time.Time) (time.Time, error) {
 	switch {
 	case until != "":
-		end, err := time.Parse(time.RFC3339, until)
-		if err != nil || end.IsZero() {
+		end, err := grants.ParseUntil(until)
+		if err != nil {
 			return end, misuse("--until must be a time with its zone, such as 2027-01-02T00:00:00Z")
 		}
 		return end, nil

@@ -12,9 +12,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/server/admin"
@@ -60,8 +57,16 @@ FILE is a JSON list of grants, or YAML if its name ends in .yaml or .yml. Use - 
 	return cmd
 }
 
-func putGrantFile(cmd *cobra.Command, client *adminClient, path string, call adminCall, as format) (err error) {
-	if call.body, err = readGrantFile(path, cmd.InOrStdin()); err != nil {
+func putGrantFile(cmd *cobra.Command, client *adminClient, path string, call adminCall, as format) error {
+	file, err := readGrantFile(path, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	list, err := file.Grants()
+	if invalid, ok := errors.AsType[*grants.InvalidError](err); ok {
+		return faultsIn(path, invalid.Problems, invalid.More)
+	}
+	if call.body, err = json.Marshal(list); err != nil {
 		return err
 	}
 	client.timeout = bulkTimeout
@@ -74,35 +79,42 @@ func putGrantFile(cmd *cobra.Command, client *adminClient, path string, call adm
 			fmt.Fprintln(out, "This was a dry run: nothing was changed.")
 		}
 	})
-	if refused, ok := errors.AsType[*adminError](err); ok && refused.code == http.StatusBadRequest {
-		return fmt.Errorf("%s: %s\nNothing was changed", path, strings.ReplaceAll(refused.message, "\n", "\n"+path+": "))
+	if refused, ok := errors.AsType[*adminError](err); ok && refused.failure.Problems != nil {
+		file.Locate(refused.failure.Problems) // The sidecar knows only the lines of what it was sent.
+		return faultsIn(path, refused.failure.Problems, refused.failure.More)
 	}
 	return err
 }
 
-// readGrantFile returns a file of grants as JSON. The sidecar checks what is in it.
-func readGrantFile(path string, in io.Reader) ([]byte, error) {
+// faultsIn spells problems as file:line: field: message.
+func faultsIn(path string, problems []grants.Problem, more int) error {
+	var text strings.Builder
+	for _, p := range problems {
+		place := path
+		if p.Line > 0 {
+			place += ":" + strconv.Itoa(p.Line)
+		}
+		fmt.Fprintf(&text, "%s: %s: %s\n", place, p.Field, p.Message)
+	}
+	if more > 0 {
+		fmt.Fprintf(&text, "and %d more problems\n", more)
+	}
+	return errors.New(text.String() + "Nothing was changed")
+}
+
+func readGrantFile(path string, in io.Reader) (grants.File, error) {
 	file, err := openInput(in, path)
 	if err != nil {
-		return nil, err
+		return grants.File{}, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), admin.MaxListBody+1))
+	data, err := io.ReadAll(io.LimitReader(file, admin.MaxListBody+1))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return grants.File{}, fmt.Errorf("%s: %w", path, err)
 	}
 	if len(data) > admin.MaxListBody {
-		return nil, fmt.Errorf("%s is larger than %d MiB; divide it into several sets", path, admin.MaxListBody>>20)
+		return grants.File{}, fmt.Errorf("%s is larger than %d MiB; divide it into several sets", path, admin.MaxListBody>>20)
 	}
-	if extension := strings.ToLower(filepath.Ext(path)); extension != ".yaml" && extension != ".yml" {
-		return data, nil
-	}
-	var document any
-	if err := yaml.Load(data, &document); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if data, err = json.Marshal(document); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return data, nil
+	extension := strings.ToLower(filepath.Ext(path))
+	return grants.File{Data: data, YAML: extension == ".yaml" || extension == ".yml"}, nil
 }

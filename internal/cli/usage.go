@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/history"
 	"graphquota/internal/limiter"
 	"graphquota/internal/server/admin"
@@ -70,7 +69,7 @@ func usageCommand() *cobra.Command {
 		switch {
 		case *reset:
 			query.Set("reason", *reason)
-			return resetCounts(cmd, client, query, *output)
+			return showAdmin(cmd, client, adminCall{method: http.MethodPost, path: "reset", query: query}, *output, printReset)
 		case query.Has("account"):
 			return showAccount(cmd, client, query, days.query(), *output)
 		case named:
@@ -87,19 +86,6 @@ func addDayFlags(cmd *cobra.Command) queryFlags {
 		"from": cmd.Flags().String("from", "", "the first UTC `day` of history, as in 2027-01-01"),
 		"to":   cmd.Flags().String("to", "", "the last UTC `day` of history, which is included"),
 	}
-}
-
-func resetCounts(cmd *cobra.Command, client *adminClient, query url.Values, as format) error {
-	if err := rejectEmpty(cmd, "quota"); err != nil {
-		return err
-	}
-	// The first release has no status route. It would ignore the quota, and reset them all.
-	if query.Has("quota") {
-		if _, err := fetch[accounts.Status](cmd, client, adminCall{path: "status"}); err != nil {
-			return fmt.Errorf("nothing was reset: %w", err)
-		}
-	}
-	return showAdmin(cmd, client, adminCall{method: http.MethodPost, path: "reset", query: query}, as, printReset)
 }
 
 // accountUsage is the result of `usage --account`.
@@ -139,9 +125,6 @@ func usageExportCommand() *cobra.Command {
 	client, parameters := addAdminClient(cmd), addDayFlags(cmd)
 	parameters["format"] = cmd.Flags().String("format", "csv", "print the result as csv or json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := rejectEmpty(cmd, "from", "to"); err != nil {
-			return err
-		}
 		if as := *parameters["format"]; as != "csv" && as != "json" {
 			return misuse("--format must be csv or json")
 		}

@@ -74,6 +74,9 @@ func (w *When) words() []string {
 	for _, kind := range w.set {
 		for _, c := range kind.conditions(w) {
 			words = append(words, cmp.Or(kind.word, kind.key.name))
+			if kind == whenAccount {
+				c.Values = w.accountsAsWritten
+			}
 			if c.Name != "" {
 				words = append(words, c.Name)
 			}

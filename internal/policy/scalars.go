@@ -94,23 +94,29 @@ var boolean = scalar(schema{Type: "boolean"}, "true or false", func(v value, tex
 
 // wholeNumber takes 1000, 1_000, and the 1000.0 and 1e+06 that tools write. It leaves out 010 and
 // 1.000, which mean different things to different readers.
-var wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9][0-9_]{0,40})(\.0|(\.[0-9]{1,20})?[eE]\+?[0-9]{1,2})?$`)
+var wholeNumber = regexp.MustCompile(`^[-+]?(0|[1-9][0-9_]{0,40})(\.00?|(\.[0-9]{1,20})?[eE]\+?[0-9]{1,2})?$`)
+
+// WholeNumber reads a number as the policy does. It returns nil for text that is ambiguous or not whole.
+func WholeNumber(text string) *big.Int {
+	if wholeNumber.MatchString(text) {
+		if number, ok := new(big.Rat).SetString(strings.ReplaceAll(text, "_", "")); ok && number.IsInt() {
+			return number.Num()
+		}
+	}
+	return nil
+}
 
 func integer[N int | int64](least, most N) form[N] {
 	described := schema{Type: "integer", Minimum: new(int64(least)), Maximum: new(int64(most))}
 	remedy := fmt.Sprintf("use a number from %d to %d", least, most)
 	return scalar(described, "a whole number", func(v value, text string) (N, bool) {
-		var number *big.Rat
-		if wholeNumber.MatchString(text) {
-			number, _ = new(big.Rat).SetString(strings.ReplaceAll(text, "_", ""))
-		}
-		switch {
-		case number == nil || !number.IsInt():
+		switch number := WholeNumber(text); {
+		case number == nil:
 			v.reject("is not a whole number", "write plain digits, such as 1000, with no leading zero")
-		case !number.Num().IsInt64() || number.Num().Int64() < int64(least) || number.Num().Int64() > int64(most):
+		case !number.IsInt64() || number.Int64() < int64(least) || number.Int64() > int64(most):
 			v.reject("is out of range", remedy)
 		default:
-			return N(number.Num().Int64()), true
+			return N(number.Int64()), true
 		}
 		return 0, false
 	})

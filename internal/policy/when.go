@@ -40,6 +40,8 @@ type When struct {
 
 	// set lists the keys that are set, in the order of conditionKinds.
 	set []*conditionKind
+	// accountsAsWritten is Account before long names were hashed. Rule IDs are made from it.
+	accountsAsWritten []string
 }
 
 // conditionKinds lists every key of `when`. To add one, give When a field, define its conditionKind in

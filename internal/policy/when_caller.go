@@ -31,13 +31,20 @@ var whenTier = &conditionKind{
 }
 
 var whenAccount = &conditionKind{
-	key: setting("account", anyOf(word), func(w *When) *[]string { return &w.Account },
+	key: action("account", anyOf(word), (*When).setAccounts,
 		"The caller's account, as callers.account finds it, is one of these."),
 	about:      aboutToken,
 	conditions: func(w *When) []Condition { return oneValue(w.Account) },
 	test:       func(w *When, s Subject) truth { return truthOf(has(w.Account, s.Caller.Account)) },
 	newColumn:  columnOfOne(func(s Subject) string { return s.Caller.Account }),
 	check:      func(v validation, _ *When, at Position) { v.needAccounts(at, "account") },
+}
+
+func (w *When) setAccounts(written []string) {
+	for _, name := range written {
+		w.Account = append(w.Account, caller.AccountName(name))
+	}
+	w.Account, w.accountsAsWritten = sortedSet(w.Account), written
 }
 
 var whenAuthenticated = &conditionKind{

@@ -50,11 +50,11 @@ func (e *Entry) matches(term string) bool {
 func (e *Entry) isAbout(account, caller string) bool {
 	var its Subject
 	if e.Grant != nil {
-		its = Subject{Account: e.Grant.Account, Caller: e.Grant.Caller}
+		its = e.Grant.Whom()
 	} else if e.Reset != nil {
-		its = Subject{Account: e.Reset.Account, Caller: e.Reset.Caller}
+		its = Subject{Account: accountNamed(e.Reset.Account), Caller: e.Reset.Caller}
 	}
-	return (account == "" || account == its.Account) && (caller == "" || caller == its.Caller)
+	return its.isNamed(account, caller)
 }
 
 // AuditQuery chooses a page of the audit log. An empty field chooses all.
@@ -97,6 +97,9 @@ func (m *Manager) Audit(ctx context.Context, q AuditQuery) (AuditPage, error) {
 	// Looking in the JSON first saves decoding most of the entries that do not match.
 	inJSON := func(text string) string { quoted := encode(text); return quoted[1 : len(quoted)-1] }
 	account, caller, spelledTerm := inJSON(q.Account), inJSON(q.Caller), inJSON(term)
+	if strings.ContainsAny(accountNamed(q.Account)+q.Account+q.Caller, `#"`) {
+		account, caller = "", "" // A name that is hashed or quoted has more than one spelling.
+	}
 
 	page, backend := AuditPage{Entries: []Entry{}}, *m.backend.Load()
 	for last := before; ; {

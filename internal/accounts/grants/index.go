@@ -29,9 +29,9 @@ func (x *index) share() {
 func (x *index) file(g *Grant, listed bool) {
 	switch {
 	case g.Account != "":
-		fileID(&x.accounts, digestOf(g.Account), g.ID, listed)
+		fileID(&x.accounts, digestOf(g.Whom().Account), g.ID, listed)
 	case g.Caller != "":
-		fileID(&x.callers, digestOf(g.Caller), g.ID, listed)
+		fileID(&x.callers, digestOf(g.Whom().Caller), g.ID, listed)
 	default:
 		addresses, err := parseRange(g.IP)
 		if err != nil {

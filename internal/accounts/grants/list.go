@@ -91,7 +91,7 @@ func (q *Query) matcher() (func(*Grant) bool, error) {
 	equal := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	term := strings.ToLower(q.Search)
 	return func(g *Grant) bool {
-		return equal(q.Account, g.Account) && equal(q.Caller, g.Caller) && equal(q.Quota, g.Quota) && equal(q.Set, g.Set) &&
+		return g.Whom().isNamed(q.Account, q.Caller) && equal(q.Quota, g.Quota) && equal(q.Set, g.Set) &&
 			(q.IP == "" || overlaps(g)) && (term == "" || g.matches(term))
 	}, nil
 }

@@ -20,7 +20,7 @@ const (
 	// MaxReason is the longest reason, in bytes.
 	MaxReason = 500
 
-	maxSubject = 512
+	maxSubject = 8192
 	maxTimes   = 1_000_000
 
 	timesRule = "must be a number from 0.001 to 1000000, with at most three decimals"
@@ -86,9 +86,10 @@ func (v *validator) normalizeSubject(g *Grant, fault report) bool {
 	for _, subject := range [...]struct{ field, value string }{{"account", g.Account}, {"caller", g.Caller}, {"ip", g.IP}} {
 		if subject.value != "" {
 			named = append(named, subject.field)
-			checkText(subject.field, subject.value, maxSubject, fault)
 		}
 	}
+	checkName("account", g.Account, fault)
+	checkName("caller", g.Caller, fault)
 	switch {
 	case len(named) == 0:
 		fault("account", "is missing; a grant names one account, caller or ip")
@@ -127,7 +128,7 @@ func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault report) {
 	if g.Times == 0 && len(g.Limits) == 0 {
 		fault("times", "is missing; a grant has times, limits or block")
 	}
-	if g.Times != 0 && !(g.Times > 0 && g.Times <= maxTimes && math.Round(g.Times*1000)/1000 == g.Times) {
+	if g.Times != 0 && !validTimes(g.Times) {
 		fault("times", timesRule)
 	}
 	at := slices.IndexFunc(v.policy.Quotas, func(q *policy.Quota) bool { return q.Name == g.Quota })
@@ -148,6 +149,10 @@ func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault report) {
 		fault(field, "the quota %q does not have %s in its `by`", quota.Name, field)
 	}
 	g.Limits = v.normalizeLimits(g.Limits, quota, fault)
+}
+
+func validTimes(times float64) bool {
+	return times > 0 && times <= maxTimes && math.Round(times*1000)/1000 == times
 }
 
 func (v *validator) normalizeLimits(given Limits, quota *policy.Quota, fault report) Limits {

@@ -5,22 +5,28 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"graphquota/internal/caller"
 )
 
 func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 	const acme = `{"account": "acme", "quota": "allowance", `
 	for body, want := range map[string]string{
-		``:                                 "body: is empty",
-		"{\n\"block\": yes}":               "body: is not JSON: line 2",
-		`{} {}`:                            "body: is not JSON",
-		`[]`:                               "body: must be an object",
-		"{\"account\": \"\xe9\"}":          "body: is not UTF-8",
-		`{"block": true}`:                  "account: is missing",
-		`{"account": 7, "block": true}`:    "account: must be text",
-		`{"account": "a", "block": "yes"}`: "block: must be true or false",
+		``:                                      "body: is empty",
+		"{\n\"block\": yes}":                    "body: not valid JSON",
+		`{} {}`:                                 "body: not valid JSON",
+		`[]`:                                    "body: must be an object",
+		"{\"account\": \"\xe9\"}":               "body: the text is not UTF-8",
+		`{"block": true}`:                       "account: is missing",
+		`{"account": 7.0, "block": true}`:       "account: 7.0 may be a name that was changed",
+		`{"account": ["a"], "block": true}`:     "account: takes a single value",
+		`{"account": "a ", "block": true}`:      `account: "a " has a stray`,
+		`{"caller": "a\u00a0b", "block": true}`: `caller: "a\u00a0b" has a stray`,
+		`{"caller": "\ufeffa", "block": true}`:  `caller: "\ufeffa" has a stray`,
+		`{"account": "a", "block": "yes"}`:      "block: must be true or false",
 		`{"account": "a", "caller": "b", "block": true}`:                   "caller: cannot stand beside account",
-		`{"account": "a", "account": "b", "block": true}`:                  `body: has "account" twice`,
-		`{"account": "` + strings.Repeat("a", 513) + `", "block": true}`:   "account: is longer than 512",
+		`{"account": "a", "account": "b", "block": true}`:                  `body: the key "account" is already set`,
+		`{"account": "` + strings.Repeat("a", 8193) + `", "block": true}`:  "account: is longer than 8192",
 		`{"ip": "nowhere", "block": true}`:                                 `ip: "nowhere" is not an address`,
 		`{"ip": "10.1.2.3/8", "block": true}`:                              "ip: \"10.1.2.3/8\" is not the start of its range, which is 10.0.0.0/8",
 		`{"account": "a", "times": 2}`:                                     "quota: is missing; the policy has allowance, bursts",
@@ -31,7 +37,7 @@ func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 		acme + `"limits": {}}`:                                             "times: is missing",
 		acme + `"times": 0}`:                                               "times: must be a number",
 		acme + `"times": -1}`:                                              "times: must be a number",
-		acme + `"times": "5"}`:                                             "times: must be a number",
+		acme + `"times": "1,5"}`:                                           "times: must be a number",
 		acme + `"times": 1e400}`:                                           "times: must be a number",
 		acme + `"times": 1.0001}`:                                          "times: must be a number",
 		acme + `"tims": 2}`:                                                "tims: is not a known field",
@@ -80,19 +86,61 @@ func TestUntilMayBeSpelledAsADatabasePrintsIt(t *testing.T) {
 
 func TestOnlyAListCanEmptyASet(t *testing.T) {
 	for _, body := range []string{``, `null`, `{}`, `{"grants": null}`, `{"grant": []}`, `{"grants": [], "next": "a"}`, `"[]"`, `[null]`, `[{}`} {
-		if list, err := DecodeList([]byte(body)); err == nil {
+		if list, err := (File{Data: []byte(body)}).Grants(); err == nil {
 			t.Errorf("%q was read as %v", body, list)
 		}
 	}
 	for _, body := range []string{`[]`, " {\"grants\": [ ]}\r\n"} {
-		if list, err := DecodeList([]byte(body)); err != nil || len(list) != 0 {
+		if list, err := (File{Data: []byte(body)}).Grants(); err != nil || len(list) != 0 {
 			t.Errorf("%q was read as %v, %v", body, list, err)
 		}
 	}
 }
 
+func TestAFileKeepsWhatWasWrittenAndRefusesWhatIsAmbiguous(t *testing.T) {
+	const head = "\ufeff- id: 2027-01-05\r\n  account: 007\r\n  quota: allowance\r\n"
+	want := Grant{ID: "2027-01-05", Account: "007", Quota: "allowance", Limits: Limits{{"cost/1mo", 250000}}}
+	for _, limit := range []string{"250000", "250_000", "2.5e5", "250000.00", `"250000"`} {
+		list, err := File{Data: []byte(head + "  limits: {cost/1mo: " + limit + "}\r\n  until: null"), YAML: true}.Grants()
+		if err != nil || !reflect.DeepEqual(list, []Grant{want}) {
+			t.Errorf("%s was read as %v, %v", limit, list, err)
+		}
+	}
+	for _, line := range []string{
+		"limits: {cost/1mo: 250.000}", "limits: {cost/1mo: 0250000}", "limits: {cost/1mo: 250,000}", "limits: {cost/1mo: +500}",
+		"limits: {cost/1mo: 0x10}", "times: 010", "times: 1,5", "times: .inf", "block: no", "until:", "until: 2027-01-05",
+		"until: 2027-01-05 10:00:00", "quota: again", "reason: caf\xe9", "caller: 1.23457E+11",
+	} {
+		if list, err := (File{Data: []byte(head + "  " + line + "\n"), YAML: true}).Grants(); err == nil || !strings.HasSuffix(err.Error(), "(line 4)") {
+			t.Errorf("%s was read as %v, %v", line, list, err)
+		}
+	}
+	for _, line := range []string{`"limits": {"cost/1mo": 250.000}`, `"times": 010`, `"until": "2027-01-05T10:00:00"`, `"id": "b"`, "\"reason\": \"\xe9\"", `"set": [` + strings.Repeat("1,", 999) + "1]"} {
+		if list, err := (File{Data: []byte("{\"grants\": [\n{},\n{\"id\": \"a\",\n" + line + "\n}]}")}).Grants(); err == nil || !strings.HasSuffix(err.Error(), "(line 4)") {
+			t.Errorf("%.50s was read as %v, %v", line, list, err)
+		}
+	}
+}
+
+func TestAnyNameCanBeBlockedAndFound(t *testing.T) {
+	for _, name := range []string{strings.Repeat("a", 201), strings.Repeat("é", 999) + " ", "acme ", "a\u00a0b", `"acme "`, `"acme"`} {
+		m, written, counted := NewManager(NewMemory()), WriteName(name), caller.AccountName(name)
+		put(t, m, `{"block": true, "account": `+encode(written)+`}`, `{"block": true, "caller": `+encode(written)+`}`)
+		if set := m.Set(); !set.Blocks(Subject{Account: counted}, start) || !set.Blocks(Subject{Caller: name}, start) || set.Blocks(Subject{Account: "acme"}, start) {
+			t.Errorf("the blocks of %.20q do not apply to it alone", name)
+		}
+		for _, asked := range []string{written, WriteName(counted)} {
+			page, _ := m.Set().List(start, Query{Account: asked})
+			log, err := m.Audit(t.Context(), AuditQuery{Account: asked})
+			if page.Total != 1 || len(log.Entries) != 1 {
+				t.Errorf("%.20q finds %d grants and %d entries: %v", asked, page.Total, len(log.Entries), err)
+			}
+		}
+	}
+}
+
 func TestAnErrorListsOnlySoManyProblems(t *testing.T) {
-	_, err := DecodeList([]byte("[" + strings.Repeat("1,", 999) + "1]"))
+	_, err := (File{Data: []byte("[" + strings.Repeat("1,", 999) + "1]")}).Grants()
 	if err == nil || strings.Count(err.Error(), "\n") != maxProblems || !strings.HasSuffix(err.Error(), "and 950 more problems") {
 		t.Errorf("got %v", err)
 	}
@@ -103,7 +151,8 @@ func FuzzDecode(f *testing.F) {
 	f.Add(`{"account": "acme", "quota": "allowance", "times": 1.5, "limits": {"cost/month": 9e6}, "until": "2028-01-02T00:00:00+01:00"}`)
 	f.Add(`{"ip": "2001:db8::1", "block": true, "reason": "\ud83d<", "set": null}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		_, _ = DecodeList([]byte(body))
+		_, _ = File{Data: []byte(body)}.Grants()
+		_, _ = File{Data: []byte(body), YAML: true}.Grants()
 		m := NewManager(NewMemory())
 		if tryPut(t, m, body) != nil {
 			return

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -45,7 +46,9 @@ func syntaxFault(data []byte, err error) Fault {
 	line, pasted := lineOf(data, fault.Line), noBreakSpace.FindIndex(data)
 	switch {
 	case cause.Stage == yaml.ReaderStage:
-		fault.Remedy = "save the file as UTF-8 text"
+		if fault.Remedy = "save the file as UTF-8 text"; !utf8.Valid(data) {
+			fault.Line = encodingFault(data).Line
+		}
 	case strings.HasPrefix(cause.Message, "unknown anchor"):
 		fault.Message = "this alias has no anchor"
 		fault.Remedy = "define the &anchor above it, or put a value that starts with * in quotes"

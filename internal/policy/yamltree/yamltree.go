@@ -40,8 +40,10 @@ type Node struct {
 	Text string
 	// Bool and Number are true for a scalar that YAML takes for one, in any of its spellings.
 	Bool, Number bool
-	Items        []*Node
-	Entries      []Entry
+	// Blank is true for a Null in whose place nothing was written.
+	Blank   bool
+	Items   []*Node
+	Entries []Entry
 }
 
 // Entry is one key of a mapping, which is a scalar, and its value.
@@ -76,7 +78,10 @@ type Fault struct {
 
 // Parse reads one document. The tree is nil if a fault makes the rest unreadable, and Null if the
 // document is empty.
-func Parse(data []byte) (*Node, []Fault) {
+func Parse(data []byte) (*Node, []Fault) { return ParseUpTo(data, MaxValues) }
+
+// ParseUpTo is Parse with another bound than MaxValues.
+func ParseUpTo(data []byte, maxValues int) (*Node, []Fault) {
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
 		return nil, []Fault{syntaxFault(data, err)}
@@ -87,7 +92,7 @@ func Parse(data []byte) (*Node, []Fault) {
 	if len(documents) == 0 {
 		return &Node{Line: 1, Column: 1}, nil
 	}
-	b := builder{anchors: map[*yaml.Node]anchor{}}
+	b := builder{anchors: map[*yaml.Node]anchor{}, maxValues: maxValues}
 	if len(documents) > 1 {
 		b.fault(documents[1].Content[0], "a second YAML document starts here", "remove the --- above it, and keep one document in the file")
 	}
@@ -109,6 +114,7 @@ type builder struct {
 	faults  []Fault
 	// values and deepest measure what has been built so far, as if aliases were copies.
 	values, deepest int
+	maxValues       int
 	stopped         bool
 }
 
@@ -126,8 +132,8 @@ func (b *builder) stop(at *yaml.Node, message, remedy string) {
 func (b *builder) grow(at *yaml.Node, values, depth int) {
 	b.values += values
 	b.deepest = max(b.deepest, depth)
-	if b.values > MaxValues {
-		b.stop(at, fmt.Sprintf("the file holds more than %d values once its aliases are expanded", MaxValues), "use fewer or smaller aliases")
+	if b.values > b.maxValues {
+		b.stop(at, fmt.Sprintf("the file holds more than %d values once its aliases are expanded", b.maxValues), "use fewer or smaller aliases")
 	}
 	if depth > MaxDepth {
 		b.stop(at, fmt.Sprintf("the file nests more than %d levels deep", MaxDepth), "flatten it")
@@ -169,6 +175,7 @@ func (b *builder) convert(from *yaml.Node, depth int) *Node {
 	}
 	switch {
 	case b.stopped, from.Tag == "!!null":
+		node.Blank = from.Value == ""
 	case from.Kind == yaml.SequenceNode:
 		node.Kind = List
 		for _, item := range from.Content {
@@ -198,7 +205,7 @@ func (b *builder) entries(from *yaml.Node, depth int) []Entry {
 		case key.Kind != Scalar:
 			b.fault(pair[0], "a key must be a name, not "+key.Kind.String(), "check the indentation and the colons")
 		case repeated:
-			b.fault(pair[0], fmt.Sprintf("the key %s is already set on line %d", Quote(key.Text), first), "keep one of the two")
+			b.faults = append(b.faults, repeatedKey(key, first))
 		default:
 			lines[key.Text] = pair[0].Line
 			own = append(own, Entry{key, value})
@@ -211,6 +218,10 @@ func (b *builder) entries(from *yaml.Node, depth int) []Entry {
 		}
 	}
 	return own
+}
+
+func repeatedKey(key *Node, first int) Fault {
+	return Fault{key.Line, key.Column, fmt.Sprintf("the key %s is already set on line %d", Quote(key.Text), first), "keep one of the two"}
 }
 
 func (b *builder) merge(at *yaml.Node, value *Node) (entries []Entry) {

@@ -22,10 +22,10 @@ import (
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/history"
 	"graphquota/internal/accounts/remote/remotetest"
+	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
-	"graphquota/internal/reply"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
@@ -190,7 +190,7 @@ func TestTheDocumentHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	r := newRig(t, withAccounts, nil)
 	r.expect("GET usage?top=3", 200, `"shadow_refusals":[]`)
-	r.expect("GET balances?account=acme&tier=pro&context=key=a=b&claim=n=2&claim=n=1&ip=2001:db8::1&released=ignored", 200, `"balances"`)
+	r.expect("GET balances?account=acme&tier=pro&context=key=a=b&claim=n=2&claim=n=1&ip=2001:db8::1", 200, `"balances"`)
 	if c := r.sidecar.asked.Caller; c.Account != "acme" || c.Tier != "pro" || c.Address != "2001:db8::/64" || c.ContextValue("key").Digest == "" || !slices.Equal(c.Claim("n"), []string{"1", "2"}) {
 		t.Errorf("the sidecar was asked about %+v", c)
 	}
@@ -212,6 +212,10 @@ func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	r.expect(`POST reset?account=acme&context=key=hidden&reason=goodwill {"quota": "allowance"}`, 200, `"reset_quotas":["allowance"]`)
 	if len(r.sidecar.resets) != 1 || r.sidecar.resets[0].Quota != "allowance" {
 		t.Errorf("the sidecar reset %+v", r.sidecar.resets)
+	}
+	long := strings.Repeat("a", 201)
+	if r.expect("GET balances?account="+long, 200, ""); r.sidecar.asked.Caller.Account != caller.AccountName(long) {
+		t.Errorf("the sidecar was asked about %+v", r.sidecar.asked.Caller)
 	}
 	r.expect("GET audit?limit=1", 200, `"action":"reset","reason":"goodwill","reset":{"account":"acme","keys":["context.key"],"quotas":["allowance"]}}],"next":`)
 	r.expect("GET audit?search=over", 200, `"action":"remove","reason":"over"`)
@@ -237,6 +241,11 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 		"GET balances?caller=a&context=k=1&context=k=2": "context", "GET balances?caller=a&quota=nope": "quota", "GET balances?caller=%zz": "query",
 		"POST reset?caller=a&quota=nope": "quota", "POST reset?caller=a&quota=": "quota", "POST reset?caller=a&quota=everyone": "quota",
 		`POST reset?caller=a {"qouta": "allowance"}`: "qouta", "POST reset?caller=a&reason=" + strings.Repeat("r", 501): "reason",
+		"POST reset?caller=a&qouta=allowance": "qouta", "POST reset?caller=&account=a": "caller", "POST reset?caller=a&caller=b": "caller",
+		`POST reset?caller=a {"quota": null}`: "quota", `POST reset?caller=a {"quota": "allowance", "quota": ""}`: "body",
+		`POST reset?caller=a&quota=everyone {"quota": "allowance"}`: "quota", "POST reset?anonymous=false": "anonymous",
+		"POST reset?account=a%C2%A0": "account", "POST reset?account=a&context=key=": "context", "GET usage?tpo=1": "tpo",
+		"PUT sets/s?dry_run=false&dry_run=true []": "dry_run", "GET export/grants?set=": "set", "GET export/history?from=": "from",
 		"GET grants?limit=1001": "limit", "GET grants?acount=a": "acount", "GET grants?ip=x": "ip", "GET audit?after=x": "after",
 		"PUT grants/a%20b " + launch: "id", `PUT grants/a {"id": "b"}`: "id", "PUT grants/a": "body",
 		"PUT sets/s?dry_run=maybe []": "dry_run", "PUT sets/a%20b []": "set", "PUT sets/s {}": "grants",

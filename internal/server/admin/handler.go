@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,6 +32,8 @@ type Failure struct {
 	Error string `json:"error"`
 	// Problems lists the faulty fields of a request that has status 400.
 	Problems []grants.Problem `json:"problems,omitempty"`
+	// More counts the faults that did not fit in the list.
+	More int `json:"more_problems,omitempty"`
 }
 
 type handler struct {
@@ -91,6 +91,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // exchange is one request to a route, and its reply.
 type exchange struct {
 	*handler
+	route   *route
 	w       http.ResponseWriter
 	request *http.Request
 	query   url.Values
@@ -100,28 +101,19 @@ func (h *handler) serve(r *route, w http.ResponseWriter, request *http.Request) 
 	query, err := url.ParseQuery(request.URL.RawQuery)
 	if err != nil {
 		err = grants.Invalid("query", "%v", err)
-	} else if !r.ignoresUnknown {
-		err = r.checkParameters(query)
+	} else {
+		err = CheckParameters(query, r.parameters...)
 	}
 	if err == nil {
-		err = r.serve(&exchange{h, w, request, query})
+		err = r.serve(&exchange{h, r, w, request, query})
 	}
 	if err != nil {
 		failure := Failure{Error: err.Error()}
 		if invalid, ok := errors.AsType[*grants.InvalidError](err); ok {
-			failure.Problems = invalid.Problems
+			failure.Problems, failure.More = invalid.Problems, invalid.More
 		}
 		writeJSON(w, StatusOf(err), failure)
 	}
-}
-
-func (r *route) checkParameters(query url.Values) error {
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(r.parameters, name) {
-			return grants.Invalid(fmt.Sprintf("%.64s", name), "is not a parameter of this route, which has %q", r.parameters)
-		}
-	}
-	return nil
 }
 
 func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
@@ -154,24 +146,4 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 		return nil, grants.Invalid("body", "cannot be read: %v", err)
 	}
 	return body, nil
-}
-
-// readParametersFromBody lets some parameters come in a JSON body, so that a reason need not be in a
-// URL, and a quota that is given there is not overlooked.
-func (x *exchange) readParametersFromBody(names ...string) error {
-	body, err := x.body(maxBody)
-	if err != nil || len(body) == 0 {
-		return err
-	}
-	var given map[string]string
-	if err := json.Unmarshal(body, &given); err != nil {
-		return grants.Invalid("body", "must be empty, or a JSON object with text for %q", names)
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(names, name) {
-			return grants.Invalid(fmt.Sprintf("%.64s", name), "is not a known field; the body may have %q", names)
-		}
-		x.query.Set(name, given[name])
-	}
-	return nil
 }

@@ -44,6 +44,10 @@ func (a *API) History(ctx context.Context, account string, days Days) (History, 
 	if account == "" {
 		return History{}, grants.Invalid("account", "is missing")
 	}
+	account, err := grants.ReadName("account", account)
+	if err != nil {
+		return History{}, err
+	}
 	rows, err := a.accounts.History().Account(ctx, time.Now(), account, days.From, days.To)
 	return History{rows}, historyError(err)
 }

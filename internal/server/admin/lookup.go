@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"graphquota/internal/accounts/grants"
@@ -21,7 +23,17 @@ func ParseLookup(query url.Values) (limiter.Lookup, error) {
 		return lookup, grants.Invalid("query", "is longer than %d bytes", maxLookup)
 	}
 	c := &lookup.Caller
-	c.ID, c.Tier, c.Account = query.Get("caller"), query.Get("tier"), query.Get("account")
+	c.Tier = query.Get("tier")
+	var err error
+	if c.ID, err = grants.ReadName("caller", query.Get("caller")); err != nil {
+		return lookup, err
+	}
+	if c.Account, err = grants.ReadName("account", query.Get("account")); err != nil {
+		return lookup, err
+	}
+	if anonymous, err := strconv.ParseBool(cmp.Or(query.Get("anonymous"), "true")); err != nil || !anonymous {
+		return lookup, grants.Invalid("anonymous", "must be true, or be left out")
+	}
 	if ip := query.Get("ip"); ip != "" && !c.SetAddress(ip) {
 		return lookup, grants.Invalid("ip", "%.64q is no address", ip)
 	}
@@ -54,8 +66,8 @@ func ParseLookup(query url.Values) (limiter.Lookup, error) {
 func parsePairs(query url.Values, parameter string) (map[string][]string, error) {
 	values := map[string][]string{}
 	for _, pair := range query[parameter] {
-		name, value, found := strings.Cut(pair, "=")
-		if !found {
+		name, value, _ := strings.Cut(pair, "=")
+		if name == "" || value == "" {
 			return nil, grants.Invalid(parameter, "%.64q must be NAME=VALUE", pair)
 		}
 		values[name] = append(values[name], value)

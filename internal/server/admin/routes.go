@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed" // The OpenAPI document is embedded.
 	"encoding/json"
+	"errors"
 	"math"
 	"net/http"
 	"slices"
@@ -22,33 +23,31 @@ type route struct {
 	method, path string
 	// parameters lists those of the query. Any other is refused, so that a misspelled filter is noticed.
 	parameters []string
-	// ignoresUnknown is set for the routes that were released without that check.
-	ignoresUnknown bool
-	serve          func(*exchange) error
+	serve      func(*exchange) error
 }
 
 var lookupParameters = []string{"caller", "account", "ip", "anonymous", "tier", "claim", "context", "operation", "subgraph", "quota"}
 
 var routes = []route{
-	{http.MethodGet, "/admin/usage", []string{"top"}, true, returning((*exchange).usage)},
-	{http.MethodGet, "/admin/balances", lookupParameters, true, returning((*exchange).balances)},
-	{http.MethodPost, "/admin/reset", slices.Concat(lookupParameters, []string{"reason"}), true, returning((*exchange).reset)},
+	{http.MethodGet, "/admin/usage", []string{"top"}, returning((*exchange).usage)},
+	{http.MethodGet, "/admin/balances", lookupParameters, returning((*exchange).balances)},
+	{http.MethodPost, "/admin/reset", slices.Concat(lookupParameters, []string{"reason"}), returning((*exchange).reset)},
 
-	{http.MethodGet, "/admin/grants", []string{"account", "caller", "ip", "quota", "set", "search", "after", "limit"}, false, returning((*exchange).listGrants)},
-	{http.MethodPost, "/admin/grants", nil, false, returning((*exchange).putGrant)},
-	{http.MethodGet, "/admin/grants/{id}", nil, false, returning((*exchange).getGrant)},
-	{http.MethodPut, "/admin/grants/{id}", nil, false, returning((*exchange).putGrant)},
-	{http.MethodDelete, "/admin/grants/{id}", []string{"reason"}, false, returning((*exchange).removeGrant)},
-	{http.MethodPut, "/admin/sets/{set}", []string{"dry_run"}, false, returning((*exchange).putList)},
-	{http.MethodPost, "/admin/import/grants", []string{"dry_run"}, false, returning((*exchange).putList)},
-	{http.MethodGet, "/admin/export/grants", []string{"set"}, false, returning((*exchange).exportGrants)},
-	{http.MethodGet, "/admin/audit", []string{"account", "caller", "search", "after", "limit"}, false, returning((*exchange).audit)},
+	{http.MethodGet, "/admin/grants", []string{"account", "caller", "ip", "quota", "set", "search", "after", "limit"}, returning((*exchange).listGrants)},
+	{http.MethodPost, "/admin/grants", nil, returning((*exchange).putGrant)},
+	{http.MethodGet, "/admin/grants/{id}", nil, returning((*exchange).getGrant)},
+	{http.MethodPut, "/admin/grants/{id}", nil, returning((*exchange).putGrant)},
+	{http.MethodDelete, "/admin/grants/{id}", []string{"reason"}, returning((*exchange).removeGrant)},
+	{http.MethodPut, "/admin/sets/{set}", []string{"dry_run"}, returning((*exchange).putList)},
+	{http.MethodPost, "/admin/import/grants", []string{"dry_run"}, returning((*exchange).putList)},
+	{http.MethodGet, "/admin/export/grants", []string{"set"}, returning((*exchange).exportGrants)},
+	{http.MethodGet, "/admin/audit", []string{"account", "caller", "search", "after", "limit"}, returning((*exchange).audit)},
 
-	{http.MethodGet, "/admin/history", []string{"account", "from", "to"}, false, returning((*exchange).history)},
-	{http.MethodGet, "/admin/export/history", []string{"from", "to", "format"}, false, (*exchange).exportHistory},
+	{http.MethodGet, "/admin/history", []string{"account", "from", "to"}, returning((*exchange).history)},
+	{http.MethodGet, "/admin/export/history", []string{"from", "to", "format"}, (*exchange).exportHistory},
 
-	{http.MethodGet, "/admin/status", nil, false, returning(func(x *exchange) (accounts.Status, error) { return x.api.Status(), nil })},
-	{http.MethodGet, "/admin/openapi.json", nil, false, returning(func(*exchange) (json.RawMessage, error) { return openAPI, nil })},
+	{http.MethodGet, "/admin/status", nil, returning(func(x *exchange) (accounts.Status, error) { return x.api.Status(), nil })},
+	{http.MethodGet, "/admin/openapi.json", nil, returning(func(*exchange) (json.RawMessage, error) { return openAPI, nil })},
 }
 
 // number reads a parameter that is a number from 1 up.
@@ -83,9 +82,6 @@ func (x *exchange) balances() (limiter.Balances, error) {
 func (x *exchange) reset() (ResetResult, error) {
 	if err := x.readParametersFromBody("quota", "reason"); err != nil {
 		return ResetResult{}, err
-	}
-	if quotas := x.query["quota"]; len(quotas) > 1 || slices.Contains(quotas, "") {
-		return ResetResult{}, grants.Invalid("quota", "must name one quota; leave it out to reset all")
 	}
 	lookup, err := ParseLookup(x.query)
 	if err != nil {
@@ -152,10 +148,15 @@ func (x *exchange) putList() (grants.Summary, error) {
 	if err != nil {
 		return grants.Summary{}, err
 	}
-	if batch.Grants, err = grants.DecodeList(body); err != nil {
+	file := grants.File{Data: body}
+	if batch.Grants, err = file.Grants(); err != nil {
 		return grants.Summary{}, err
 	}
-	return x.api.SyncGrants(x.request.Context(), batch)
+	summary, err := x.api.SyncGrants(x.request.Context(), batch)
+	if invalid, ok := errors.AsType[*grants.InvalidError](err); ok {
+		file.Locate(invalid.Problems)
+	}
+	return summary, err
 }
 
 func (x *exchange) exportGrants() (GrantList, error) {

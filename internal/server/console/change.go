@@ -38,6 +38,8 @@ type changePage struct {
 	Reviewing bool
 
 	lookup limiter.Lookup
+	// written is the subject's name as a grant spells it.
+	written string
 }
 
 func (x *exchange) change() {
@@ -84,9 +86,37 @@ func (x *exchange) tierToKeep(s subject) string {
 	return x.r.Form.Get("tier")
 }
 
+// addressParameters lists what the address of each action may have.
+var addressParameters = map[string][]string{
+	"end":   {"id"},
+	"block": {"account", "caller", "ip"},
+	"grant": {"account", "caller", "ip", "quota", "tier", "claim"},
+	"reset": {"account", "caller", "ip", "quota", "tier", "claim", "with_account", "with_caller", "with_ip"},
+}
+
+// checkChange refuses what the console's own links and forms never send, so that no part of a change is passed over.
+func checkChange(action string, address, form url.Values) error {
+	if err := admin.CheckParameters(address, addressParameters[action]...); err != nil {
+		return err
+	}
+	if len(slices.Concat(address["account"], address["caller"], address["ip"])) > 1 {
+		return grants.Invalid("account", "give only one of account, caller and ip")
+	}
+	known := []string{"form_key", "step", "reason", "how", "times", "lasts", "date", "until"}
+	for name, values := range form {
+		if len(values) > 1 || !slices.Contains(known, name) && !strings.HasPrefix(name, "limit:") {
+			return grants.Invalid("form", "%.64q is not a field of this form, or is given more than once", name)
+		}
+	}
+	return nil
+}
+
 // prepare finds what the address names.
 func (x *exchange) prepare(page *changePage) (err error) {
 	query := x.r.URL.Query()
+	if err := checkChange(page.Action, query, page.Form); err != nil {
+		return err
+	}
 	if page.Action != "reset" && !page.Audited {
 		return admin.ErrGrantsOff
 	}
@@ -99,9 +129,16 @@ func (x *exchange) prepare(page *changePage) (err error) {
 		}
 		return nil
 	}
-	page.Subject, page.Endings = firstNamed(query.Get("account"), query.Get("caller"), query.Get("ip")), endings(x.now)
+	page.Subject, page.Endings = firstNamed(query.Get("account"), query.Get("caller"), query.Get("ip")).counted(), endings(x.now)
 	if page.Subject.Name == "" {
 		return grants.Invalid("account", "is missing; start from the page of an account or a caller")
+	}
+	// A stray space is part of the name only if a request has come with it.
+	if page.written = page.Subject.Name; !x.api.Activity(usage.Subject(page.Subject)).Seen.IsZero() {
+		page.written = grants.WriteName(page.written)
+	}
+	if _, err := grants.ReadName(string(page.Subject.Kind), page.written); err != nil {
+		return err
 	}
 	if page.Action == "block" {
 		page.Title = "Block this " + page.Subject.Noun()

@@ -2,8 +2,8 @@ package console
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -65,11 +65,11 @@ func (p *changePage) read(now time.Time) {
 		p.Grant = &grants.Grant{Block: p.Action == "block", Reason: p.reason()}
 		switch p.Subject.Kind {
 		case usage.Account:
-			p.Grant.Account = p.Subject.Name
+			p.Grant.Account = p.written
 		case usage.Caller:
-			p.Grant.Caller = p.Subject.Name
+			p.Grant.Caller = p.written
 		case usage.Address:
-			p.Grant.IP = p.Subject.Name
+			p.Grant.IP = p.written
 		}
 		if p.Action == "grant" {
 			p.readLimits()
@@ -83,25 +83,36 @@ func (p *changePage) read(now time.Time) {
 	}
 }
 
+// groupedDigits matches 250,000 as the pages print it, but not 1,5.
+var groupedDigits = regexp.MustCompile(`^[0-9]{1,3}([, ][0-9]{3})+$`)
+
 func (p *changePage) readLimits() {
 	p.Grant.Quota = p.Quota.Name
-	if p.Form.Get("how") != "limits" {
-		times, err := strconv.ParseFloat(strings.TrimSpace(p.Form.Get("times")), 64)
-		if p.Grant.Times = times; err != nil || !(times > 0) {
+	switch p.Form.Get("how") {
+	case "limits":
+	case "times", "":
+		var err error
+		if p.Grant.Times, err = grants.ParseTimes(strings.TrimSpace(p.Form.Get("times"))); err != nil {
 			p.Problems = append(p.Problems, "Multiply by a number above zero, such as 2 or 1.5.")
 		}
+		return
+	default:
+		p.Problems = append(p.Problems, "Choose whether to multiply the limits or to set them.")
 		return
 	}
 	// The fields are taken from the form, since the replica that wrote it may have known other rules to be in force.
 	for field := range p.Form {
 		rule, isLimit := strings.CutPrefix(field, "limit:")
-		text := strings.NewReplacer(",", "", " ", "").Replace(p.Form.Get(field))
+		text := strings.TrimSpace(p.Form.Get(field))
+		if groupedDigits.MatchString(text) {
+			text = strings.NewReplacer(",", "", " ", "").Replace(text)
+		}
 		if !isLimit || text == "" {
 			continue
 		}
-		limit, err := strconv.ParseInt(text, 10, 64)
-		if err != nil || limit < 0 {
-			p.Problems = append(p.Problems, "A limit must be a whole number, such as 250,000.")
+		limit, err := grants.ParseLimit(text)
+		if err != nil {
+			p.Problems = append(p.Problems, sentence("a limit "+err.Error()))
 			return
 		}
 		p.Grant.Limits = append(p.Grant.Limits, grants.RuleLimit{Rule: rule, Limit: limit})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,6 +171,13 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 	const grant = "POST /console/change/grant?account=acme&quota=allowance"
 	s.expect(grant, "step=confirm&times=2&lasts=1h", 400, "Give a reason")
 	s.expect(grant, "step=confirm&times=x&lasts=date&date=2001-01-01T00:00&reason=r", 400, "a number above zero", "in the future")
+	for _, limit := range []string{"1,5", "%2B500", "250.000"} {
+		s.expect(grant, "step=confirm&how=limits&lasts=1h&reason=r&limit:requests/1mo="+limit, 400, "A limit must be a whole number")
+	}
+	for _, address := range []string{"account=acme&caller=app", "caller=&account=acme", "account=acme&qouta=allowance", "account=acme%C2%A0"} {
+		s.expect("POST /console/change/block?"+address, "step=confirm&lasts=1h&reason=r", 400)
+	}
+	s.expect(grant, "step=confirm&times=2&lasts=forever&lasts=1h&reason=r", 400, "more than once")
 	s.expect(grant, "times=2&lasts=monday&reason=r", 200, "Limits × 2")
 	next(429)
 	s.expect("GET /console/accounts/acme", "", 200, "Limited now", "for tier: pro", "A limit was used up in the quota allowance")
@@ -198,6 +206,21 @@ func TestAnyNameHasAPageAndStaysText(t *testing.T) {
 		page := s.expect("GET "+header.Get("Location"), "", 200, "<h1><bdi>"+shown+"</bdi></h1>", "Blocked until")
 		if status != http.StatusSeeOther || strings.Contains(page+s.expect("GET /console/audit", "", 200)+s.expect("GET /console/grants", "", 200), "<script") {
 			t.Errorf("%q: got %d, or markup on a page", name, status)
+		}
+	}
+}
+
+func TestALongOrSpacedNameIsResetAndBlocked(t *testing.T) {
+	long := strings.Repeat("a", 600)
+	s := start(t, strings.Replace(withAccounts, "tier: pro", "account: ['acme ', "+long+"]", 1)+inMemory)
+	for _, name := range []string{long, "acme "} {
+		got := []int{s.ask(name), s.ask(name), s.ask(name)}
+		s.expect("POST /console/change/reset?quota=allowance&account="+url.QueryEscape(name), "step=confirm&reason=r", 303)
+		got = append(got, s.ask(name))
+		s.expect("POST /console/change/block?account="+url.QueryEscape(name), "step=confirm&lasts=1h&reason=r", 303)
+		s.expect("GET /console/accounts/"+url.PathEscape(name), "", 200, "Blocked until")
+		if got = append(got, s.ask(name)); !slices.Equal(got, []int{200, 200, 429, 200, 403}) {
+			t.Errorf("%.20q got %v", name, got)
 		}
 	}
 }

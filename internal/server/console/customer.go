@@ -50,7 +50,7 @@ var doneMessages = map[string]string{
 }
 
 func (x *exchange) customer(kind usage.Kind) {
-	s := subject{kind, cmp.Or(x.r.PathValue("name"), x.r.Form.Get("name"))}
+	s := subject{kind, cmp.Or(x.r.PathValue("name"), x.r.Form.Get("name"))}.counted()
 	if s.Name == "" {
 		x.redirect(root + "find")
 		return

@@ -32,7 +32,7 @@ func (x *exchange) find() {
 		page.Exact = append(page.Exact, subject{usage.Address, page.Term})
 	}
 	if len(x.api.Policy().Callers.Account) > 0 {
-		page.Exact = append(page.Exact, subject{usage.Account, page.Term})
+		page.Exact = append(page.Exact, subject{usage.Account, page.Term}.counted())
 	}
 	page.Exact = append(page.Exact, subject{usage.Caller, page.Term})
 	seen := slices.DeleteFunc(slices.Clone(page.Exact), func(s subject) bool { return x.api.Activity(usage.Subject(s)).Seen.IsZero() })

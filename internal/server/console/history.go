@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
 	"graphquota/internal/server/admin"
 )
@@ -62,7 +63,7 @@ func (x *exchange) historyOf(ctx context.Context, account subject) *historyView 
 
 	today := history.DayOf(x.now)
 	first := today - history.Day(view.Days-1)
-	found, err := x.api.History(ctx, account.Name, admin.Days{From: first, To: today})
+	found, err := x.api.History(ctx, grants.WriteName(account.Name), admin.Days{From: first, To: today})
 	view.Notice = noticeOf(err)
 	view.plot(first, found.Days)
 	view.Rows = found.Days
@@ -113,7 +114,7 @@ func (x *exchange) historyCSV() {
 	account := x.r.Form.Get("account")
 	ctx, cancel := context.WithTimeout(x.r.Context(), 2*storeTimeout)
 	defer cancel()
-	found, err := x.api.History(ctx, account, admin.Days{To: math.MaxInt32})
+	found, err := x.api.History(ctx, grants.WriteName(account), admin.Days{To: math.MaxInt32})
 	if err != nil {
 		x.failWith(err)
 		return

@@ -4,6 +4,7 @@ import (
 	"net/url"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
@@ -26,8 +27,16 @@ var kindFacts = map[usage.Kind]struct {
 }
 
 func subjectOf(g *grants.Grant) subject {
-	field, name := g.Subject()
-	return subject{usage.Kind(field), name}
+	who := g.Whom()
+	return firstNamed(who.Account, who.Caller, who.Address)
+}
+
+// counted returns the subject under the name that its counts have.
+func (s subject) counted() subject {
+	if s.Kind == usage.Account {
+		s.Name = caller.AccountName(s.Name)
+	}
+	return s
 }
 
 // firstNamed has no Name if all three are empty.
@@ -79,7 +88,7 @@ func link(path string, pairs ...string) string {
 // lookupOf describes a subject's next request. Limits depend on the token, so it starts from the last
 // request that this replica saw. The parameters tier and claim replace what that had.
 func (x *exchange) lookupOf(s subject) (limiter.Lookup, usage.Activity, error) {
-	query := url.Values{string(s.Kind): {s.Name}, "tier": {x.r.Form.Get("tier")}}
+	query := url.Values{string(s.Kind): {grants.WriteName(s.Name)}, "tier": {x.r.Form.Get("tier")}}
 	for _, claim := range x.r.Form["claim"] {
 		if claim != "" {
 			query.Add("claim", claim)
