@@ -1,11 +1,11 @@
 package operation
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"strings"
 
-	"github.com/maypok86/otter/v2"
-
+	"graphquota/internal/cache"
 	"graphquota/internal/graphql/jsonscan"
 )
 
@@ -51,13 +51,15 @@ type Analyzer struct {
 	manifest *Manifest
 	router   Router
 	seed     maphash.Seed
-	cache    *otter.Cache[cacheKey, *analysis]
+	cache    cache.Cache[*analysis]
 }
 
-// cacheKey only finds an entry. A hit is decided by comparing the text itself.
-type cacheKey struct {
-	text, name uint64
-	router     Router
+// keyOf only finds an entry. A hit is decided by comparing the text itself.
+func (a *Analyzer) keyOf(text, operationName []byte, router Router) (key cache.Key) {
+	binary.LittleEndian.PutUint64(key[0:], maphash.Bytes(a.seed, text))
+	binary.LittleEndian.PutUint64(key[8:], maphash.Bytes(a.seed, operationName))
+	key[16] = byte(router)
+	return key
 }
 
 type analysis struct {
@@ -77,11 +79,7 @@ func NewAnalyzer(o Options) *Analyzer {
 		manifest: o.Manifest,
 		router:   o.Router,
 		seed:     maphash.MakeSeed(),
-		cache: otter.Must(&otter.Options[cacheKey, *analysis]{
-			MaximumWeight: cacheBytes,
-			Weigher:       func(_ cacheKey, a *analysis) uint32 { return uint32(a.bytes) },
-			Executor:      func(upkeep func()) { upkeep() },
-		}),
+		cache:    cache.New[*analysis](cacheBytes),
 	}
 }
 
@@ -107,8 +105,8 @@ func (a *Analyzer) analyze(meter Meter, router Router, text, operationName []byt
 			return nil, err
 		}
 	}
-	key := cacheKey{maphash.Bytes(a.seed, text), maphash.Bytes(a.seed, operationName), router}
-	known, ok := a.cache.GetIfPresent(key)
+	key := a.keyOf(text, operationName, router)
+	known, ok := a.cache.Get(key)
 	if ok && known.text == string(text) && known.name == string(operationName) && known.quoted == quoted {
 		return known.operation, known.err
 	}
@@ -126,7 +124,7 @@ func (a *Analyzer) analyze(meter Meter, router Router, text, operationName []byt
 	}
 	if entry.bytes <= maxEntryBytes {
 		entry.text, entry.name = string(text), string(operationName)
-		a.cache.Set(key, entry)
+		a.cache.Put(key, entry, entry.bytes)
 	}
 	return entry.operation, entry.err
 }

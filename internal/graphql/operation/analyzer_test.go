@@ -3,7 +3,6 @@ package operation
 import (
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"strings"
 	"sync"
 	"testing"
@@ -40,8 +39,7 @@ func TestTheCallersBuffersAreNotKept(t *testing.T) {
 func TestAnEqualHashIsNoHit(t *testing.T) {
 	const dear = `{ users(first: 500) { id } }`
 	a := NewAnalyzer(options(t, ""))
-	key := cacheKey{maphash.String(a.seed, dear), maphash.String(a.seed, ""), Apollo}
-	a.cache.Set(key, &analysis{text: `{ a }`, operation: analyze(t, a, `{ a }`)})
+	a.cache.Put(a.keyOf([]byte(dear), nil, Apollo), &analysis{text: `{ a }`, operation: analyze(t, a, `{ a }`)}, 1)
 	if got := analyze(t, a, dear).Price(nil).Cost; got != 500 {
 		t.Errorf("cost %d, want 500", got)
 	}
