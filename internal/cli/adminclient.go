@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"graphquota/internal/router"
 	"graphquota/internal/server/admin"
 )
 
@@ -59,7 +60,8 @@ func addAdminClient(cmd *cobra.Command) *adminClient {
 // findOpsPort chooses the URL to call. GRAPHQUOTA_URL may have been set for this command, but it is
 // also how the router is told the sidecar's other port. So it is asked which it is, without the token.
 func (c *adminClient) findOpsPort(ctx context.Context) string {
-	forRouter, opsURL := os.Getenv("GRAPHQUOTA_URL"), os.Getenv("GRAPHQUOTA_OPS_URL")
+	forRouter, _ := router.CutSecret(os.Getenv("GRAPHQUOTA_URL"))
+	opsURL := os.Getenv("GRAPHQUOTA_OPS_URL")
 	switch {
 	case c.urlTyped:
 		return c.url

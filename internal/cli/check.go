@@ -50,6 +50,7 @@ func checkCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.routerFile, "router-config", "", "also check that this router.yaml serves the policy")
 	addRecording(cmd, &o.wiring.Record, "with --router-config, also require that every fetch is sent, for serve --record")
 	cmd.Flags().BoolVar(&o.wiring.WiringOnly, "wiring-only", false, "with --router-config, the file is only a part of router.yaml, so do not ask that it validates tokens")
+	addStageSecret(cmd, &o.wiring.Secrets, "with --router-config, also require that the router sends this secret")
 	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		results, err := o.checkAll(cmd, files)
@@ -104,7 +105,7 @@ func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
 		problems = append(problems, slices.Concat(hivewiring.CheckPolicy(c.Policy), hivewiring.CheckTimeout(c.Policy))...).Sorted()
 	case o.routerName == routerHive:
 		problems = append(problems, hivewiring.CheckPolicy(c.Policy)...).Sorted()
-		problems = append(problems, hivewiring.Check(c.Policy, o.routerFile, o.router, o.wiring.Record)...)
+		problems = append(problems, hivewiring.Check(c.Policy, o.routerFile, o.router, o.wiring.Record, o.wiring.Secrets...)...)
 	case o.routerFile == "":
 		problems = append(problems, wiring.CheckTimeout(c.Policy)...).Sorted()
 	default:

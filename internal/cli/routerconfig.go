@@ -26,6 +26,7 @@ func routerConfigCommand() *cobra.Command {
 	var name routerName
 	addRouter(cmd, &name)
 	cmd.Flags().StringVar(&options.URL, "url", wiring.DefaultURL, "where the router finds the sidecar")
+	addStageSecret(cmd, &options.Secrets, "the secret that serve is given, to put in the URL")
 	addRecording(cmd, &options.Record, "also send every fetch, for serve --record")
 	cmd.Flags().BoolVar(&options.All, "all", false, "wire every stage, so that any policy works")
 	merge := addMerge(cmd)
@@ -34,7 +35,11 @@ func routerConfigCommand() *cobra.Command {
 		if name == routerHive {
 			checkURL, generate = hivewiring.CheckURL, generateForHive
 		}
-		if err := checkURL(options.URL); err != nil {
+		err := checkURL(options.URL)
+		if err == nil {
+			options.URL, err = options.Secrets.AddTo(options.URL)
+		}
+		if err != nil {
 			return misuse("--url: " + err.Error())
 		}
 		if merge.given() && name == routerHive {

@@ -2,7 +2,6 @@ package wiring
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -79,23 +78,18 @@ func (s stage) needs(name string) bool {
 }
 
 // chainURL is the URL of the chained stages, given that of the sidecar.
-func chainURL(sidecarURL string) string {
-	if strings.HasPrefix(withDefault.ReplaceAllString(sidecarURL, "$1"), "unix:") {
-		socket, _, _ := strings.Cut(sidecarURL, "?")
-		return socket + "?path=" + router.ChainPath
-	}
-	return strings.TrimSuffix(sidecarURL, "/") + router.ChainPath
-}
+func chainURL(sidecarURL string) string { return router.AppendPath(sidecarURL, router.ChainPath) }
 
-// withoutChainPath returns the sidecar's own URL, and whether the given one led to its chained stages.
+// withoutChainPath returns the sidecar's own URL without its secret, and whether the given one led to
+// its chained stages.
 func withoutChainPath(text string) (string, bool) {
-	if base, found := strings.CutSuffix(text, "?path="+router.ChainPath); found {
-		return base, true
+	text, _ = router.CutSecret(text)
+	address, path := router.CutPath(text)
+	// A variable of the router's may stand for the secret.
+	if secret, found := strings.CutSuffix(path, router.ChainPath); found && (secret == "" || strings.HasPrefix(secret, "/${")) {
+		return address + secret, true
 	}
-	if u, err := url.Parse(text); err == nil && (u.Scheme == "unix" || u.Path != router.ChainPath) {
-		return text, false
-	}
-	return strings.CutSuffix(text, router.ChainPath)
+	return text, false
 }
 
 // sameURL overlooks a final slash.

@@ -5,6 +5,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/router"
 )
 
 const regenerate = "`coprocessor router-config` prints what the policy needs"
@@ -16,6 +17,7 @@ type checker struct {
 	policy   *policy.Policy
 	demand   demand
 	problems policy.Problems
+	secrets  router.Secrets
 }
 
 // CheckOptions says how the sidecar is run, and what the file holds.
@@ -24,6 +26,8 @@ type CheckOptions struct {
 	Record bool
 	// WiringOnly says that the file is to be merged into a router.yaml, which may validate tokens.
 	WiringOnly bool
+	// Secrets, unless nil, are the sidecar's.
+	Secrets router.Secrets
 }
 
 // Check reports what in a router.yaml would break traffic or keep the policy from being applied, as
@@ -33,7 +37,7 @@ func (o CheckOptions) Check(p *policy.Policy, file string, data []byte) policy.P
 	if root.node == nil {
 		return problems
 	}
-	c := &checker{file, root, p, demandOf(p, o.Record), problems}
+	c := &checker{file, root, p, demandOf(p, o.Record), problems, o.Secrets}
 	coprocessor := root.get("coprocessor")
 	if !coprocessor.is(yamltree.Map) {
 		c.noCoprocessor()

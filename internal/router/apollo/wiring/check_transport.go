@@ -38,6 +38,8 @@ func (c *checker) endpoint(coprocessor, url setting) {
 	base, _ := withoutChainPath(url.text())
 	if err := CheckURL(base); url.present() && err != nil {
 		c.fail(url, url.path+" cannot reach the sidecar", err.Error())
+	} else if err := c.secrets.Check(url.text()); url.present() && !strings.Contains(url.node.Text, "${") && err != nil {
+		c.fail(url, url.path+" cannot reach the sidecar: "+err.Error(), "print the wiring again with that --stage-secret")
 	}
 	// Router 3 calls the setting http2.
 	for _, path := range []string{"client.experimental_http2", "client.http2"} {

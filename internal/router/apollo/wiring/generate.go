@@ -10,6 +10,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
+	"graphquota/internal/router"
 )
 
 // DefaultURL is where `serve` listens unless it is told otherwise.
@@ -19,6 +20,8 @@ const DefaultURL = "http://127.0.0.1:8081"
 type Options struct {
 	// URL is where the router finds the sidecar; DefaultURL if empty.
 	URL string
+	// Secrets is nil unless --stage-secret was given. URL has the first of them already.
+	Secrets router.Secrets
 	// Record adds what `serve --record` needs in order to see fetches.
 	Record bool
 	// All wires every stage, so that the policy can change without the router's knowing.
@@ -109,18 +112,11 @@ func CheckURL(text string) error {
 	case err != nil:
 		return errURL
 	case u.Scheme == "unix" && u.Host == "" && strings.HasPrefix(u.Path, "/"):
-		return checkPath(u.Query().Get("path"))
+		return router.CheckPath(u.Query().Get("path"))
 	case (u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
-		return checkPath(u.Path)
+		return router.CheckPath(u.Path)
 	}
 	return errURL
-}
-
-func checkPath(path string) error {
-	if path != "" && path != "/" {
-		return errors.New("remove the path: the sidecar takes calls at /")
-	}
-	return nil
 }
 
 // fragment is YAML that is being written.

@@ -8,11 +8,13 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/router"
 )
 
 // merger reads what a router.yaml sends to the coprocessor that it has already.
 type merger struct {
 	checker
+	// sidecarURL is without its secret, and has the default of each variable.
 	sidecarURL string
 	chain      policy.Chain
 	// theirURL is the setting from which chain.URL was taken.
@@ -30,8 +32,13 @@ func Merge(p *policy.Policy, file string, data []byte, o Options) (string, error
 	if problems.Count(policy.Error) > 0 {
 		return "", problems
 	}
-	m := &merger{checker: checker{file: file, root: root, policy: p}, sidecarURL: cmp.Or(o.URL, DefaultURL), theirs: map[string]theirStage{}}
+	m := &merger{checker: checker{file: file, root: root, policy: p}, theirs: map[string]theirStage{}}
+	sidecarURL, secret := router.CutSecret(withDefault.ReplaceAllString(cmp.Or(o.URL, DefaultURL), "$1"))
+	m.sidecarURL = sidecarURL
 	coprocessor := root.get("coprocessor")
+	if old, had := router.CutSecret(coprocessor.get("url").text()); had != "" && secret == "" && o.Secrets == nil && sameURL(old, sidecarURL) {
+		m.fail(coprocessor.get("url"), "coprocessor.url has a secret, which the new wiring would lose", "give --stage-secret, with the secret or with none")
+	}
 	m.read(coprocessor)
 	if len(m.problems) > 0 {
 		return "", m.problems.Sorted()
@@ -80,8 +87,8 @@ func (m *merger) readStage(coprocessor setting, name string) {
 	// The router calls a stage only if some setting of it is not at its default.
 	isOn := len(theirs.fields) > 0 || theirs.context != "" || theirs.contextKeys != nil || block.get("url").present() || block.get("condition").present()
 	base, atChainPath := withoutChainPath(url.text())
-	merged := atChainPath && sameURL(base, withDefault.ReplaceAllString(m.sidecarURL, "$1"))
-	if !isOn || sameURL(url.text(), withDefault.ReplaceAllString(m.sidecarURL, "$1")) {
+	merged := atChainPath && sameURL(base, m.sidecarURL)
+	if !isOn || !atChainPath && sameURL(base, m.sidecarURL) {
 		return
 	}
 	if condition := block.get("condition"); condition.present() {

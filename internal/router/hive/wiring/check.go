@@ -9,6 +9,7 @@ import (
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
+	"graphquota/internal/router"
 	"graphquota/internal/router/hive"
 )
 
@@ -58,16 +59,18 @@ type checker struct {
 	root     setting
 	policy   *policy.Policy
 	problems policy.Problems
+	secrets  router.Secrets
 }
 
 // Check reports what in the router's configuration would break traffic or keep the policy from being
-// applied, as errors, and what is only doubtful, as warnings. record says that the sidecar runs with --record.
-func Check(p *policy.Policy, file string, data []byte, record bool) policy.Problems {
+// applied, as errors, and what is only doubtful, as warnings. record says that the sidecar runs with --record,
+// and secrets, if any are given, are its [router.Secrets].
+func Check(p *policy.Policy, file string, data []byte, record bool, secrets ...string) policy.Problems {
 	node, problems := policy.ReadYAML(file, data)
 	if node == nil {
 		return problems
 	}
-	c := &checker{file, setting{node: node, at: policy.Position{Line: 1, Column: 1}}, p, problems}
+	c := &checker{file, setting{node: node, at: policy.Position{Line: 1, Column: 1}}, p, problems, secrets}
 	coprocessor := c.root.get("coprocessor")
 	switch {
 	case !coprocessor.present():
@@ -100,6 +103,8 @@ func (c *checker) transport(coprocessor setting) {
 	if url := coprocessor.get("url"); !url.fromEnvironment() {
 		if err := CheckURL(url.text()); err != nil {
 			c.fail(url, url.path+" cannot reach the sidecar", err.Error())
+		} else if err := c.secrets.Check(url.text()); err != nil {
+			c.fail(url, url.path+" cannot reach the sidecar: "+err.Error(), "print the wiring again with that --stage-secret")
 		}
 	}
 	if protocol := coprocessor.get("protocol"); !protocol.fromEnvironment() && protocol.text() != "http1" && protocol.text() != "h2c" {

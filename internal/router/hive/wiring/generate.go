@@ -13,6 +13,7 @@ import (
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
+	"graphquota/internal/router"
 	"graphquota/internal/router/hive"
 )
 
@@ -143,8 +144,5 @@ func CheckURL(text string) error {
 	default:
 		return errURL
 	}
-	if path != "" && path != "/" {
-		return errors.New("remove the path: the sidecar takes calls at /")
-	}
-	return nil
+	return router.CheckPath(path)
 }
