@@ -1,6 +1,9 @@
 package overload
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	// ChainCallBytes bounds the bytes of the small calls that wait for another coprocessor. Large calls
@@ -13,28 +16,58 @@ const (
 	connectionBytes = 12 << 10
 	// replyGrowth is how much longer than a small call its reply may be without asking for more room.
 	replyGrowth = 4 << 10
+	// lightCall divides the calls of one owner into two shares.
+	lightCall = 8 << 10
 )
 
 // ChainRoom bounds the memory of the calls that are forwarded to another coprocessor, however slow it is.
 //
 // Calls and replies have separate bounds. With one, the waiting calls could fill it, and then none of
 // them could read the reply that would end its wait.
-type ChainRoom struct{ calls, replies room }
+//
+// No sender can fill the room for calls: a share may hold at most twice what is still free, which is the
+// dynamic threshold of Choudhury and Hahne. Nor can many senders fill it with larger calls, since each
+// call must leave free 128 times its size.
+type ChainRoom struct {
+	replies room
+
+	mu        sync.Mutex
+	callBytes int
+	shares    map[share]int
+}
+
+// share is one owner's light calls, or its others. Size tells a flood from other calls when only the
+// other coprocessor can name their senders.
+type share struct {
+	owner Owner
+	light bool
+}
 
 // NewChainRoom returns an empty ChainRoom. It is safe for concurrent use.
 func NewChainRoom() *ChainRoom {
-	return &ChainRoom{calls: room{free: ChainCallBytes}, replies: room{free: ChainReplyBytes}}
+	return &ChainRoom{replies: room{free: ChainReplyBytes}, shares: map[share]int{}}
 }
 
 // Used is the bytes that are held.
 func (r *ChainRoom) Used() int {
-	return ChainCallBytes - r.calls.left() + ChainReplyBytes - r.replies.left()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.callBytes + ChainReplyBytes - r.replies.left()
+}
+
+// Crowded reports whether a call should be identified before [ChainRoom.Reserve]. Until then no share
+// is near its bound, and ordinary calls are spared that work.
+func (r *ChainRoom) Crowded() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.callBytes > ChainCallBytes/8
 }
 
 // Reservation is what one forwarded call holds of a ChainRoom.
 type Reservation struct {
-	room *ChainRoom
-	work *Work
+	room  *ChainRoom
+	work  *Work
+	share share
 	// replySize is the longest reply that fits in what is held.
 	callBytes, replyBytes, replySize int
 }
@@ -46,9 +79,19 @@ func (r *ChainRoom) Reserve(work *Work, size int) (Reservation, bool) {
 	if size > SmallCall {
 		return held, true
 	}
+	held.share = share{work.owner, size <= lightCall}
 	held.replySize = size + replyGrowth
 	held.callBytes = connectionBytes + size + held.replySize
-	return held, r.calls.take(work.sender, held.callBytes, time.Time{})
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	free := ChainCallBytes - r.callBytes - held.callBytes
+	if free < 128*size || r.shares[held.share] > 2*free {
+		return Reservation{}, false
+	}
+	r.callBytes += held.callBytes
+	r.shares[held.share] += held.callBytes
+	return held, true
 }
 
 // ReplySize is the longest reply for which there is room already.
@@ -69,8 +112,14 @@ func (h *Reservation) Grow(size int, until time.Time) bool {
 
 // Release gives back what the call holds.
 func (h *Reservation) Release() {
-	h.room.calls.release(h.callBytes)
-	h.room.replies.release(h.replyBytes)
+	r := h.room
+	r.replies.release(h.replyBytes)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.callBytes -= h.callBytes
+	if r.shares[h.share] -= h.callBytes; r.shares[h.share] == 0 {
+		delete(r.shares, h.share)
+	}
 }
 
 // Restart moves the call's deadline, as if the call had arrived now. It is for a call that has waited

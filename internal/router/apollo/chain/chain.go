@@ -106,6 +106,10 @@ func (a *Adapter) chain(ctx context.Context, call router.Call, dst []byte) (repl
 	case call.Reading == router.NoRoom, len(call.Payload) > overload.SmallCall && time.Since(call.Now) >= a.options.Chain.Timeout:
 		return dst, failf(NoRoom, "too many large calls are in flight")
 	}
+	if a.options.Room.Crowded() {
+		a.Identify(ctx, call)
+		call.Work.EndTurn()
+	}
 	held, ok := a.options.Room.Reserve(call.Work, len(call.Payload))
 	if !ok {
 		return dst, failf(NoRoom, "too many calls wait for the chained coprocessor")
@@ -121,7 +125,7 @@ func (a *Adapter) chain(ctx context.Context, call router.Call, dst []byte) (repl
 	return a.conclude(ctx, call, stage, text, dst)
 }
 
-// forward returns the other coprocessor's reply. The call has done no work yet, so it holds no turn.
+// forward returns the other coprocessor's reply. The call holds no turn.
 func (a *Adapter) forward(ctx context.Context, call router.Call, stage string, held *overload.Reservation) ([]byte, error) {
 	// The router's clock has run since the call arrived, so any wait for room counts too.
 	ctx, cancel := context.WithDeadline(ctx, call.Now.Add(a.options.Chain.Timeout))

@@ -217,3 +217,38 @@ func TestSmallCallsThatWaitAreBoundedAndHoldNoTurn(t *testing.T) {
 		t.Errorf("%d of %d calls were answered, and %d bytes are still held", answered.Load(), waiting, room.Used())
 	}
 }
+
+func TestOneCallersWaitingCallsLeaveRoomForAnothers(t *testing.T) {
+	const calls = 400
+	var settled atomic.Int64
+	release := make(chan struct{})
+	r := newRig(t, oneEach, func(w http.ResponseWriter, request *http.Request) {
+		call, _ := io.ReadAll(request.Body)
+		if strings.Contains(string(call), "flood") {
+			settled.Add(1)
+			<-release
+		}
+		_, _ = w.Write(call)
+	})
+	r.adapter.options.Next = r.next
+	from := func(caller string, size int) router.Call {
+		return callAt("RouterRequest", `"method":"POST","path":"/","body":"{\"query\":\"{ a }`+strings.Repeat(" ", size)+
+			`\"}","context":{"entries":{"apollo::authentication::jwt_claims":{"azp":"`+caller+`"}}}`)
+	}
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer close(release)
+	for range calls {
+		group.Go(func() {
+			if _, err := r.try(from("flood", 60_000)); err != nil {
+				settled.Add(1)
+			}
+		})
+	}
+	testbed.Eventually(t, "each call waits or has failed", func() bool { return settled.Load() == calls })
+	for caller, size := range map[string]int{"light": 10, "as large": 60_000} {
+		if reply, err := r.try(from(caller, size)); !strings.Contains(string(reply), `"continue"`) {
+			t.Errorf("the caller %q got %.200s, %v", caller, reply, err)
+		}
+	}
+}
