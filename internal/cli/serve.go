@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/observe/logging"
@@ -73,6 +74,9 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		options.Logger, options.LogLinesDropped = log.Logger(), log.Dropped
 		// Libraries that use the standard logger must not write to stderr directly either.
 		slog.SetDefault(options.Logger)
+		if _, err := memlimit.Set(); err != nil {
+			options.Logger.Debug("found no memory limit", "error", err)
+		}
 
 		if err := serveUntilSignal(cmd.Context(), options); err != nil {
 			// The error goes through the queue too, so that a full stderr cannot delay the exit.

@@ -93,7 +93,6 @@ func Run(ctx context.Context, options Options) (err error) {
 	stages, ops := listeners.Addresses()
 	options.Logger.Info("listening", "listen", stages, "ops_listen", ops, "version", options.Version)
 
-	go paceCollector(ctx)
 	go s.watchStates(ctx)
 	err = s.follow(ctx, listeners.Failed())
 	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
