@@ -17,4 +17,5 @@ COPY --from=build /coprocessor /coprocessor
 USER 65532:65532
 EXPOSE 8081 8082
 ENTRYPOINT ["/coprocessor"]
+# Other hosts can reach port 8081, so set GRAPHQUOTA_STAGE_SECRET.
 CMD ["serve", "--listen=:8081", "--ops-listen=:8082"]

@@ -37,6 +37,8 @@ services:
     build: ..
     command: [serve, --config=/e2e/demo/policy.yaml, "--listen=:8081", "--ops-listen=:8082"]
     environment:
+      # Port 8081 is not published, and only the containers of this file share its network.
+      GRAPHQUOTA_STAGE_SECRET: none
       VALKEY_URL: redis://valkey:6379
     volumes:
       - ./demo:/e2e/demo:ro

@@ -158,14 +158,20 @@ func TestTheStoreIsKilledUnderLoadAndComesBack(t *testing.T) {
 	testbed.Eventually(t, "requests to be counted again", func() bool { return post(t, url, query(names), acme).Header.Get("ratelimit") != "" })
 }
 
-func TestAUnixSocket(t *testing.T) {
+func TestAUnixSocketAndAStageSecret(t *testing.T) {
 	t.Parallel()
+	const secret = "a-secret-for-this-test"
 	d := deployPolicy(t, 1, "caps: {depth: 9}")
 	socket := "unix://" + filepath.Join(t.TempDir(), "s")
-	testbed.StartSidecar(t, "version: 1\nfor_instance: {all: {rules: ["+hourly("requests", 1)+"]}}", "--listen", socket)
-	url := Start(t, Options{Sidecar: socket, KeySet: d.Signer.KeySet})
+	sidecar := testbed.StartSidecar(t, "version: 1\nfor_instance: {all: {rules: ["+hourly("requests", 1)+"]}}", "--listen", socket, "--stage-secret", secret)
+	url := Start(t, Options{Sidecar: socket + "?path=/" + secret, KeySet: d.Signer.KeySet})
 	expect(t, post(t, url, query(names)), 200, `"name"`)
 	expect(t, post(t, url, query(names)), 429, "RATE_LIMITED")
+
+	sidecar.Kill()
+	if got := post(t, url, query(names)); got.Status < 500 || strings.Contains(string(got.Body), secret) {
+		t.Errorf("without its sidecar, the router answers %d %s; want a failure that does not show the secret", got.Status, got.Body)
+	}
 }
 
 func TestTheTableOfRoutersIsTrueOfClients(t *testing.T) {

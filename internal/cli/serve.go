@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"graphquota/internal/observe/logging"
 	"graphquota/internal/observe/record"
+	"graphquota/internal/server"
 	"graphquota/internal/sidecar"
 	"graphquota/internal/store/memory"
 )
@@ -40,6 +42,7 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Config, "config", "", "the policy `file` (default: a built-in policy)")
 	flags.StringVar(&options.Server.Listen, "listen", "127.0.0.1:8081", "where the router calls: host:port or unix:///path")
+	addStageSecret(cmd, &options.Server.Secrets, "the first segment of the path of stage calls, or none; NEW,OLD takes both")
 	flags.StringVar(&options.Server.OpsListen, "ops-listen", "127.0.0.1:8082", "where probes, metrics, the admin API and the console are")
 	socketMode := flags.String("socket-mode", "0666", "the permissions of a unix socket, in octal")
 	flags.DurationVar(&options.DrainDelay, "drain-delay", 0, "how long to serve on after SIGTERM, for a router that is stopping too")
@@ -60,6 +63,9 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		switch tokens := options.Server.Tokens; {
 		case tokens.Viewer != "" && tokens.Viewer == tokens.Admin:
 			return misuse("--viewer-token must differ from --admin-token, or a viewer could change things")
+		case options.Server.Secrets == nil && server.IsExposed(options.Server.Listen):
+			return misuse("other hosts can reach --listen " + options.Server.Listen + ", and a stage call can spend or refund any caller's quota:\n" +
+				"set --stage-secret (GRAPHQUOTA_STAGE_SECRET) here and for router-config, or --stage-secret none if only the router can connect")
 		case err != nil:
 			return misuse("--socket-mode must be octal permissions, such as 0660")
 		case options.MaxCounts < 1 || options.Recording.MaxSize < 1 || options.Recording.MaxFiles < 1:
@@ -74,9 +80,7 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		options.Logger, options.LogLinesDropped = log.Logger(), log.Dropped
 		// Libraries that use the standard logger must not write to stderr directly either.
 		slog.SetDefault(options.Logger)
-		if _, err := memlimit.Set(); err != nil {
-			options.Logger.Debug("found no memory limit", "error", err)
-		}
+		options.Cores = setUpRuntime(options.Logger)
 
 		if err := serveUntilSignal(cmd.Context(), options); err != nil {
 			// The error goes through the queue too, so that a full stderr cannot delay the exit.
@@ -86,6 +90,21 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		return nil
 	}
 	return cmd
+}
+
+// setUpRuntime returns the number of cores that the process may use.
+func setUpRuntime(logger *slog.Logger) (cores int) {
+	// Near a container's memory limit, the collector then runs instead of letting the heap double.
+	if _, err := memlimit.Set(); err != nil {
+		logger.Debug("found no memory limit", "error", err)
+	}
+	// Heavy work and the reading of large calls may each keep half of the cores busy. A runtime with no
+	// idle thread looks at the network only every 10 ms, and a light call would wait that long several times.
+	cores = runtime.GOMAXPROCS(0)
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(cores + 1)
+	}
+	return cores
 }
 
 // serveUntilSignal runs the sidecar. It reloads on SIGHUP, and drains on SIGTERM or SIGINT.

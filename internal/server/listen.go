@@ -11,6 +11,16 @@ import (
 
 const unixScheme = "unix://"
 
+// IsExposed reports whether other hosts could reach a listener. It is false for an address that
+// cannot be listened on.
+func IsExposed(address string) bool {
+	if strings.HasPrefix(address, unixScheme) {
+		return false
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	return err == nil && !resolved.IP.IsLoopback()
+}
+
 // listen opens host:port or unix:///path.
 func listen(address string, socketMode fs.FileMode) (net.Listener, error) {
 	path, isSocket := strings.CutPrefix(address, unixScheme)

@@ -21,14 +21,22 @@ import (
 // told to close in its next reply, which unlike closing it cannot cross with a request.
 const closingTime = 200 * time.Millisecond
 
+// These bound a request on either listener. net/http reads 4 KiB beyond maxHeaderBytes.
+const (
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 5 * time.Second
+)
+
 // Options say where and what a Server serves.
 type Options struct {
 	// Listen and OpsListen are host:port or unix:///path.
 	Listen, OpsListen string
 	SocketMode        fs.FileMode
-	Adapter           router.Adapter
-	Guard             *overload.Guard
-	Metrics           *metrics.Metrics
+	// Secrets are those of the stage listener.
+	Secrets router.Secrets
+	Adapter router.Adapter
+	Guard   *overload.Guard
+	Metrics *metrics.Metrics
 	// Admin is served to those who have one of Tokens, and to no one without Tokens.Admin.
 	Admin     *admin.API
 	Tokens    admin.Tokens
@@ -49,7 +57,7 @@ type Server struct {
 // Start opens both listeners and serves them in the background.
 func Start(options Options) (*Server, error) {
 	s := &Server{failed: make(chan error, 2)}
-	s.stages.adapter, s.stages.guard, s.stages.metrics, s.stages.tracing = options.Adapter, options.Guard, options.Metrics, options.Tracing
+	s.stages.Options = options
 	var err error
 	if s.stageListener, err = listen(options.Listen, options.SocketMode); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
@@ -58,16 +66,9 @@ func Start(options Options) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("--ops-listen: %w", err), s.stageListener.Close())
 	}
 
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	protocols.SetUnencryptedHTTP2(true)
+	s.stageServer, s.opsServer = s.stages.server(), opsServer(options, &s.ready)
 	errorLog := slog.NewLogLogger(options.Logger.Handler(), slog.LevelDebug)
-	// The stage listener has no timeouts. Its only peer is the router, which does not retry, so a
-	// connection that we closed just as it was being reused would fail a client's request.
-	s.stageServer = &http.Server{Handler: s.stages.routes(), Protocols: &protocols, HTTP2: streamWindows, ErrorLog: errorLog}
-	s.opsServer = &http.Server{
-		Handler: opsRoutes(options, &s.ready), ErrorLog: errorLog, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
+	s.stageServer.ErrorLog, s.opsServer.ErrorLog = errorLog, errorLog
 	s.ready.Store(true)
 	go func() { s.failed <- s.stageServer.Serve(s.stageListener) }()
 	go func() { s.failed <- s.opsServer.Serve(s.opsListener) }()

@@ -5,7 +5,6 @@ package server
 import (
 	"errors"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,38 +20,54 @@ func init() { gin.SetMode(gin.ReleaseMode) }
 
 // stageHandler takes the router's calls.
 type stageHandler struct {
-	adapter router.Adapter
-	guard   *overload.Guard
-	metrics *metrics.Metrics
-	tracing bool
+	Options
 	// leaving asks the router to drop each connection after its reply.
 	leaving atomic.Bool
 }
 
-// stageCall is the memory of one call, which small calls pass on to the next.
-type stageCall struct {
-	work           overload.Work
-	payload, reply []byte
+var typeJSON = []string{"application/json"}
+
+func (h *stageHandler) server() *http.Server {
+	engine := gin.New()
+	engine.POST("/*path", h.answer)
+	engine.NoRoute(h.wrongRoute)
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	server := &http.Server{
+		Handler: engine, Protocols: &protocols, MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout,
+		// The router does not retry, so a connection that we closed just as it was being reused would
+		// fail a client's request. Both routers close an idle one long before this.
+		IdleTimeout: 10 * time.Minute,
+		// A large call that waits for room must not use up the flow-control window that it shares with
+		// the other calls of its connection.
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: 250, MaxReceiveBufferPerStream: overload.SmallCall, MaxReceiveBufferPerConnection: 256 * overload.SmallCall,
+			MaxReadFrameSize: overload.SmallCall, WriteByteTimeout: overload.TransferTimeout,
+		},
+	}
+	boundConnections(server, 512, 4096, 250*time.Millisecond)
+	return server
 }
 
-var (
-	stageCalls = sync.Pool{New: func() any { return new(stageCall) }}
-	typeJSON   = []string{"application/json"}
-)
-
-func (h *stageHandler) routes() http.Handler {
-	engine := gin.New()
-	engine.POST("/", h.answer)
-	engine.POST(router.ChainPath, h.answer)
-	engine.NoRoute(func(c *gin.Context) {
-		h.metrics.BadCall(metrics.WrongRoute)
-		c.String(http.StatusNotFound, "Stage calls go to POST /. Probes and metrics are on the ops port.\n")
-	})
-	return engine
+func (h *stageHandler) wrongRoute(c *gin.Context) {
+	h.Metrics.BadCall(metrics.WrongRoute)
+	c.Header("Connection", "close")
+	// net/http reads the rest of a short body before it closes. A stranger must not hold its place that way.
+	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(10 * time.Millisecond))
+	c.String(http.StatusNotFound, "Stage calls go to POST /, or to POST /SECRET under --stage-secret. Probes and metrics are on the ops port.\n")
 }
 
 func (h *stageHandler) answer(c *gin.Context) {
-	failure := h.reply(c)
+	path, known := h.Secrets.Cut(c.Request.URL.Path)
+	if !known || path != "" && path != "/" && path != router.ChainPath {
+		h.wrongRoute(c)
+		return
+	}
+	if !connectionOf(c.Request).keep() {
+		overload.CloseAfterReply(c.Writer, c.Request)
+	}
+	failure := h.reply(c, path == router.ChainPath)
 	if failure == nil {
 		return
 	}
@@ -62,34 +77,31 @@ func (h *stageHandler) answer(c *gin.Context) {
 	case <-time.After(time.Until(failure.NotBefore)):
 	}
 	// The router ignores our status. It fails the client's request because this body is not JSON.
-	c.String(http.StatusBadGateway, "the chained call failed: %s\n", failure.Reason)
+	timed(c).String(http.StatusBadGateway, "the chained call failed: %s\n", failure.Reason)
 }
 
 // reply answers a call, unless it returns the reason for which a chained call must fail.
-func (h *stageHandler) reply(c *gin.Context) *router.ChainError {
-	ctx, arrived := c.Request.Context(), time.Now()
-	call := stageCalls.Get().(*stageCall)
-	call.work = h.guard.Begin(ctx, arrived)
-	defer call.end()
-
-	reading, err := call.read(c.Writer, c.Request)
+func (h *stageHandler) reply(c *gin.Context, mustChain bool) *router.ChainError {
+	call, err := h.Guard.Receive(c.Writer, c.Request, router.MaxCallSize)
 	if err != nil {
-		h.metrics.BadCall(metrics.Unreadable)
-		c.String(http.StatusBadRequest, "cannot read the call: %v\n", err)
+		h.Metrics.BadCall(metrics.Unreadable)
+		timed(c).String(http.StatusBadRequest, "cannot read the call: %v\n", err)
 		return nil
 	}
-	if h.tracing {
+	defer call.End()
+
+	ctx := c.Request.Context()
+	if h.Tracing {
 		ctx = tracing.Continue(ctx, c.Request.Header)
 	}
-	call.reply, err = h.adapter.Reply(ctx, router.Call{
-		Now: arrived, Payload: call.payload, Reading: reading, Work: &call.work,
-		Header: c.Request.Header, MustChain: c.FullPath() == router.ChainPath,
-	}, call.reply[:0])
+	call.Reply, err = h.Adapter.Reply(ctx, router.Call{
+		Now: call.Arrived, Payload: call.Body, Reading: readingOf(call), Work: &call.Work, Header: c.Request.Header, MustChain: mustChain,
+	}, call.Reply)
 	if failure, ok := errors.AsType[*router.ChainError](err); ok {
 		return failure
 	} else if err != nil {
-		h.metrics.BadCall(metrics.Malformed)
-		c.String(http.StatusBadRequest, "not a stage call: %v\n", err)
+		h.Metrics.BadCall(metrics.Malformed)
+		timed(c).String(http.StatusBadRequest, "not a stage call: %v\n", err)
 		return nil
 	}
 
@@ -99,17 +111,24 @@ func (h *stageHandler) reply(c *gin.Context) *router.ChainError {
 	if h.leaving.Load() {
 		headers.Set("Connection", "close")
 	}
-	if len(call.reply) > overload.SmallCall {
-		// A router that does not read a large reply must not hold the call's room for ever.
-		_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(transferTimeout))
-	}
-	_, _ = c.Writer.Write(call.reply) // If the router has gone, there is no one to tell.
+	_, _ = timed(c).Writer.Write(call.Reply) // If the router has gone, there is no one to tell.
 	return nil
 }
 
-func (c *stageCall) end() {
-	c.work.End()
-	if cap(c.payload) <= 2*overload.SmallCall && cap(c.reply) <= 2*overload.SmallCall {
-		stageCalls.Put(c)
+func readingOf(call *overload.Call) router.Reading {
+	switch {
+	case call.Unread == nil:
+		return router.Whole
+	case errors.Is(call.Unread, overload.ErrTooLarge):
+		return router.TooLarge
+	default:
+		return router.NoRoom
 	}
+}
+
+// timed starts the time for writing a reply. The server's own WriteTimeout would also count the wait
+// for a chained coprocessor, which the policy sets.
+func timed(c *gin.Context) *gin.Context {
+	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(overload.TransferTimeout)) // Both protocols have deadlines.
+	return c
 }

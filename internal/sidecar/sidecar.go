@@ -10,7 +10,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +36,8 @@ type Options struct {
 	DrainDelay      time.Duration
 	ShutdownTimeout time.Duration
 	MaxCounts       int
+	// Cores is how many cores the process may use.
+	Cores int
 	// Record is the file to record traffic in, or empty.
 	Record    string
 	Recording record.Options
@@ -73,7 +74,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		instanceID: instanceID(options.Server.Listen),
 		counts:     memory.New(options.MaxCounts),
 		monitor:    newMonitor(metrics.New(options.Version, labels), options.Logger),
-		guard:      overload.NewGuard(runtime.GOMAXPROCS(0)),
+		guard:      overload.NewGuard(options.Cores),
 	}
 	s.chaining = newChaining(s.monitor)
 	s.shared = store.New(store.Options{Instance: rand.Text(), Capacity: options.MaxCounts, Logger: options.Logger, Observe: s.monitor.metrics.StoreCalled})
@@ -115,9 +116,7 @@ func (s *sidecar) open(ctx context.Context) error {
 		s.tracker = usage.NewTracker(time.Now())
 	}
 	if options.Server.Tracing {
-		if s.monitor.tracer, err = tracing.New(ctx, options.Version); err != nil {
-			return err
-		}
+		s.monitor.tracer = tracing.New(ctx, options.Version, options.Logger)
 	}
 	if err := s.install(ctx, loaded); err != nil {
 		return err

@@ -3,6 +3,7 @@ package tracing
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -23,20 +24,25 @@ type Tracer struct {
 	tracer   trace.Tracer
 }
 
-// New returns a tracer. It does not wait for a collector.
-func New(ctx context.Context, version string) (*Tracer, error) {
+// New returns a tracer, or nil if the environment turns tracing off or makes it impossible. No setting
+// of tracing is worth a sidecar that does not start, so it only logs them. It does not wait for a collector.
+func New(ctx context.Context, version string, logger *slog.Logger) *Tracer {
+	if !exportsOTLP(logger) {
+		return nil
+	}
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
-		return nil, err
+		logger.Warn("tracing is off: cannot follow the OTEL_EXPORTER_OTLP_ variables", "error", err)
+		return nil
 	}
 	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "graphquota"), attribute.String("service.version", version)),
 		resource.WithFromEnv())
 	if err != nil {
-		return nil, err
+		logger.Warn("skipping each part of OTEL_RESOURCE_ATTRIBUTES that is not key=value", "error", err)
 	}
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))
-	return &Tracer{provider, provider.Tracer("graphquota")}, nil
+	return &Tracer{provider, provider.Tracer("graphquota")}
 }
 
 // Continue returns a context in the trace that the headers of the router's own HTTP request name.
