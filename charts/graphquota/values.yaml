@@ -1,6 +1,6 @@
 # sidecar: the router and graphquota in one pod, over a unix socket.
 # service: graphquota alone behind a Service, for a router that already runs.
-# overlay: ConfigMaps only, one of them a values overlay that adds the sidecar to Apollo's own chart.
+# overlay: no pods, but ConfigMaps, one of them a values overlay that adds the sidecar to Apollo's own chart.
 mode: sidecar
 
 nameOverride: ""
@@ -86,7 +86,7 @@ admin:
   viewerKey: token
 
 # A Service for the console, which needs admin.existingSecret. Its port also serves /metrics without a
-# token, so route only /console/ to it from an Ingress.
+# token, so route only /console/ to it from an Ingress, and add the Ingress's pods to networkPolicy.ops.
 console:
   service:
     enabled: false
@@ -187,10 +187,20 @@ service:
   port: 80
   annotations: {}
 
-# Service mode. Stage calls carry no credentials, so whoever reaches their port can spend anyone's quota.
+# Service mode. Stage calls must carry this secret, since one can spend or refund any caller's quota.
+stageSecret:
+  # Empty makes a Secret, and keeps it through upgrades. Tools that render the chart without a cluster,
+  # such as Argo CD, need a Secret of your own: 16 to 128 letters, digits, - and _.
+  existingSecret: ""
+  key: secret
+  # What else is taken while routers change over: the old secret, or none.
+  previous: ""
+
 networkPolicy:
   enabled: true
-  # Who may make stage calls. The default is Apollo's chart, in this namespace.
+  # Sidecar and overlay mode: who may reach the router's own ports. Empty means anyone.
+  clients: []
+  # Service mode: who may make stage calls. The default is Apollo's chart, in this namespace.
   router:
     - podSelector:
         matchLabels: {app.kubernetes.io/name: router}

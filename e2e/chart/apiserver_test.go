@@ -63,8 +63,8 @@ func (k kubeconfig) admit(t *testing.T, manifests string) error {
 // installed lists the release's resources as kind/name.
 func (k kubeconfig) installed(t *testing.T) []string {
 	t.Helper()
-	const kinds = "configmaps,deployments,services,hpa,pdb,networkpolicies,podmonitors,prometheusrules,pods"
-	return strings.Fields(k.run(t, "kubectl", "get", kinds, `--output=jsonpath={range .items[*]}{.kind}/{.metadata.name} {end}`))
+	const kinds = "configmaps,deployments,services,hpa,pdb,networkpolicies,podmonitors,prometheusrules,pods,secrets"
+	return strings.Fields(k.run(t, "kubectl", "get", kinds, "--selector=owner!=helm", `--output=jsonpath={range .items[*]}{.kind}/{.metadata.name} {end}`))
 }
 
 // generations changes with any edit to the spec of a Deployment.

@@ -15,10 +15,10 @@ import (
 // resources lists what each mode's example values install, with * for the release's name.
 var resources = map[string]string{
 	"sidecar": `ConfigMap/*-dashboard ConfigMap/*-policy ConfigMap/*-rhai ConfigMap/*-router Deployment/* Service/* Service/*-ops
-		HorizontalPodAutoscaler/* PodDisruptionBudget/* PodMonitor/* PrometheusRule/*`,
+		HorizontalPodAutoscaler/* PodDisruptionBudget/* PodMonitor/* PrometheusRule/* NetworkPolicy/*`,
 	"service": `ConfigMap/*-overlay ConfigMap/*-policy ConfigMap/*-rhai ConfigMap/*-router Deployment/* Deployment/*-valkey
-		Service/* Service/*-ops Service/*-valkey HorizontalPodAutoscaler/* PodDisruptionBudget/* NetworkPolicy/* NetworkPolicy/*-valkey`,
-	"overlay": `ConfigMap/*-overlay ConfigMap/*-policy ConfigMap/*-rhai ConfigMap/*-router`,
+		Service/* Service/*-ops Service/*-valkey HorizontalPodAutoscaler/* PodDisruptionBudget/* NetworkPolicy/* NetworkPolicy/*-valkey Secret/*-stage`,
+	"overlay": `ConfigMap/*-overlay ConfigMap/*-policy ConfigMap/*-rhai ConfigMap/*-router NetworkPolicy/*`,
 }
 
 func TestAgainstAnAPIServer(t *testing.T) {
@@ -40,6 +40,24 @@ func TestAgainstAnAPIServer(t *testing.T) {
 		got := k.run(t, "kubectl", "get", "configmap", release+"-policy", `--output=jsonpath={.binaryData.supergraph\.graphql\.gz}`)
 		if want := strings.ReplaceAll(encoded, "\r\n", ""); got != want {
 			t.Errorf("the ConfigMap holds %d bytes of base64 that differ from the %d given", len(got), len(want))
+		}
+		k.run(t, "helm", "uninstall", release)
+	})
+	t.Run("the stage secret outlasts upgrades, and its arrival cuts off no router", func(t *testing.T) {
+		secret := func() string {
+			return k.run(t, "kubectl", "get", "secret", release+"-stage", "--output=jsonpath={.data.secret}")
+		}
+		k.run(t, "helm", helm(t, "install", "--set=mode=service")...)
+		first := secret()
+		k.run(t, "helm", helm(t, "upgrade", "--set=mode=service,logLevel=warn")...)
+		k.run(t, "kubectl", "set", "env", "deployment/"+release, "GRAPHQUOTA_STAGE_SECRET-")
+		if _, err := k.try(t, "helm", helm(t, "upgrade", "--reuse-values")...); err == nil || !strings.Contains(err.Error(), "stageSecret.previous=none") {
+			t.Errorf("an upgrade of pods that ask for no secret got %v, want the upgrade step", err)
+		}
+		k.run(t, "helm", helm(t, "upgrade", "--reuse-values", "--set=stageSecret.previous=none")...)
+		k.run(t, "helm", helm(t, "upgrade", "--reuse-values", "--set=stageSecret.previous=")...)
+		if last := secret(); first == "" || last != first {
+			t.Errorf("the secret went from %q to %q", first, last)
 		}
 		k.run(t, "helm", "uninstall", release)
 	})

@@ -146,20 +146,33 @@ func (n *node) call() string {
 	config := decode[wiring](n.t, n.release.routerYAML(n.t))
 	network, address, _ := strings.Cut(config.Coprocessor.URL, "://")
 	var router container
+	path := "/"
 	if network == "unix" {
 		router = n.release.pod(n.t).Spec.container(n.t, "router")
 		_, err := os.Stat(n.local(router, config.Rhai.Scripts+"/"+config.Rhai.Main))
 		testbed.Must(n.t, err)
 	} else {
 		network = "tcp"
+		overlay := strings.Replace(n.release.file(n.t, "-overlay", "values.yaml"), "extraEnvVars:", "env:", 1)
+		for name, value := range n.environment(decode[container](n.t, overlay)) {
+			address = strings.ReplaceAll(address, "${env."+name+"}", value)
+		}
+		var secret string
+		address, secret, _ = strings.Cut(address, "/")
+		path += secret
 	}
 	address = n.local(router, address)
 	if !strings.HasPrefix(address, n.dir) && !strings.HasPrefix(address, "127.0.0.1:") {
 		n.t.Fatalf("the router calls %s, which is neither a shared volume nor a Service", config.Coprocessor.URL)
 	}
+	return n.post(network, address, path)
+}
+
+func (n *node) post(network, address, path string) string {
+	n.t.Helper()
 	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial(network, address) }
 	client := http.Client{Timeout: testbed.Patience, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
-	response, err := client.Post("http://localhost/", "application/json", strings.NewReader(testbed.RouterRequest("ada", "{ orders { id } }")))
+	response, err := client.Post("http://localhost"+path, "application/json", strings.NewReader(testbed.RouterRequest("ada", "{ orders { id } }")))
 	testbed.Must(n.t, err)
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestHiveRouterIsWiredInBothItsModes(t *testing.T) {
-	for mode, url := range map[string]string{"sidecar": "url: unix:///run/graphquota/", "service": "url: http://" + release} {
+	for mode, url := range map[string]string{"sidecar": "url: unix:///run/graphquota/", "service": "from_env: GRAPHQUOTA_URL"} {
 		r := render(t, "--set=router.type=hive,mode="+mode)
 		if !strings.Contains(r.routerYAML(t), url) || strings.Contains(string(r), "graphquota-rhai") {
 			t.Errorf("%s: want %q and no Rhai in:\n%s", mode, url, r)

@@ -37,6 +37,15 @@ func newNode(t *testing.T, r rendered) *node {
 	for _, port := range []string{"8081", "8082", "6379"} {
 		n.addresses[port] = testbed.FreeAddress(t)
 	}
+	for _, o := range r.objects(t) {
+		for key, encoded := range o.Data {
+			if o.Kind == "Secret" {
+				value, err := base64.StdEncoding.DecodeString(encoded)
+				testbed.Must(t, err)
+				n.secrets[o.Metadata.Name+"/"+key] = string(value)
+			}
+		}
+	}
 	return n
 }
 
@@ -153,10 +162,24 @@ func (n *node) command(c container) *exec.Cmd {
 		cmd.Args = append(cmd.Args, n.local(c, arg))
 	}
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
-	for _, v := range c.Env {
-		cmd.Env = append(cmd.Env, v.Name+"="+n.local(c, v.Value)+n.secrets[v.From.Secret.Name+"/"+v.From.Secret.Key])
+	for name, value := range n.environment(c) {
+		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	return cmd
+}
+
+// environment reads Secrets, and replaces $(NAME) with the value of an earlier variable.
+func (n *node) environment(c container) map[string]string {
+	n.t.Helper()
+	values := map[string]string{}
+	for _, v := range c.Env {
+		value := n.local(c, v.Value)
+		for name, earlier := range values {
+			value = strings.ReplaceAll(value, "$("+name+")", earlier)
+		}
+		values[v.Name] = value + n.secrets[v.From.Secret.Name+"/"+v.From.Secret.Key]
+	}
+	return values
 }
 
 // start runs the graphquota container until every probe passes.

@@ -14,16 +14,11 @@ type object struct {
 	Data       map[string]string
 	BinaryData map[string]string `yaml:"binaryData"`
 	Spec       struct {
-		Template    pod
-		Selector    selector
-		PodSelector selector `yaml:"podSelector"`
-		Ports       []struct {
+		Template pod
+		Selector selector
+		Ports    []struct {
 			Port   string
 			Target string `yaml:"targetPort"`
-		}
-		Ingress []struct {
-			Ports []struct{ Port string }
-			From  []peer
 		}
 		JobLabel  string                  `yaml:"jobLabel"`
 		Endpoints []struct{ Port string } `yaml:"podMetricsEndpoints"`
@@ -35,11 +30,6 @@ type object struct {
 type metadata struct {
 	Name   string
 	Labels map[string]string
-}
-
-type peer struct {
-	Pods       selector `yaml:"podSelector"`
-	Namespaces selector `yaml:"namespaceSelector"`
 }
 
 // selector is a label selector, or a Service's plain map of labels.

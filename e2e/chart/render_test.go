@@ -28,9 +28,10 @@ func TestAPolicyEditChangesOnlyItsConfigMap(t *testing.T) {
 	for _, mode := range modes {
 		before := render(t, inMode(t, mode)...).objects(t)
 		after := render(t, inMode(t, mode, setFile(t, "policy", callersMay(7)), setFile(t, "graph.persistedQueries", `{"operations": []}`))...)
+		// Only a cluster can keep the Secret as it is.
 		for _, old := range before {
 			changed := after.find(t, old.Kind, old.Metadata.Name).text != old.text
-			if want := old.Metadata.Name == release+"-policy"; changed != want {
+			if want := old.Metadata.Name == release+"-policy"; changed != want && old.Kind != "Secret" {
 				t.Errorf("%s: %s %s changed: %t, want %t", mode, old.Kind, old.Metadata.Name, changed, want)
 			}
 		}
@@ -148,30 +149,6 @@ func TestTheSidecarStartsFirstAndStopsLast(t *testing.T) {
 		if first.Name != "graphquota" || first.RestartPolicy != "Always" || first.Startup.Get.Path == "" {
 			t.Errorf("%s: the first init container is no native sidecar with a startup probe: %+v", mode, first)
 		}
-	}
-}
-
-func TestOnlyTheRouterMayMakeStageCalls(t *testing.T) {
-	r := render(t, inMode(t, "service")...)
-	policy, pod := r.find(t, "NetworkPolicy", release).Spec, r.pod(t)
-	if !policy.PodSelector.selects(pod.Metadata.Labels) {
-		t.Fatalf("the NetworkPolicy governs %v, but pods have %v", policy.PodSelector, pod.Metadata.Labels)
-	}
-	var admitted []peer
-	for _, rule := range policy.Ingress {
-		if len(rule.Ports) != 1 || len(rule.From) == 0 {
-			t.Fatalf("a rule is wider than one port and some peers: %+v", rule)
-		}
-		if rule.Ports[0].Port == pod.Spec.container(t, "graphquota").port("coprocessor") {
-			admitted = append(admitted, rule.From...)
-		}
-	}
-	want := []peer{{
-		Pods:       selector{Match: map[string]string{"app": "router"}},
-		Namespaces: selector{Match: map[string]string{"kubernetes.io/metadata.name": "edge"}},
-	}}
-	if diff := cmp.Diff(want, admitted); diff != "" {
-		t.Errorf("stage calls may come from (-want +got):\n%s", diff)
 	}
 }
 

@@ -4,6 +4,30 @@
 unix:///run/graphquota/graphquota.sock
 {{- end }}
 
+{{- define "graphquota.serviceURL" -}}
+http://{{ include "graphquota.fullname" . }}.{{ .Release.Namespace }}.svc:{{ int .Values.service.port }}
+{{- end }}
+
+{{/* Where the stage secret of service mode is kept. */}}
+{{- define "graphquota.stageSecretRef" -}}
+{{- with (.Values.stageSecret).existingSecret -}}
+{name: {{ quote . }}, key: {{ $.Values.stageSecret.key | default "secret" | quote }}}
+{{- else -}}
+{name: "{{ include "graphquota.fullname" . }}-stage", key: secret}
+{{- end }}
+{{- end }}
+
+{{/* What the router of service mode needs in its environment. Its configuration names these, and so holds no secret. */}}
+{{- define "graphquota.routerEnv" -}}
+- name: GRAPHQUOTA_STAGE_SECRET
+  valueFrom:
+    secretKeyRef: {{ include "graphquota.stageSecretRef" . }}
+{{- if include "graphquota.isHive" . }}
+- name: GRAPHQUOTA_URL
+  value: {{ include "graphquota.serviceURL" . }}/$(GRAPHQUOTA_STAGE_SECRET)
+{{- end }}
+{{- end }}
+
 {{- define "graphquota.ownImage" -}}
 {{ include "graphquota.image" (merge (deepCopy .Values.image) (dict "tag" .Chart.AppVersion)) }}
 {{- end }}
@@ -34,6 +58,13 @@ args:
   - {{ quote . }}
   {{- end }}
 env:
+  {{- if $service }}
+  - name: STAGE_SECRET
+    valueFrom:
+      secretKeyRef: {{ include "graphquota.stageSecretRef" . }}
+  - name: GRAPHQUOTA_STAGE_SECRET
+    value: $(STAGE_SECRET){{ with (.Values.stageSecret).previous }},{{ . }}{{ end }}
+  {{- end }}
   {{- include "graphquota.env" . | nindent 2 }}
 ports:
   {{- if $service }}

@@ -13,7 +13,7 @@
 {{- end -}}
 {{- $own := pick $source "coprocessor" -}}
 {{- if eq .Values.mode "service" -}}
-{{- $_ := set $own.coprocessor "url" (printf "http://%s.%s.svc:%d" (include "graphquota.fullname" .) .Release.Namespace (int .Values.service.port)) -}}
+{{- $_ := set $own.coprocessor "url" (dict "from_env" "GRAPHQUOTA_URL") -}}
 {{- else -}}
 {{- $_ := set $own.coprocessor "url" (include "graphquota.socket" .) -}}
 {{- $_ = set $own "http" (dict "host" "0.0.0.0" "port" 4000) -}}

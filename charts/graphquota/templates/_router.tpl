@@ -8,11 +8,13 @@
 {{- end -}}
 {{- $url := include "graphquota.socket" . -}}
 {{- if eq .Values.mode "service" -}}
-{{- $url = printf "http://%s.%s.svc:%d" (include "graphquota.fullname" .) .Release.Namespace (int .Values.service.port) -}}
+{{- $url = print (include "graphquota.serviceURL" .) "/${env.GRAPHQUOTA_STAGE_SECRET}" -}}
 {{- else if has "http2only" (list (dig "client" "experimental_http2" "" $source.coprocessor) (dig "client" "http2" "" $source.coprocessor)) -}}
 {{- fail "router.wiring asks for http2only, which fails every request over a unix socket: remove it, or use mode: service" -}}
 {{- end -}}
-{{ dict "coprocessor" (set $source.coprocessor "url" $url) "rhai" (dict "scripts" "/etc/graphquota-rhai" "main" "main.rhai") | toYaml }}
+{{- $wiring := dict "coprocessor" (set $source.coprocessor "url" $url) "rhai" (dict "scripts" "/etc/graphquota-rhai" "main" "main.rhai") | toYaml -}}
+{{- /* A chained stage has a URL of its own. */ -}}
+{{ regexReplaceAllLiteral `(?m)url: \S+/chain$` $wiring (print "url: " $url (hasPrefix "unix:" $url | ternary "?path=" "") "/chain") }}
 {{- end }}
 
 {{/* Keeps the 503s of `on_failure: closed` from making every router unready at once. */}}

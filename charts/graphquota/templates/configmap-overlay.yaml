@@ -9,6 +9,10 @@ data:
     router:
       configuration:
         {{- include "graphquota.routerFragment" . | nindent 8 }}
+    {{- if eq .Values.mode "service" }}
+    extraEnvVars:
+      {{- include "graphquota.routerEnv" . | nindent 6 }}
+    {{- end }}
     extraVolumeMounts:
       {{- include "graphquota.routerMounts" . | nindent 6 }}
     extraVolumes:

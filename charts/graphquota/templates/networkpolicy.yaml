@@ -1,4 +1,4 @@
-{{- if and .Values.networkPolicy.enabled (eq .Values.mode "service") }}
+{{- if .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,9 +9,18 @@ spec:
       {{- include "graphquota.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
+    {{- if eq .Values.mode "service" }}
     - ports: [{port: 8081}]
       from:
         {{- toYaml .Values.networkPolicy.router | nindent 8 }}
+    {{- else }}
+    {{- /* Every port but ours is the router's, or a mesh's. The usual ones are named too, for network plugins that ignore endPort. */}}
+    - ports: [{port: 4000}, {port: 8088}, {port: 9090}, {port: 1, endPort: 8081}, {port: 8083, endPort: 65535}]
+      {{- with .Values.networkPolicy.clients }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
     - ports: [{port: 8082}]
       from:
         - podSelector:

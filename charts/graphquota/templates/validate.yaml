@@ -54,7 +54,14 @@
 {{- end }}
 
 {{- if and (eq .mode "service") (ne .service.type "ClusterIP") }}
-{{- fail "service.type must be ClusterIP in service mode: stage calls carry no credentials" }}
+{{- fail "service.type must be ClusterIP in service mode: stage calls carry their secret in plain HTTP" }}
+{{- end }}
+
+{{- if and (eq .mode "service") (not (.stageSecret).previous) }}
+{{- $running := lookup "apps/v1" "Deployment" $.Release.Namespace (include "graphquota.fullname" $) | toJson }}
+{{- if and (contains "--listen=:8081" $running) (not (contains "GRAPHQUOTA_STAGE_SECRET" $running)) }}
+{{- fail "your routers send no stage secret yet, so their calls would fail: upgrade with --set stageSecret.previous=none, wire the routers again, and then upgrade with --set stageSecret.previous=" }}
+{{- end }}
 {{- end }}
 
 {{- if include "graphquota.isHive" $ }}
