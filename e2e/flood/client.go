@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,9 +41,14 @@ const (
 	abandoned outcome = "abandoned"
 	// invalid is a reply that the router would reject, or a broken connection.
 	invalid outcome = "invalid"
+	// notChained is a call that got no room to wait for the chained coprocessor.
+	notChained outcome = "no_room"
+	// closed is a stalled connection that the sidecar ended.
+	closed outcome = "closed"
 
-	rateLimited outcome = "RATE_LIMITED"
-	limiterBusy outcome = "LIMITER_BUSY"
+	rateLimited   outcome = "RATE_LIMITED"
+	limiterBusy   outcome = "LIMITER_BUSY"
+	callerBlocked outcome = "CALLER_BLOCKED"
 )
 
 // reply is the sidecar's answer to a call.
@@ -123,6 +129,9 @@ func (c *client) exchange(request *http.Request, t *template) (reply, error) {
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return reply{}, err
+	}
+	if response.StatusCode == http.StatusBadGateway && bytes.Contains(body, []byte(notChained)) {
+		return reply{outcome: notChained}, nil
 	}
 	if response.StatusCode != http.StatusOK {
 		return reply{}, fmt.Errorf("%s: %.200s", response.Status, body)

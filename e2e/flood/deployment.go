@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"strings"
 	"sync"
+	"time"
 
 	"graphquota/internal/testbed"
 )
@@ -16,6 +20,8 @@ const (
 	roomy = 1_000_000_000_000
 	// manifestSize is the number of operations in the manifest.
 	manifestSize = 100
+	// chainTimeout is added to the time for which the router waits.
+	chainTimeout = 500 * time.Millisecond
 )
 
 // policyOptions are what a shape needs of the policy, beyond what every row has.
@@ -26,6 +32,10 @@ type policyOptions struct {
 	byArgument bool
 	// onCluster uses a Cluster, and adds a quota whose counts are in many slots.
 	onCluster bool
+	// chained has another coprocessor called first, at RouterRequest.
+	chained bool
+	// block blocks the sender of that name, and shadow puts the policy in shadow mode.
+	block, shadow bool
 }
 
 // deployment is what the sidecars of all rows share: the stores, the schema and the manifest.
@@ -34,17 +44,29 @@ type deployment struct {
 	valkey                   *testbed.Valkey
 	cluster                  func() *testbed.Cluster
 	schemaFile, manifestFile string
+	chainURL                 string
 	// policies counts the policies made so far. Each has its own keys in the store.
 	policies int
 }
 
 func newDeployment(t testbed.T) *deployment {
+	other := httptest.NewServer(http.HandlerFunc(otherCoprocessor))
+	t.Cleanup(other.Close)
 	return &deployment{
-		T: t, valkey: testbed.StartValkey(t),
+		chainURL: other.URL,
+		T:        t, valkey: testbed.StartValkey(t),
 		cluster:      sync.OnceValue(func() *testbed.Cluster { return testbed.StartCluster(t) }),
 		schemaFile:   testbed.WriteFile(t, "schema.graphql", schema()),
 		manifestFile: testbed.WriteFile(t, "manifest.json", manifest()),
 	}
+}
+
+// otherCoprocessor is slow over large calls, so that they pile up in the sidecar.
+func otherCoprocessor(w http.ResponseWriter, r *http.Request) {
+	if size, _ := io.Copy(io.Discard, r.Body); size > 32<<10 {
+		time.Sleep(300 * time.Millisecond)
+	}
+	_, _ = io.WriteString(w, `{"version":1,"stage":"RouterRequest","control":"continue"}`) // The sidecar notices a failure.
 }
 
 func schema() string {
@@ -75,6 +97,15 @@ func (d *deployment) policy(options policyOptions, limit int) string {
 		store = fmt.Sprintf("url: %q, topology: cluster", d.cluster().Nodes[0].URL())
 	}
 	var text strings.Builder
+	if options.shadow {
+		text.WriteString("mode: shadow\n")
+	}
+	if options.block {
+		text.WriteString("accounts: {grants: true}\n")
+	}
+	if options.chained {
+		fmt.Fprintf(&text, "chain: {url: %q, stages: [RouterRequest], timeout: %v}\n", d.chainURL, chainTimeout)
+	}
 	if options.batchCap > 0 {
 		fmt.Fprintf(&text, "caps: {batch: %d}\n", options.batchCap)
 	}
@@ -115,13 +146,22 @@ func (d *deployment) checkPolicy(options policyOptions) error {
 	return nil
 }
 
-// start returns a new sidecar that is connected to its store, and whose spent caller is spent.
+// start returns a new sidecar that is connected to its store, and that refuses its spent or blocked caller.
 func (d *deployment) start(options policyOptions, limit int) *testbed.Sidecar {
-	sidecar := testbed.StartSidecar(d, d.policy(options, limit))
+	var flags []string
+	refused, want := spent, rateLimited
+	if options.block {
+		flags, refused, want = []string{"--admin-token", "a-token-for-the-flood"}, blocked, callerBlocked
+	}
+	sidecar := testbed.StartSidecar(d, d.policy(options, limit), flags...)
+	if options.block {
+		block := append([]string{"grant", "add", "--caller", string(blocked), "--block", "--reason", "flood", "--url", sidecar.OpsURL}, flags...)
+		sidecar.Await("the block", func() bool { return exec.Command(testbed.Binary(d), block...).Run() == nil })
+	}
 	c := newClient(sidecar.URL, false, testbed.Patience)
 	defer c.http.CloseIdleConnections()
-	sidecar.Await("the spent caller to be refused", func() bool {
-		return c.call(cachedCall, 0, spent.entries(0), whole).outcome == rateLimited
+	sidecar.Await("the "+string(refused)+" caller to be refused", func() bool {
+		return c.call(cachedCall, 0, refused.entries(0), whole).outcome == want
 	})
 	return sidecar
 }

@@ -23,10 +23,11 @@ const (
 	withRoom  sender = "with-room"
 	thousand  sender = "1000-callers"
 	anonymous sender = "anonymous"
+	blocked   sender = "blocked"
 )
 
 func senderNames() []string {
-	return []string{string(spent), string(withRoom), string(thousand), string(anonymous)}
+	return []string{string(spent), string(withRoom), string(thousand), string(anonymous), string(blocked)}
 }
 
 // entries returns the context with which the sender's request of that number begins.
@@ -36,6 +37,8 @@ func (s sender) entries(number int) string {
 		return ""
 	case thousand:
 		return claims(fmt.Sprintf("flood-%03d", number%1000), "free")
+	case blocked:
+		return claims(string(blocked), "pro")
 	default:
 		return claims("flood", string(s))
 	}
@@ -50,18 +53,25 @@ type tally struct {
 
 // flood sends one shape from one sender.
 type flood struct {
-	shape  shape
-	sender sender
-	calls  []*template
-	client *client
-	number atomic.Int64
+	shape   shape
+	sender  sender
+	calls   []*template
+	stalled []byte
+	client  *client
+	number  atomic.Int64
 
 	mu    sync.Mutex
 	tally tally
 }
 
 func newFlood(shape shape, sender sender, client *client) *flood {
-	return &flood{shape: shape, sender: sender, calls: shape.calls(), client: client, tally: tally{Outcomes: map[outcome]int{}}}
+	f := &flood{shape: shape, sender: sender, client: client, tally: tally{Outcomes: map[outcome]int{}}}
+	if shape.stalled != nil {
+		f.stalled = []byte(shape.stalled())
+	} else {
+		f.calls = shape.calls()
+	}
+	return f
 }
 
 // run starts requests for a time, and returns when the last has ended.
@@ -72,7 +82,11 @@ func (f *flood) run(duration time.Duration) tally {
 		senders.Go(func() {
 			for next := time.Now(); next.Before(end) && time.Now().Before(end); next = next.Add(f.shape.interval) {
 				time.Sleep(time.Until(next))
-				f.sendRequest()
+				if f.stalled != nil {
+					f.count(reply{outcome: holdConnection(f.client.url, f.stalled, end)})
+				} else {
+					f.sendRequest()
+				}
 			}
 		})
 	}
@@ -94,11 +108,15 @@ func (f *flood) sendRequest() {
 		for key, value := range reply.entries {
 			entries = strings.TrimPrefix(entries+","+testbed.Quote(key)+":"+string(value), ",")
 		}
-		f.mu.Lock()
-		f.tally.Outcomes[reply.outcome]++
-		f.tally.Problem = cmp.Or(f.tally.Problem, reply.problem)
-		f.mu.Unlock()
+		f.count(reply)
 	}
+}
+
+func (f *flood) count(reply reply) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.tally.Outcomes[reply.outcome]++
+	f.tally.Problem = cmp.Or(f.tally.Problem, reply.problem)
 }
 
 // workerFlag makes this program the flood, against the sidecar at a port of loopback.
@@ -110,8 +128,8 @@ const workerReady = "ready\n"
 // startFlood starts a flood, and returns a function that waits for its end. The flood has a process
 // of its own, or its goroutines would delay those that time the light callers. On h2c it cannot, as
 // it must share their connection.
-func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *client) (wait func() tally) {
-	if shape.calls == nil {
+func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *client, opsURL string) (wait func() tally) {
+	if shape.calls == nil && shape.stalled == nil {
 		return func() tally { return tally{} }
 	}
 	if shape.h2c {
@@ -121,9 +139,13 @@ func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *cl
 		return func() tally { return <-done }
 	}
 
+	target := light.url
+	if shape.atOps {
+		target = opsURL
+	}
 	self, err := os.Executable()
 	testbed.Must(t, err)
-	cmd := exec.Command(self, "--"+workerFlag, testbed.Port(strings.TrimPrefix(light.url, "http://")),
+	cmd := exec.Command(self, "--"+workerFlag, testbed.Port(strings.TrimPrefix(target, "http://")),
 		"--shapes", shape.name, "--senders", string(sender), "--duration", s.duration.String())
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
 	worker := testbed.Start(t, cmd)
@@ -140,7 +162,11 @@ func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *cl
 // runWorker is the other side of startFlood.
 func (s *settings) runWorker(t testbed.T, port uint16) {
 	shape := shapes[slices.Index(rowNames(), s.shapes[0])]
-	flood := newFlood(shape, sender(s.senders[0]), newClient(fmt.Sprintf("http://127.0.0.1:%d", port), false, routerTimeout))
+	timeout := routerTimeout
+	if shape.policy.chained {
+		timeout += chainTimeout
+	}
+	flood := newFlood(shape, sender(s.senders[0]), newClient(fmt.Sprintf("http://127.0.0.1:%d", port), false, timeout))
 	fmt.Print(workerReady)
 	testbed.Must(t, json.NewEncoder(os.Stdout).Encode(flood.run(s.duration)))
 }

@@ -67,16 +67,18 @@ func TestRepliesThatTheRouterWouldRejectAreNoticed(t *testing.T) {
 
 func TestEachTargetCanBeMissed(t *testing.T) {
 	for want, spoil := range map[string]func(*row){
-		"":                 func(r *row) { r.sender, r.samples[3].outcome = thousand, limiterBusy },
-		"p99":              func(r *row) { r.samples[0].took = targetP99 },
-		"slowest":          func(r *row) { r.samples[3].took = 2 * time.Second },
-		"refused":          func(r *row) { r.samples[2].outcome = limiterBusy },
-		"not exact":        func(r *row) { r.samples[2].outcome = passed },
-		"heavy refused":    func(r *row) { r.samples[3].outcome = limiterBusy },
-		"memory":           func(r *row) { r.peakBytes = targetBytes },
-		"2 failed open":    func(r *row) { r.failedOpen = 2 },
-		"1 unpriced":       func(r *row) { r.unpriced = 1 },
-		"the sidecar died": func(r *row) { r.died = true },
+		"":                              func(r *row) { r.sender, r.samples[3].outcome = thousand, limiterBusy },
+		"p99":                           func(r *row) { r.samples[0].took = targetP99 },
+		"slowest":                       func(r *row) { r.samples[3].took = 2 * time.Second },
+		"refused":                       func(r *row) { r.samples[2].outcome = limiterBusy },
+		"not exact":                     func(r *row) { r.samples[2].outcome = passed },
+		"heavy refused":                 func(r *row) { r.samples[3].outcome = limiterBusy },
+		"memory":                        func(r *row) { r.peakBytes = targetBytes },
+		"2 failed open":                 func(r *row) { r.failedOpen = 2 },
+		"1 unpriced":                    func(r *row) { r.unpriced = 1 },
+		"1 probes failed":               func(r *row) { r.failedProbes = 1 },
+		"a blocked caller was admitted": func(r *row) { r.sender, r.flood.Outcomes = blocked, map[outcome]int{passed: 1} },
+		"the sidecar died":              func(r *row) { r.died = true },
 	} {
 		r := row{sender: spent, limit: 1, samples: []sample{{light, passed, 0}, {limited, passed, 0}, {limited, rateLimited, 0}, {heavy, passed, 0}}}
 		spoil(&r)

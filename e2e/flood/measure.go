@@ -27,9 +27,15 @@ func (s *settings) measure(d *deployment, shape shape, sender sender) row {
 	honest := newClient(sidecar.URL, shape.h2c, honestTimeout)
 	defer honest.http.CloseIdleConnections()
 
-	wait := s.startFlood(d, shape, sender, honest)
+	wait := s.startFlood(d, shape, sender, honest, sidecar.OpsURL)
+	var probes sync.WaitGroup
+	probes.Go(func() { r.failedProbes = sendProbes(sidecar.OpsURL, s.duration) })
 	r.samples = sendHonest(honest, requests, s.rate)
 	r.flood = wait()
+	probes.Wait()
+	if shape.policy.shadow {
+		r.limit = r.count(limited)
+	}
 	if r.died = sidecar.Exited(); !r.died {
 		r.peakBytes, r.failedOpen = peakBytes(d, sidecar), failedOpen(sidecar)-failedOpenBefore
 	}

@@ -22,9 +22,9 @@ type row struct {
 	limit int
 	flood tally
 
-	died                 bool
-	peakBytes            uint64
-	failedOpen, unpriced int
+	died                               bool
+	peakBytes                          uint64
+	failedOpen, unpriced, failedProbes int
 }
 
 // count returns how many requests of a role had one of the outcomes, or any if none is given.
@@ -85,6 +85,8 @@ func (r *row) misses() (misses []string) {
 	miss(r.peakBytes >= targetBytes, "memory")
 	miss(r.failedOpen > 0, fmt.Sprintf("%d failed open", r.failedOpen))
 	miss(r.unpriced > 0, fmt.Sprintf("%d unpriced", r.unpriced))
+	miss(r.failedProbes > 0, fmt.Sprintf("%d probes failed", r.failedProbes))
+	miss(r.sender == blocked && r.flood.Outcomes[passed] > 0, "a blocked caller was admitted")
 	miss(r.flood.Outcomes[invalid] > 0, fmt.Sprintf("an invalid reply to the flood (%q)", r.flood.Problem))
 	return misses
 }

@@ -16,9 +16,12 @@ type shape struct {
 	// interval is the least time between the starts of two requests in one of those places. It keeps
 	// the largest shapes to a rate that a router could forward.
 	interval time.Duration
-	// calls builds the calls of one request, in order. It is nil for the row without a flood.
+	// calls builds the calls of one request, in order.
 	calls    func() []*template
 	delivery delivery
+	// stalled, in place of calls, builds all that is sent on each connection. atOps sends it to the ops port.
+	stalled func() string
+	atOps   bool
 	// h2c puts the flood and the light callers on one HTTP/2 connection.
 	h2c bool
 	// anonymous adds a row in which the flood has no token.
@@ -158,13 +161,42 @@ var shapes = []shape{
 		name: "h2c", about: "calls of 12 MB on the HTTP/2 connection of the light callers",
 		inFlight: 20, interval: time.Second, calls: one(controlBytes), h2c: true,
 	},
+
+	{
+		name: "chain", about: "documents of 60 kB through chain, to a coprocessor that takes 300 ms over each",
+		inFlight: 400, interval: time.Second, calls: one(largeRequest), policy: policyOptions{chained: true, block: true},
+	},
+	{
+		name: "shadow-block", about: "valid bodies of 2 MB from a blocked caller, in shadow mode",
+		inFlight: 30, interval: 200 * time.Millisecond, policy: policyOptions{shadow: true, block: true},
+		calls: one(func() string { return request(cachedQuery, largeVariables()) }),
+	},
+
+	{
+		name: "ops-headers", about: "connections to the ops port with 1 MB of headers, and a body that never comes",
+		inFlight: 400, interval: time.Second, stalled: stalledRequest(1_000_000), atOps: true,
+	},
+	{
+		name: "ops-stalls", about: "the same with 15 kB of headers, which are taken",
+		inFlight: 1000, interval: 500 * time.Millisecond, stalled: stalledRequest(15_000), atOps: true,
+	},
+	{
+		name: "stage-stalls", about: "the same on the stage port",
+		inFlight: 1000, interval: 500 * time.Millisecond, stalled: stalledRequest(15_000),
+	},
 }
 
 // senders lists who sends the shape, a row for each.
 func (s shape) senders() []sender {
 	switch {
+	case s.stalled != nil:
+		return []sender{anonymous}
 	case s.calls == nil:
 		return []sender{withRoom}
+	case s.policy.shadow:
+		return []sender{blocked}
+	case s.policy.block:
+		return []sender{blocked, thousand, anonymous}
 	case s.anonymous:
 		return []sender{spent, withRoom, thousand, anonymous}
 	default:
