@@ -13,6 +13,7 @@ import (
 	"graphquota/internal/policy/lint"
 	"graphquota/internal/router/apollo/wiring"
 	hivewiring "graphquota/internal/router/hive/wiring"
+	"graphquota/internal/router/routerfile"
 )
 
 func init() { commands = append(commands, checkCommand) }
@@ -100,14 +101,14 @@ func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
 		return checked{File: name}, err
 	}
 	problems := append(policy.Problems{}, lint.Warnings(c)...)
-	switch {
-	case o.routerName == routerHive && o.routerFile == "":
-		problems = append(problems, slices.Concat(hivewiring.CheckPolicy(c.Policy), hivewiring.CheckTimeout(c.Policy))...).Sorted()
-	case o.routerName == routerHive:
+	if o.routerName == routerHive {
 		problems = append(problems, hivewiring.CheckPolicy(c.Policy)...).Sorted()
-		problems = append(problems, hivewiring.Check(c.Policy, o.routerFile, o.router, o.wiring.Record, o.wiring.Secrets...)...)
+	}
+	switch {
 	case o.routerFile == "":
-		problems = append(problems, wiring.CheckTimeout(c.Policy)...).Sorted()
+		problems = append(problems, routerfile.CheckDefaultTimeout(c.Policy)...).Sorted()
+	case o.routerName == routerHive:
+		problems = append(problems, hivewiring.Check(c.Policy, o.routerFile, o.router, o.wiring.Record, o.wiring.Secrets...)...)
 	default:
 		problems = append(problems, o.wiring.Check(c.Policy, o.routerFile, o.router)...)
 	}

@@ -97,8 +97,8 @@ func sameURL(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.Tr
 
 // stageURL is where the router sends a stage's calls.
 func stageURL(coprocessor, block setting) setting {
-	if own := block.get("url"); own.present() {
+	if own := block.Get("url"); own.Present() {
 		return own
 	}
-	return coprocessor.get("url")
+	return coprocessor.Get("url")
 }

@@ -41,7 +41,7 @@ func anyCondition(q *policy.Quota, test func(*policy.When) bool) (found bool) {
 
 // accountsNeedTokens is false if a script can name the account of a request that has no token.
 func (c *checker) accountsNeedTokens() bool {
-	return !slices.ContainsFunc(c.policy.Callers.Account, isOwnKey)
+	return !slices.ContainsFunc(c.Policy.Callers.Account, isOwnKey)
 }
 
 // isOwnKey reports whether a source is a context key that the operator's own script or plugin fills.
@@ -54,19 +54,19 @@ func (c *checker) neverAnonymous(q *policy.Quota) bool {
 }
 
 func (c *checker) authentication() {
-	jwt := c.root.get("authentication.router.jwt")
-	if jwt.present() {
-		c.keySets(jwt.get("jwks").items())
+	jwt := c.Root.Get("authentication.router.jwt")
+	if jwt.Present() {
+		c.keySets(jwt.Get("jwks").Items())
 		return
 	}
-	if c.policy.Callers.JWT != nil || chainMayNameCallers(c.policy) || slices.ContainsFunc(c.policy.Callers.ID, isOwnKey) {
+	if c.Policy.Callers.JWT != nil || chainMayNameCallers(c.Policy) || slices.ContainsFunc(c.Policy.Callers.ID, isOwnKey) {
 		return
 	}
 	const cause, remedy = "the router validates no tokens and the policy has no callers.jwt, so every caller is anonymous", "set authentication.router.jwt here, or callers.jwt in the policy"
 	if idle := c.quotas(c.neverAnonymous); len(idle) > 0 {
-		c.fail(jwt, fmt.Sprintf("%s, and the quota %s never applies", cause, idle[0].Name), remedy)
+		c.Fail(jwt, fmt.Sprintf("%s, and the quota %s never applies", cause, idle[0].Name), remedy)
 	} else if len(c.quotas(c.readsTokens)) > 0 {
-		c.warn(jwt, cause, remedy)
+		c.Warn(jwt, cause, remedy)
 	}
 }
 
@@ -76,9 +76,9 @@ func (c *checker) keySets(sets []setting) {
 	}
 	var issuers []string
 	for _, set := range sets {
-		issuers = append(issuers, set.get("issuers").texts()...)
-		if !set.get("issuers").present() && !set.get("issuer").present() || !set.get("audiences").present() {
-			c.warn(set, set.path+" lacks issuers or audiences, so a token made for another service can name a caller and a tier", "set both")
+		issuers = append(issuers, set.Get("issuers").Texts()...)
+		if !set.Get("issuers").Present() && !set.Get("issuer").Present() || !set.Get("audiences").Present() {
+			c.Warn(set, set.Path+" lacks issuers or audiences, so a token made for another service can name a caller and a tier", "set both")
 		}
 	}
 	slices.Sort(issuers)
@@ -86,6 +86,6 @@ func (c *checker) keySets(sets []setting) {
 		return (q.KeepsBy(policy.ByCaller) || q.KeepsBy(policy.ByAccount)) && !slices.Contains(q.By, policy.Dimension{Kind: policy.ByClaim, Claim: "iss"})
 	})
 	if len(slices.Compact(issuers)) > 1 && len(mixed) > 0 {
-		c.warn(sets[0], "several issuers can each name the same caller, who then shares one count of the quota "+mixed[0].Name, "add {claim: iss} to its by")
+		c.Warn(sets[0], "several issuers can each name the same caller, who then shares one count of the quota "+mixed[0].Name, "add {claim: iss} to its by")
 	}
 }

@@ -13,43 +13,43 @@ import (
 // chain checks that the router and the policy agree on which stages are chained.
 func (c *checker) chain(coprocessor setting) {
 	for _, name := range policy.ChainStages {
-		block := coprocessor.get(stagePaths[name])
+		block := coprocessor.Get(stagePaths[name])
 		url := stageURL(coprocessor, block)
-		base, atChainPath := withoutChainPath(url.text())
-		if c.policy.Chain.Has(name) {
+		base, atChainPath := withoutChainPath(url.Text())
+		if c.Policy.Chain.Has(name) {
 			c.chainedStage(coprocessor, block, name)
-		} else if block.filled() && atChainPath && (c.demand.needs(stagePaths[name]) || sameURL(base, coprocessor.get("url").text())) {
-			c.fail(url, fmt.Sprintf("%s goes to %s, but the policy's chain.stages lacks %s, so each of its calls fails", block.path, router.ChainPath, name),
+		} else if block.Filled() && atChainPath && (c.demand.needs(stagePaths[name]) || sameURL(base, coprocessor.Get("url").Text())) {
+			c.Fail(url, fmt.Sprintf("%s goes to %s, but the policy's chain.stages lacks %s, so each of its calls fails", block.Path, router.ChainPath, name),
 				"add "+name+" to chain.stages, or remove the path if no other coprocessor needs this stage")
 		}
 	}
 }
 
 func (c *checker) chainedStage(coprocessor, block setting, name string) {
-	if !block.filled() {
-		c.fail(block, fmt.Sprintf("%s is not set, so the chained coprocessor is never called at %s", block.path, name), regenerate)
+	if !block.Filled() {
+		c.Fail(block, fmt.Sprintf("%s is not set, so the chained coprocessor is never called at %s", block.Path, name), regenerate)
 		return
 	}
 	url := stageURL(coprocessor, block)
-	if _, atChainPath := withoutChainPath(url.text()); !atChainPath && !url.opaque() {
-		c.fail(url, fmt.Sprintf("%s does not go to %s, so a policy that has lost its chain would skip the chained coprocessor", block.path, router.ChainPath),
+	if _, atChainPath := withoutChainPath(url.Text()); !atChainPath && !url.Opaque() {
+		c.Fail(url, fmt.Sprintf("%s does not go to %s, so a policy that has lost its chain would skip the chained coprocessor", block.Path, router.ChainPath),
 			"give the stage url: "+chainURL(DefaultURL)+", with the sidecar's own address")
 	}
 	if !c.demand.needs(stagePaths[name]) {
 		c.endpoint(coprocessor, url)
 	}
-	if condition := block.get("condition"); condition.present() {
-		c.fail(condition, condition.path+" lets calls skip the chained coprocessor", "remove it: a chained stage has no condition")
+	if condition := block.Get("condition"); condition.Present() {
+		c.Fail(condition, condition.Path+" lets calls skip the chained coprocessor", "remove it: a chained stage has no condition")
 	}
 }
 
 // chainTimeout checks that the router waits for both coprocessors.
 func (c *checker) chainTimeout(at setting, timeout time.Duration) {
-	chained, deadline := c.policy.Chain.Timeout, overload.Deadline(c.policy.StoreTimeout())
+	chained, deadline := c.Policy.Chain.Timeout, overload.Deadline(c.Policy.StoreTimeout())
 	if timeout < chained+deadline {
-		c.fail(at, fmt.Sprintf("the router waits %s, but the chained coprocessor may take %s and then the sidecar %s",
+		c.Fail(at, fmt.Sprintf("the router waits %s, but the chained coprocessor may take %s and then the sidecar %s",
 			policy.FormatDuration(timeout), policy.FormatDuration(chained), policy.FormatDuration(deadline)),
-			"lower chain.timeout, or set the router's coprocessor.timeout to "+policy.FormatDuration(Timeout(c.policy)))
+			"lower chain.timeout, or set the router's coprocessor.timeout to "+policy.FormatDuration(Timeout(c.Policy)))
 	}
 }
 

@@ -37,11 +37,11 @@ func (c *checker) unknownKeys(block setting, level string) {
 	if len(known) == 0 {
 		return
 	}
-	for key, child := range block.entries {
+	for key, child := range block.Entries {
 		if slices.Contains(known, key) {
 			c.unknownKeys(child, strings.TrimPrefix(level+"."+key, "."))
 		} else {
-			c.fail(child, fmt.Sprintf("the router knows no %s in %s, and will not start", yamltree.Quote(key), block.path), policy.Suggest(key, known))
+			c.Fail(child, fmt.Sprintf("the router knows no %s in %s, and will not start", yamltree.Quote(key), block.Path), policy.Suggest(key, known))
 		}
 	}
 }
@@ -50,8 +50,8 @@ func (c *checker) stages(coprocessor setting) {
 	c.unknownKeys(coprocessor, "")
 	var first setting
 	for _, s := range c.demand.stages() {
-		block := coprocessor.get(s.path)
-		if !block.filled() {
+		block := coprocessor.Get(s.path)
+		if !block.Filled() {
 			if !c.isChained(s) {
 				c.missingStage(block, s)
 			}
@@ -59,15 +59,15 @@ func (c *checker) stages(coprocessor setting) {
 		}
 		url := stageURL(coprocessor, block)
 		c.endpoint(coprocessor, url)
-		if !first.present() {
+		if !first.Present() {
 			first = url
 		} else if !sameSidecar(url, first) {
-			c.warn(block, block.path+" goes to another url than "+first.path, "make sure that both lead to graphquota: a stage can call only one coprocessor")
+			c.Warn(block, block.Path+" goes to another url than "+first.Path, "make sure that both lead to graphquota: a stage can call only one coprocessor")
 		}
 		c.fields(block, s)
-		c.context(block.get("context"), s)
+		c.context(block.Get("context"), s)
 		if !c.isChained(s) {
-			c.condition(block.get("condition"), s)
+			c.condition(block.Get("condition"), s)
 		}
 	}
 }
@@ -75,72 +75,73 @@ func (c *checker) stages(coprocessor setting) {
 // skips warns of a wiring in which a skip cannot be taken back. That matters under the policies that
 // allow the skip, which do not need these stages at all.
 func (c *checker) skips(coprocessor setting) {
-	plan := coprocessor.get("execution.request")
+	plan := coprocessor.Get("execution.request")
 	for _, path := range []string{"subgraph.all.request", "connector.all.request"} {
-		if condition := coprocessor.get(path + ".condition"); !plan.filled() && slices.Contains(readGates(condition), skipGates[path]) {
-			c.warn(condition, condition.path+" is set without "+plan.path+", so a quota that a reload adds never counts the fetches of a subscription that is already open",
-				"add "+plan.path+": {context: all}, or remove the condition")
+		if condition := coprocessor.Get(path + ".condition"); !plan.Filled() && slices.Contains(readGates(condition), skipGates[path]) {
+			c.Warn(condition, condition.Path+" is set without "+plan.Path+", so a quota that a reload adds never counts the fetches of a subscription that is already open",
+				"add "+plan.Path+": {context: all}, or remove the condition")
 		}
 	}
 }
 
 // isChained reports whether checker.chain looks at the stage's presence and condition.
 func (c *checker) isChained(s stage) bool {
-	return slices.ContainsFunc(policy.ChainStages, func(name string) bool { return stagePaths[name] == s.path && c.policy.Chain.Has(name) })
+	return slices.ContainsFunc(policy.ChainStages, func(name string) bool { return stagePaths[name] == s.path && c.Policy.Chain.Has(name) })
 }
 
 func sameSidecar(a, b setting) bool {
-	first, _ := withoutChainPath(a.text())
-	second, _ := withoutChainPath(b.text())
+	first, _ := withoutChainPath(a.Text())
+	second, _ := withoutChainPath(b.Text())
 	return sameURL(first, second)
 }
 
 func (c *checker) missingStage(block setting, s stage) {
-	message := fmt.Sprintf("%s is not set, and is needed to %s", block.path, s.purpose)
+	message := fmt.Sprintf("%s is not set, and is needed to %s", block.Path, s.purpose)
 	if strings.HasPrefix(s.path, "connector.") {
-		c.warn(block, message, "add it if the graph has connectors")
+		c.Warn(block, message, "add it if the graph has connectors")
 		return
 	}
-	c.fail(block, message, regenerate)
+	c.Fail(block, message, regenerate)
 }
 
 func (c *checker) fields(block setting, s stage) {
 	for _, f := range s.fields {
-		switch value := block.get(f.name); {
-		case value.is(yamltree.Map):
-			c.fail(value, value.path+" sends only part of the response, and returning that part empties a deferred chunk", "write "+f.name+": true")
-		case !value.on() && !value.opaque():
-			c.fail(value, fmt.Sprintf("%s is not on, so %s", value.path, f.loss), "write "+f.name+": true")
+		switch value := block.Get(f.name); {
+		case f.loss == "":
+		case value.Is(yamltree.Map):
+			c.Fail(value, value.Path+" sends only part of the response, and returning that part empties a deferred chunk", "write "+f.name+": true")
+		case !value.On() && !value.Opaque():
+			c.Fail(value, fmt.Sprintf("%s is not on, so %s", value.Path, f.loss), "write "+f.name+": true")
 		}
 	}
 }
 
 func (c *checker) context(context setting, s stage) {
-	selective := context.get("selective")
+	selective := context.Get("selective")
 	switch {
-	case context.text() == "all" || context.opaque():
-	case context.on() || context.text() == "deprecated":
-		c.warn(context, context.path+" renames the router's keys as in 1.x, which router 3 no longer does", "write context: all")
-	case context.is(yamltree.Scalar) && !context.node.Bool:
-		c.fail(context, fmt.Sprintf("the router does not take %s for %s, and will not start", yamltree.Quote(context.text()), context.path), "write context: all")
-	case !selective.is(yamltree.List):
-		c.fail(context, context.path+" is not sent, so the sidecar knows neither the caller nor what earlier stages decided", "write context: all")
+	case context.Text() == "all" || context.Opaque():
+	case context.On() || context.Text() == "deprecated":
+		c.Warn(context, context.Path+" renames the router's keys as in 1.x, which router 3 no longer does", "write context: all")
+	case context.Is(yamltree.Scalar) && !context.Node.Bool:
+		c.Fail(context, fmt.Sprintf("the router does not take %s for %s, and will not start", yamltree.Quote(context.Text()), context.Path), "write context: all")
+	case !selective.Is(yamltree.List):
+		c.Fail(context, context.Path+" is not sent, so the sidecar knows neither the caller nor what earlier stages decided", "write context: all")
 	case s.context == nil:
-		c.fail(selective, selective.path+" cannot list the key that each fetch leaves", "write context: all")
+		c.Fail(selective, selective.Path+" cannot list the key that each fetch leaves", "write context: all")
 	default:
 		c.contextKeys(selective, s)
 	}
 }
 
 func (c *checker) contextKeys(selective setting, s stage) {
-	sent := selective.texts()
+	sent := selective.Texts()
 	var required, optional []string
 	for _, key := range s.context {
 		switch {
 		case slices.Contains(sent, key):
-		case key == apollo.KeyClaims && c.policy.Callers.JWT != nil, key == apollo.KeyName && !c.policy.Graph.TrustOperationNames:
+		case key == apollo.KeyClaims && c.Policy.Callers.JWT != nil, key == apollo.KeyName && !c.Policy.Graph.TrustOperationNames:
 			// The policy does not read these.
-		case slices.Contains(c.demand.sources, key) && hasFallback(c.policy, key):
+		case slices.Contains(c.demand.sources, key) && hasFallback(c.Policy, key):
 			optional = append(optional, yamltree.Quote(key))
 		default:
 			required = append(required, yamltree.Quote(key))
@@ -148,27 +149,27 @@ func (c *checker) contextKeys(selective setting, s stage) {
 	}
 	remedy := "add each by its exact name (there are no wildcards), or write context: all"
 	if len(required) > 0 {
-		c.fail(selective, selective.path+" lacks "+strings.Join(required, ", "), remedy)
+		c.Fail(selective, selective.Path+" lacks "+strings.Join(required, ", "), remedy)
 	}
 	if len(optional) > 0 {
-		c.warn(selective, selective.path+" lacks "+strings.Join(optional, ", ")+", so the token's claims are used even where a script says otherwise", remedy)
+		c.Warn(selective, selective.Path+" lacks "+strings.Join(optional, ", ")+", so the token's claims are used even where a script says otherwise", remedy)
 	}
 }
 
 func (c *checker) condition(condition setting, s stage) {
-	if !condition.present() || s.path == "execution.request" {
+	if !condition.Present() || s.path == "execution.request" {
 		return
 	}
 	switch skip, skippable := skipGates[s.path]; {
 	case skippable && slices.Contains(readGates(condition), skip):
 	case s.gates != nil:
 		if !containsAll(readGates(condition), s.gates) {
-			c.fail(condition, condition.path+" may skip calls that are needed to "+s.purpose, "remove it, or write condition: "+formatGates(s.gates))
+			c.Fail(condition, condition.Path+" may skip calls that are needed to "+s.purpose, "remove it, or write condition: "+formatGates(s.gates))
 		}
 	case strings.HasPrefix(s.path, "subgraph.") && c.coversQuotas(alternatives(condition)):
-		c.warn(condition, condition.path+" hides the other subgraphs' fetches, so a request that has reached them can get its cost back", "remove it")
+		c.Warn(condition, condition.Path+" hides the other subgraphs' fetches, so a request that has reached them can get its cost back", "remove it")
 	default:
-		c.fail(condition, condition.path+" lets calls skip the stage that is needed to "+s.purpose, "remove it, and say in the policy what is exempt")
+		c.Fail(condition, condition.Path+" lets calls skip the stage that is needed to "+s.purpose, "remove it, and say in the policy what is exempt")
 	}
 }
 

@@ -98,6 +98,7 @@ func TestWiringThatBreaks(t *testing.T) {
 		{requests, "coprocessor.router.request.context = everything", `does not take "everything"`},
 		{requests, "coprocessor.router.request.context = false", "context is not sent"},
 		{requests, "coprocessor.router.request.context.selective = ['apollo_authentication::JWT::claims', client_id, plan_tier]", `lacks "apollo::authentication::jwt_claims"`},
+		{refunded, "coprocessor.router.response", "is needed to refund"},
 		{leases, "coprocessor.router.response.context.selective = ['graphquota::*']", "there are no wildcards"},
 		{fetches, "coprocessor.supergraph.response.context = {selective: ['graphquota::request']}", "cannot list the key that each fetch leaves"},
 
@@ -186,8 +187,7 @@ func TestWiringThatIsFine(t *testing.T) {
 		{failsClosed, "health_check.readiness.allowed = ${env.ALLOWED}"},
 		{failsClosed + "mode: shadow", "health_check"},
 		{readsContext, "authentication"},
-		{refunded, "coprocessor.router.response"},
-		{leasesAndRefund, "coprocessor.router.response = {headers: true, context: all, condition: {exists: {response_context: 'graphquota::held'}}}"},
+		{refunded, "coprocessor.router.response.body"},
 		{callersFetches + "graph: {reserve_from_plan: true}", subgraphBatching + "; " + deduplication},
 	} {
 		p := parse(t, c.policy)

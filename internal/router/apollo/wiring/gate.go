@@ -91,18 +91,18 @@ func readGate(term setting) gate {
 	if strings.EqualFold(comparedWith(term, onError.selector), "true") {
 		return onError
 	}
-	if sides := term.get("gt").items(); len(sides) == 2 && sides[0].get(onFailure.selector).text() == "code" {
-		if bound, _ := sides[1].number(); bound == lastSuccess {
+	if sides := term.Get("gt").Items(); len(sides) == 2 && sides[0].Get(onFailure.selector).Text() == "code" {
+		if bound, _ := sides[1].Number(); bound == lastSuccess {
 			return onFailure
 		}
 	}
 	for _, selector := range []string{"request_context", "response_context"} {
-		if key := term.get("exists." + selector).text(); key != "" {
+		if key := term.Get("exists." + selector).Text(); key != "" {
 			return whenSet(selector, key)
 		}
-		if sides := term.get("eq").items(); len(sides) == 2 {
+		if sides := term.Get("eq").Items(); len(sides) == 2 {
 			for i, side := range sides {
-				if key := side.get(selector).text(); key != "" && side.get("default").isFalse() && sides[1-i].isFalse() {
+				if key := side.Get(selector).Text(); key != "" && side.Get("default").IsFalse() && sides[1-i].IsFalse() {
 					return unlessTrue(selector, key)
 				}
 			}
@@ -113,10 +113,10 @@ func readGate(term setting) gate {
 
 // alternatives lists the conditions of which any one is enough.
 func alternatives(condition setting) (terms []setting) {
-	if !condition.get("any").present() {
+	if !condition.Get("any").Present() {
 		return []setting{condition}
 	}
-	for _, item := range condition.get("any").items() {
+	for _, item := range condition.Get("any").Items() {
 		terms = append(terms, alternatives(item)...)
 	}
 	return terms
@@ -124,10 +124,10 @@ func alternatives(condition setting) (terms []setting) {
 
 // comparedWith returns the value in `eq: [{selector: true}, value]`, either way round, or nothing.
 func comparedWith(term setting, selector string) string {
-	if sides := term.get("eq").items(); len(sides) == 2 {
+	if sides := term.Get("eq").Items(); len(sides) == 2 {
 		for i, side := range sides {
-			if side.get(selector).on() {
-				return sides[1-i].text()
+			if side.Get(selector).On() {
+				return sides[1-i].Text()
 			}
 		}
 	}

@@ -2,8 +2,6 @@ package wiring
 
 import (
 	"cmp"
-	"errors"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +9,7 @@ import (
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 	"graphquota/internal/router"
+	"graphquota/internal/router/routerfile"
 )
 
 // DefaultURL is where `serve` listens unless it is told otherwise.
@@ -42,16 +41,14 @@ func wanted(p *policy.Policy, o Options) (demand, []policy.HeaderStyle) {
 	if o.All {
 		return everything, []policy.HeaderStyle{policy.HeadersIETF, policy.HeadersXRateLimit}
 	}
-	d := demandOf(p, o.Record)
-	d.failureRefunds = d.Refund
-	return d, []policy.HeaderStyle{p.Headers}
+	return demandOf(p, o.Record), []policy.HeaderStyle{p.Headers}
 }
 
 // generate takes the chained stages by path, and the router.yaml that is being merged, if there is one.
 func generate(p *policy.Policy, o Options, theirs map[string]theirStage, existing setting) string {
 	d, styles := wanted(p, o)
 	var out fragment
-	if existing.present() {
+	if existing.Present() {
 		out.line(0, "# Replace the coprocessor block of router.yaml with this one, and merge the rest.")
 		out.line(0, "# Then run: coprocessor check POLICY --router-config router.yaml")
 	} else {
@@ -61,11 +58,11 @@ func generate(p *policy.Policy, o Options, theirs map[string]theirStage, existin
 	out.line(0, "coprocessor:")
 	out.line(1, "url: "+quote(sidecarURL))
 	out.line(1, "timeout: "+policy.FormatDuration(Timeout(p)))
-	out.transport(existing.get("coprocessor"))
+	out.transport(existing.Get("coprocessor"))
 	out.stages(d, sidecarURL, theirs)
 	switch {
 	case !o.All && len(hooksFor(p)) == 0:
-	case existing.get("rhai").node != nil:
+	case existing.Get("rhai").Node != nil:
 		out.line(0, "\n# Keep your rhai block, and call graphquota's module from your script, as graphquota's main.rhai does.")
 	default:
 		out.line(0, "\n# The scripts in graphquota's rhai folder name the caller and add the quota headers.")
@@ -88,18 +85,10 @@ func generate(p *policy.Policy, o Options, theirs map[string]theirStage, existin
 // Timeout is how long the generated wiring has the router wait for a reply.
 func Timeout(p *policy.Policy) time.Duration {
 	if p.Chain != nil {
-		return p.Chain.Timeout + timeoutFor(p)
+		return p.Chain.Timeout + routerfile.TimeoutFor(p)
 	}
-	return timeoutFor(p)
+	return routerfile.TimeoutFor(p)
 }
-
-// timeoutFor outlasts the sidecar's deadline for a call, which grows with twice the store's timeout.
-func timeoutFor(p *policy.Policy) time.Duration {
-	needed := 2*p.StoreTimeout() + 500*time.Millisecond
-	return (needed + time.Second - 1).Truncate(time.Second)
-}
-
-var errURL = errors.New("use http://HOST:PORT, https://HOST:PORT or unix:///absolute/path")
 
 // CheckURL says whether the router could call the sidecar at a URL. One that the router fills in from
 // its environment passes unread.
@@ -107,16 +96,7 @@ func CheckURL(text string) error {
 	if strings.Contains(text, "${") {
 		return nil
 	}
-	u, err := url.Parse(text)
-	switch {
-	case err != nil:
-		return errURL
-	case u.Scheme == "unix" && u.Host == "" && strings.HasPrefix(u.Path, "/"):
-		return router.CheckPath(u.Query().Get("path"))
-	case (u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
-		return router.CheckPath(u.Path)
-	}
-	return errURL
+	return routerfile.CheckURL(text, "http", "https")
 }
 
 // fragment is YAML that is being written.
@@ -140,14 +120,14 @@ func (f *fragment) list(depth int, key string, items []string) {
 // transport writes the client block, and keeps the settings of an existing coprocessor block that
 // concern no one stage.
 func (f *fragment) transport(existing setting) {
-	if validation := existing.get("response_validation"); validation.present() {
-		f.line(1, "response_validation: "+flow(validation.node))
+	if validation := existing.Get("response_validation"); validation.Present() {
+		f.line(1, "response_validation: "+flow(validation.Node))
 	}
 	f.line(1, "client:")
 	f.line(2, "pool_idle_timeout: 15s")
-	for key, value := range existing.get("client").entries {
+	for key, value := range existing.Get("client").Entries {
 		if key != "pool_idle_timeout" {
-			f.line(2, key+": "+flow(value.node))
+			f.line(2, key+": "+flow(value.Node))
 		}
 	}
 }

@@ -65,7 +65,7 @@ func stagesOf(t *testing.T, fragment string) string {
 	root, _ := policy.ReadYAML("", []byte(fragment))
 	var found []string
 	for _, s := range everything.stages() {
-		if (setting{node: root}).get("coprocessor." + s.path).present() {
+		if (setting{Node: root}).Get("coprocessor." + s.path).Present() {
 			found = append(found, strings.Replace(s.path, ".all", "", 1))
 		}
 	}
@@ -111,7 +111,7 @@ func TestEveryGeneratedLineIsNeeded(t *testing.T) {
 	for _, text := range policies {
 		p := parse(t, text)
 		if p.Cost.Refund {
-			continue // It is wired for the refund of a 400, which the check does not ask for.
+			continue // It is sent the body of a 400, which the check does not ask for.
 		}
 		p.Graph.TrustOperationNames = true
 		lines := strings.SplitAfter(Generate(p, Options{})+validation, "\n")

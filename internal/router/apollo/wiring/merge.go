@@ -9,6 +9,7 @@ import (
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
 	"graphquota/internal/router"
+	"graphquota/internal/router/routerfile"
 )
 
 // merger reads what a router.yaml sends to the coprocessor that it has already.
@@ -28,38 +29,37 @@ type merger struct {
 // file calls, with the policy's chain block in a comment. If one wiring cannot serve both, the error is
 // a [policy.Problems].
 func Merge(p *policy.Policy, file string, data []byte, o Options) (string, error) {
-	root, problems := readRoot(file, data)
-	if problems.Count(policy.Error) > 0 {
-		return "", problems
+	m := &merger{checker: checker{Checker: routerfile.Read(p, file, data)}, theirs: map[string]theirStage{}}
+	if m.Problems.Count(policy.Error) > 0 {
+		return "", m.Problems
 	}
-	m := &merger{checker: checker{file: file, root: root, policy: p}, theirs: map[string]theirStage{}}
-	sidecarURL, secret := router.CutSecret(withDefault.ReplaceAllString(cmp.Or(o.URL, DefaultURL), "$1"))
+	sidecarURL, secret := router.CutSecret(routerfile.WithDefaults(cmp.Or(o.URL, DefaultURL)))
 	m.sidecarURL = sidecarURL
-	coprocessor := root.get("coprocessor")
-	if old, had := router.CutSecret(coprocessor.get("url").text()); had != "" && secret == "" && o.Secrets == nil && sameURL(old, sidecarURL) {
-		m.fail(coprocessor.get("url"), "coprocessor.url has a secret, which the new wiring would lose", "give --stage-secret, with the secret or with none")
+	coprocessor := m.Root.Get("coprocessor")
+	if old, had := router.CutSecret(coprocessor.Get("url").Text()); had != "" && secret == "" && o.Secrets == nil && sameURL(old, sidecarURL) {
+		m.Fail(coprocessor.Get("url"), "coprocessor.url has a secret, which the new wiring would lose", "give --stage-secret, with the secret or with none")
 	}
 	m.read(coprocessor)
-	if len(m.problems) > 0 {
-		return "", m.problems.Sorted()
+	if len(m.Problems) > 0 {
+		return "", m.Problems.Sorted()
 	}
 
 	chained := *p
 	chained.Chain = &m.chain
 	d, _ := wanted(&chained, o)
 	notes := m.fit(coprocessor, d)
-	if len(m.problems) > 0 {
-		return "", m.problems.Sorted()
+	if len(m.Problems) > 0 {
+		return "", m.Problems.Sorted()
 	}
-	return m.preface(notes) + generate(&chained, o, m.theirs, root), nil
+	return m.preface(notes) + generate(&chained, o, m.theirs, m.Root), nil
 }
 
 func (m *merger) read(coprocessor setting) {
-	if !coprocessor.is(yamltree.Map) {
-		if nested, _, found := findNested(m.root, nil); found {
-			m.fail(nested, "the router's configuration is nested at "+nested.path, "give --merge that part alone")
+	if !coprocessor.Is(yamltree.Map) {
+		if nested, _, found := findNested(m.Root, nil); found {
+			m.Fail(nested, "the router's configuration is nested at "+nested.Path, "give --merge that part alone")
 		} else {
-			m.fail(coprocessor, "there is no coprocessor block, so there is nothing to merge", "run router-config without --merge")
+			m.Fail(coprocessor, "there is no coprocessor block, so there is nothing to merge", "run router-config without --merge")
 		}
 		return
 	}
@@ -68,37 +68,37 @@ func (m *merger) read(coprocessor setting) {
 		m.readStage(coprocessor, name)
 	}
 	switch {
-	case len(m.problems) > 0:
+	case len(m.Problems) > 0:
 	case len(m.theirs) == 0:
-		m.fail(coprocessor, "no stage calls another coprocessor than the sidecar at "+m.sidecarURL+", so there is nothing to merge",
+		m.Fail(coprocessor, "no stage calls another coprocessor than the sidecar at "+m.sidecarURL+", so there is nothing to merge",
 			"run router-config without --merge; or, if that address is your coprocessor's, give the sidecar another with --url")
-	case m.merged && m.policy.Chain == nil:
-		m.fail(m.theirURL, "this wiring is merged already, and only the policy's chain says where your coprocessor is", "give the policy that has chain")
+	case m.merged && m.Policy.Chain == nil:
+		m.Fail(m.theirURL, "this wiring is merged already, and only the policy's chain says where your coprocessor is", "give the policy that has chain")
 	case m.merged:
-		m.chain.URL, m.chain.Timeout = m.policy.Chain.URL, m.policy.Chain.Timeout
+		m.chain.URL, m.chain.Timeout = m.Policy.Chain.URL, m.Policy.Chain.Timeout
 	default:
 		m.readTransport(coprocessor)
 	}
 }
 
 func (m *merger) readStage(coprocessor setting, name string) {
-	block := coprocessor.get(stagePaths[name])
+	block := coprocessor.Get(stagePaths[name])
 	theirs, url := readTheirStage(block, stagePaths[name]), stageURL(coprocessor, block)
 	// The router calls a stage only if some setting of it is not at its default.
-	isOn := len(theirs.fields) > 0 || theirs.context != "" || theirs.contextKeys != nil || block.get("url").present() || block.get("condition").present()
-	base, atChainPath := withoutChainPath(url.text())
+	isOn := len(theirs.fields) > 0 || theirs.context != "" || theirs.contextKeys != nil || block.Get("url").Present() || block.Get("condition").Present()
+	base, atChainPath := withoutChainPath(url.Text())
 	merged := atChainPath && sameURL(base, m.sidecarURL)
 	if !isOn || !atChainPath && sameURL(base, m.sidecarURL) {
 		return
 	}
-	if condition := block.get("condition"); condition.present() {
-		m.fail(condition, "cannot merge "+block.path+": it has a condition, and a chained stage is called for every request",
+	if condition := block.Get("condition"); condition.Present() {
+		m.Fail(condition, "cannot merge "+block.Path+": it has a condition, and a chained stage is called for every request",
 			"remove the condition, and have your coprocessor answer continue for the calls that it skipped")
 	}
 	if len(m.theirs) == 0 {
 		m.theirURL, m.merged = url, merged
-	} else if !sameURL(url.text(), m.theirURL.text()) {
-		m.fail(url, "cannot merge "+block.path+": it goes to another url than "+m.theirURL.path+", and chain has one url",
+	} else if !sameURL(url.Text(), m.theirURL.Text()) {
+		m.Fail(url, "cannot merge "+block.Path+": it goes to another url than "+m.theirURL.Path+", and chain has one url",
 			"serve both stages at one url; or, if the policy does not need this stage, merge without it and then put it back")
 	}
 	m.theirs[stagePaths[name]], m.chain.Stages = theirs, append(m.chain.Stages, name)
@@ -107,23 +107,23 @@ func (m *merger) readStage(coprocessor setting, name string) {
 func readTheirStage(block setting, path string) theirStage {
 	s := theirStage{fields: map[string]string{}}
 	for _, key := range fieldsOf(path) {
-		if value := block.get(key); !isOff(value) {
-			s.fields[key] = flow(value.node)
+		if value := block.Get(key); !isOff(value) {
+			s.fields[key] = flow(value.Node)
 		}
 	}
-	if context := block.get("context"); context.is(yamltree.Map) {
+	if context := block.Get("context"); context.Is(yamltree.Map) {
 		s.contextKeys = []string{}
-		for _, key := range context.get("selective").items() {
-			s.contextKeys = append(s.contextKeys, key.node.Text)
+		for _, key := range context.Get("selective").Items() {
+			s.contextKeys = append(s.contextKeys, key.Node.Text)
 		}
 	} else if !isOff(context) {
-		s.context = flow(context.node)
+		s.context = flow(context.Node)
 	}
 	return s
 }
 
 // isOff is false for a variable, which may be on where the router runs.
-func isOff(s setting) bool { return !s.present() || strings.EqualFold(s.node.Text, "false") }
+func isOff(s setting) bool { return !s.Present() || strings.EqualFold(s.Node.Text, "false") }
 
 var (
 	routerVariable = regexp.MustCompile(`\$\{env\.(\w+)(:-[^{}]*)?\}`)
@@ -131,21 +131,21 @@ var (
 )
 
 func (m *merger) readTransport(coprocessor setting) {
-	if !m.theirURL.present() {
-		m.fail(coprocessor, "coprocessor has no url", "give the URL of your coprocessor")
+	if !m.theirURL.Present() {
+		m.Fail(coprocessor, "coprocessor has no url", "give the URL of your coprocessor")
 		return
 	}
-	_, _, valid := policy.SplitChainURL(m.theirURL.text())
-	if m.chain.URL = routerVariable.ReplaceAllString(m.theirURL.node.Text, "$${$1}"); !valid && !m.theirURL.opaque() || strings.Contains(m.chain.URL, "${file.") {
-		m.fail(m.theirURL, "cannot merge: the sidecar cannot call "+m.theirURL.path, "write http://HOST:PORT/PATH or unix:///absolute/path, or a variable of the environment")
+	_, _, valid := policy.SplitChainURL(m.theirURL.Text())
+	if m.chain.URL = routerVariable.ReplaceAllString(m.theirURL.Node.Text, "$${$1}"); !valid && !m.theirURL.Opaque() || strings.Contains(m.chain.URL, "${file.") {
+		m.Fail(m.theirURL, "cannot merge: the sidecar cannot call "+m.theirURL.Path, "write http://HOST:PORT/PATH or unix:///absolute/path, or a variable of the environment")
 	}
-	timeout, ok := coprocessor.get("timeout"), false
-	if m.chain.Timeout, ok = timeout.duration(defaultTimeout); !ok || m.chain.Timeout <= 0 {
-		m.fail(timeout, "cannot merge: "+timeout.path+" is not a duration that chain.timeout can take", "write it as 500ms or 2s")
+	timeout, ok := coprocessor.Get("timeout"), false
+	if m.chain.Timeout, ok = timeout.Duration(routerfile.DefaultTimeout); !ok || m.chain.Timeout <= 0 {
+		m.Fail(timeout, "cannot merge: "+timeout.Path+" is not a duration that chain.timeout can take", "write it as 500ms or 2s")
 	}
 	for _, path := range []string{"client.experimental_http2", "client.http2"} {
-		if http2 := coprocessor.get(path); http2.text() == "http2only" {
-			m.fail(http2, "cannot merge: the sidecar calls your coprocessor with HTTP/1.1", "make sure that it takes HTTP/1.1, and remove http2only")
+		if http2 := coprocessor.Get(path); http2.Text() == "http2only" {
+			m.Fail(http2, "cannot merge: the sidecar calls your coprocessor with HTTP/1.1", "make sure that it takes HTTP/1.1, and remove http2only")
 		}
 	}
 }
@@ -158,8 +158,8 @@ func (m *merger) fit(coprocessor setting, d demand) (notes []string) {
 		if !chained {
 			continue
 		}
-		if body := coprocessor.get(ours.path + ".body"); body.is(yamltree.Map) && ours.needs("body") {
-			m.fail(body, "cannot merge "+body.path+": the sidecar needs the whole body, and a reply with only a part would then erase the rest",
+		if body := coprocessor.Get(ours.path + ".body"); body.Is(yamltree.Map) && ours.needs("body") {
+			m.Fail(body, "cannot merge "+body.Path+": the sidecar needs the whole body, and a reply with only a part would then erase the rest",
 				"have your coprocessor return the whole body or none, and write body: true")
 		}
 		if strings.HasSuffix(ours.path, ".response") && theirs.context == "" {

@@ -7,6 +7,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/router/routerfile"
 )
 
 // Stages is the coprocessor block of a router.yaml, by the path of each stage that it switches on,
@@ -25,17 +26,18 @@ type Stage struct {
 
 // Read returns the stages of a router.yaml. It fails on a condition of a form that Generate does not write.
 func Read(routerYAML []byte) (Stages, error) {
-	root, problems := readRoot("router.yaml", routerYAML)
-	if problems.Count(policy.Error) > 0 {
-		return nil, problems
+	file := routerfile.Read(nil, "router.yaml", routerYAML)
+	if file.Problems.Count(policy.Error) > 0 {
+		return nil, file.Problems
 	}
-	if !root.get("coprocessor").is(yamltree.Map) {
+	root := file.Root
+	if !root.Get("coprocessor").Is(yamltree.Map) {
 		return nil, errors.New("the router's configuration has no coprocessor block")
 	}
 	stages := Stages{}
 	for path := range routerKeys {
-		block := root.get("coprocessor." + path)
-		if isStage := strings.HasSuffix(path, ".request") || strings.HasSuffix(path, ".response"); !isStage || !block.filled() {
+		block := root.Get("coprocessor." + path)
+		if isStage := strings.HasSuffix(path, ".request") || strings.HasSuffix(path, ".response"); !isStage || !block.Filled() {
 			continue
 		}
 		var err error
@@ -46,22 +48,16 @@ func Read(routerYAML []byte) (Stages, error) {
 	return stages, nil
 }
 
-// readRoot parses a router.yaml. The root has no node if the file is not YAML.
-func readRoot(file string, data []byte) (setting, policy.Problems) {
-	node, problems := policy.ReadYAML(file, data)
-	return setting{node: node, at: policy.Position{Line: 1, Column: 1}}, problems
-}
-
 func readStage(block setting) (*Stage, error) {
-	s := &Stage{allContext: block.get("context").text() == "all", contextKeys: block.get("context.selective").texts()}
-	for name, value := range block.entries {
-		if value.on() {
+	s := &Stage{allContext: block.Get("context").Text() == "all", contextKeys: block.Get("context.selective").Texts()}
+	for name, value := range block.Entries {
+		if value.On() {
 			s.fields = append(s.fields, name)
 		}
 	}
-	if condition := block.get("condition"); condition.present() {
+	if condition := block.Get("condition"); condition.Present() {
 		if s.gates = readGates(condition); slices.Contains(s.gates, gate{}) {
-			return nil, errors.New(condition.path + " has a form that graphquota's wiring does not use")
+			return nil, errors.New(condition.Path + " has a form that graphquota's wiring does not use")
 		}
 	}
 	return s, nil

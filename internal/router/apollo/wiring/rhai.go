@@ -63,12 +63,12 @@ func needsAttribution(p *policy.Policy) bool {
 }
 
 func (c *checker) rhai() {
-	rhai, hooks := c.root.get("rhai"), hooksFor(c.policy)
-	if rhai.node != nil {
+	rhai, hooks := c.Root.Get("rhai"), hooksFor(c.Policy)
+	if rhai.Node != nil {
 		c.script(rhai, hooks)
 	} else if len(hooks) > 0 {
 		h := hooks[0]
-		c.report(h.severity, rhai, "there is no rhai block, so "+h.loss, "point rhai.scripts at graphquota's rhai folder, or "+h.otherwise)
+		c.Report(h.severity, rhai, "there is no rhai block, so "+h.loss, "point rhai.scripts at graphquota's rhai folder, or "+h.otherwise)
 	}
 }
 
@@ -77,18 +77,18 @@ var lineComment = regexp.MustCompile(`(?m)^\s*//.*$`)
 // script reads the main script, if its path leads to it from the current folder. It only warns, since
 // the script may call the hooks through another module.
 func (c *checker) script(rhai setting, hooks []hook) {
-	path := filepath.Join(cmp.Or(rhai.get("scripts").text(), "rhai"), cmp.Or(rhai.get("main").text(), "main.rhai"))
+	path := filepath.Join(cmp.Or(rhai.Get("scripts").Text(), "rhai"), cmp.Or(rhai.Get("main").Text(), "main.rhai"))
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return
 	}
 	code := lineComment.ReplaceAllString(string(data), "")
 	if strings.Contains(code, "apollo_authentication::JWT::claims") {
-		c.warn(rhai, path+" reads the claims under their 1.x key, where router 2 has nothing", "use Router.APOLLO_AUTHENTICATION_JWT_CLAIMS")
+		c.Warn(rhai, path+" reads the claims under their 1.x key, where router 2 has nothing", "use Router.APOLLO_AUTHENTICATION_JWT_CLAIMS")
 	}
 	for _, h := range hooks {
 		if !strings.Contains(code, "::"+h.function+"(") || !strings.Contains(code, h.service) {
-			c.warn(rhai, fmt.Sprintf("%s does not call graphquota::%s from %s", path, h.function, h.service), "call it as graphquota's own main.rhai does")
+			c.Warn(rhai, fmt.Sprintf("%s does not call graphquota::%s from %s", path, h.function, h.service), "call it as graphquota's own main.rhai does")
 		}
 	}
 }

@@ -34,7 +34,7 @@ var skipGates = map[string]gate{
 // field is a setting of a stage that must be true.
 type field struct {
 	name string
-	// loss says what goes wrong without it.
+	// loss says what goes wrong without it. It is empty for a field that is printed, and not required.
 	loss string
 }
 
@@ -42,9 +42,6 @@ type field struct {
 type demand struct {
 	policy.Needs
 	recording bool
-	// failureRefunds is true to have the cost of a request that the router answers with 400 refunded.
-	// cost.refund works without this, so Check does not ask for it.
-	failureRefunds bool
 	// anyPolicy is true for a wiring that must serve whatever policy is loaded later.
 	anyPolicy bool
 	// sources lists the context keys that the policy reads.
@@ -56,15 +53,13 @@ type demand struct {
 
 // everything is what the most demanding policy could ask for.
 var everything = demand{
-	Needs:          policy.Needs{Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
-	recording:      true,
-	failureRefunds: true,
-	anyPolicy:      true,
+	Needs:     policy.Needs{Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
+	recording: true,
+	anyPolicy: true,
 }
 
 func demandOf(p *policy.Policy, recording bool) demand {
 	d := demand{Needs: p.Needs(), recording: recording, chain: p.Chain}
-	d.failureRefunds = d.Refund && p.Chain.Has("RouterResponse")
 	for _, source := range slices.Concat(p.Callers.ID, p.Callers.Tier) {
 		if source.Context != "" && source.Context != apollo.KeyClaims && !slices.Contains(d.sources, source.Context) {
 			d.sources = append(d.sources, source.Context)
@@ -105,7 +100,7 @@ func (d demand) stages() []stage {
 		stage
 	}{
 		{true, d.routerRequest()},
-		{d.Leases || d.failureRefunds, d.routerResponse()},
+		{d.Leases || d.Refund, d.routerResponse()},
 		{true, d.supergraphRequest()},
 		{d.AnyFetch() || d.Refund || d.Leases || d.recording && d.chain.Has("SupergraphResponse"), d.supergraphResponse()},
 		{d.Plan, d.executionRequest()},
@@ -146,12 +141,13 @@ func (d demand) routerResponse() stage {
 		s.context = []string{coprocessor.KeyRequest, apollo.KeyHeld}
 		s.gates = []gate{whenSet("response_context", apollo.KeyHeld)}
 	}
-	if d.failureRefunds {
+	if d.Refund {
+		s.purpose = "refund, or release concurrent, when a request fails before it runs"
 		s.fields = append(s.fields, field{"status_code", "a request that fails validation keeps its cost"})
-		// A stage sends the body in all of its calls or in none. With it, a policy that has only
-		// concurrent would have every successful response sent to the sidecar.
+		// The body shows that a request had bad variables. A stage sends it in all of its calls or in none,
+		// so a policy that has only concurrent would then have every successful response sent to the sidecar.
 		if !d.anyPolicy {
-			s.fields = append(s.fields, field{"body", "a request with bad variables keeps its cost"})
+			s.fields = append(s.fields, field{name: "body"})
 		}
 		s.context = append(d.state(), apollo.KeyHeld, coprocessor.KeySettle)
 		s.gates = append(s.gates, onFailure)

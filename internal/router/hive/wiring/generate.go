@@ -3,18 +3,14 @@
 package wiring
 
 import (
-	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
-	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
-	"graphquota/internal/router"
 	"graphquota/internal/router/hive"
+	"graphquota/internal/router/routerfile"
 )
 
 // Options says how the sidecar is run.
@@ -91,7 +87,7 @@ func Generate(p *policy.Policy, o Options) string {
 			fmt.Fprintf(&out, "# Hive Router cannot enforce %s: %s.\n", gap.Part, gap.Cause)
 		}
 	}
-	fmt.Fprintf(&out, "coprocessor:\n  url: %q\n  protocol: http1\n  timeout: %s\n  stages:\n", o.URL, policy.FormatDuration(timeoutFor(p)))
+	fmt.Fprintf(&out, "coprocessor:\n  url: %q\n  protocol: http1\n  timeout: %s\n  stages:\n", o.URL, policy.FormatDuration(routerfile.TimeoutFor(p)))
 	var openGroup string
 	for _, s := range stagesFor(p, demand{body: true, upgrades: true, all: o.All}) {
 		group, name, _ := strings.Cut(s.name.String(), ".")
@@ -123,26 +119,5 @@ func (i include) value() string {
 	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
-// timeoutFor leaves a quarter of a second beyond the sidecar's deadline, and rounds up to a whole second.
-func timeoutFor(p *policy.Policy) time.Duration {
-	return (overload.Deadline(p.StoreTimeout()) + time.Second/4 + time.Second - 1).Truncate(time.Second)
-}
-
-var errURL = errors.New("use http://HOST:PORT or unix:///absolute/path, as Hive Router calls no other")
-
 // CheckURL says whether the router could call the sidecar at a URL.
-func CheckURL(text string) error {
-	u, err := url.Parse(text)
-	var path string
-	switch {
-	case err != nil:
-		return errURL
-	case u.Scheme == "unix" && u.Host == "" && strings.HasPrefix(u.Path, "/"):
-		path = u.Query().Get("path")
-	case u.Scheme == "http" && u.Host != "":
-		path = u.Path
-	default:
-		return errURL
-	}
-	return router.CheckPath(path)
-}
+func CheckURL(text string) error { return routerfile.CheckURL(text, "http") }
