@@ -51,7 +51,8 @@ func routerConfigCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), generate(p, options))
+		// The output may be appended to a file whose last line has no line break.
+		_, err = io.WriteString(cmd.OutOrStdout(), "\n"+generate(p, options))
 		return err
 	}
 	return cmd

@@ -72,13 +72,13 @@ func (c *checker) stages(coprocessor setting) {
 	}
 }
 
-// skips warns of a wiring in which a skip cannot be taken back. That matters under the policies that
+// skips reports a wiring in which a skip cannot be taken back. That matters under the policies that
 // allow the skip, which do not need these stages at all.
 func (c *checker) skips(coprocessor setting) {
 	plan := coprocessor.Get("execution.request")
 	for _, path := range []string{"subgraph.all.request", "connector.all.request"} {
 		if condition := coprocessor.Get(path + ".condition"); !plan.Filled() && slices.Contains(readGates(condition), skipGates[path]) {
-			c.Warn(condition, condition.Path+" is set without "+plan.Path+", so a quota that a reload adds never counts the fetches of a subscription that is already open",
+			c.Fail(condition, condition.Path+" is set without "+plan.Path+", so a quota that a reload adds never counts the fetches of a subscription that is already open",
 				"add "+plan.Path+": {context: all}, or remove the condition")
 		}
 	}
@@ -167,7 +167,9 @@ func (c *checker) condition(condition setting, s stage) {
 			c.Fail(condition, condition.Path+" may skip calls that are needed to "+s.purpose, "remove it, or write condition: "+formatGates(s.gates))
 		}
 	case strings.HasPrefix(s.path, "subgraph.") && c.coversQuotas(alternatives(condition)):
-		c.Warn(condition, condition.Path+" hides the other subgraphs' fetches, so a request that has reached them can get its cost back", "remove it")
+		if c.demand.Refundable {
+			c.Fail(condition, condition.Path+" hides the other subgraphs' fetches, so a request that has reached them can get its cost back", "remove it")
+		}
 	default:
 		c.Fail(condition, condition.Path+" lets calls skip the stage that is needed to "+s.purpose, "remove it, and say in the policy what is exempt")
 	}

@@ -48,7 +48,7 @@ func (c *checker) trafficShaping() {
 			c.Fail(retry, "router 2 has no experimental_retry, and will not start", "remove it")
 		}
 		if dedup := block.Get("deduplicate_query"); dedup.On() && len(personal) > 0 {
-			c.Warn(dedup, fmt.Sprintf("callers whose fetches are identical share one fetch, so the quota %s charges only the first and can refuse the others for it", personal[0].Name),
+			c.Fail(dedup, fmt.Sprintf("callers whose fetches are identical share one fetch, so the quota %s charges only the first and can refuse the others for it", personal[0].Name),
 				"turn deduplicate_query off, or count only fetches and set graph.reserve_from_plan in the policy")
 		}
 	}

@@ -116,6 +116,9 @@ func TestEveryGeneratedLineIsNeeded(t *testing.T) {
 		p.Graph.TrustOperationNames = true
 		lines := strings.SplitAfter(Generate(p, Options{})+validation, "\n")
 		for i, line := range lines {
+			if needs := p.Needs(); line == "      headers: true\n" && lines[i-2] == "  router:\n" && !needs.Headers && !needs.Leases {
+				continue // Only the media type of a refusal depends on it.
+			}
 			if strings.HasSuffix(line, ": true\n") || strings.HasSuffix(line, "context: all\n") || strings.Contains(line, "  - ") {
 				without := strings.Join(lines[:i], "") + strings.Join(lines[i+1:], "")
 				if len(check(p, "r.yaml", []byte(without), false)) == 0 {

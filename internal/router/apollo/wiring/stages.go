@@ -123,12 +123,14 @@ var (
 
 func (d demand) routerRequest() stage {
 	s := stage{path: "router.request", purpose: "identify the caller and charge the request", context: d.inputs()}
+	// The Accept header also gives a refusal its media type.
+	headers := field{name: "headers"}
 	if d.Headers {
-		s.fields = append(s.fields, field{"headers", "the sidecar sees neither the client's address nor its token"})
+		headers.loss = "the sidecar sees neither the client's address nor its token"
 	} else if d.Leases {
-		s.fields = append(s.fields, field{"headers", "a request that the router refuses with 415 or 406 holds concurrent until its lease ends"})
+		headers.loss = "a request that the router refuses with 415 or 406 holds concurrent until its lease ends"
 	}
-	s.fields = append(s.fields,
+	s.fields = append(s.fields, headers,
 		field{"body", "the sidecar sees neither the operation nor the size of a batch"},
 		field{"path", "the sidecar cannot read an operation that is sent by GET"})
 	return s
