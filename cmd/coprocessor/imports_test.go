@@ -9,7 +9,7 @@ import (
 
 // layers lists the folders of internal. Each imports only from itself and from those before it.
 var layers = []string{
-	"cache", "overload", "graphql", "caller", "store", "policy", "caller/bearer", "accounts", "limiter", "reply", "pricing", "admission",
+	"cache", "overload", "graphql", "caller", "store", "policy", "accounts", "limiter", "reply", "pricing", "admission",
 	"router", "observe", "server", "sidecar", "offline", "cli",
 }
 
@@ -21,7 +21,7 @@ var importers = map[string][]string{
 	"github.com/golang-jwt/jwt/v5":      {"caller/bearer", "offline/devtoken"},
 	"graphquota/internal/router/apollo": {"router/apollo", "sidecar", "cli"},
 	"graphquota/internal/router/hive":   {"router/hive", "sidecar", "cli"},
-	"github.com/maypok86/otter/v2":      {"cache", "caller/bearer"},
+	"github.com/maypok86/otter/v2":      {"cache"},
 	"graphquota/internal/sidecar":       {"cli"},
 	"graphquota/e2e":                    {},
 }

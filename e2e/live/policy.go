@@ -49,8 +49,8 @@ func (d *Deployment) adapt(t testing.TB, p *policy.Policy, verify bool) string {
 	if paths := p.Graph.Manifests; len(paths) > 0 {
 		set("graph", "persisted_queries", paths)
 	}
-	if jwt := p.Callers.JWT; jwt != nil && jwt.AudienceClaim != "" {
-		set("callers", "jwt", Mapping{"jwks": d.Signer.KeySet, "issuer": devtoken.Issuer, "audience": jwt.Audience, "audience_claim": jwt.AudienceClaim})
+	if jwt := p.Callers.JWT; jwt != nil && jwt[0].AudienceClaim != "" {
+		set("callers", "jwt", Mapping{"jwks": d.Signer.KeySet, "issuer": devtoken.Issuer, "audience": jwt[0].Audiences, "audience_claim": jwt[0].AudienceClaim})
 	} else if jwt != nil || verify {
 		set("callers", "jwt", TokenSettings(d.Signer))
 	}

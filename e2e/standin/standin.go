@@ -23,10 +23,10 @@ import (
 	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 
+	"graphquota/internal/caller"
 	"graphquota/internal/caller/bearer"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/devtoken"
-	"graphquota/internal/policy"
 	"graphquota/internal/router/apollo/pipeline"
 	"graphquota/internal/router/apollo/wiring"
 	"graphquota/internal/router/model"
@@ -75,8 +75,8 @@ func StartRouter(t testbed.T, options Options) *Router {
 	t.Helper()
 	stages, err := wiring.Read(read(t, "config/router.yaml"))
 	testbed.Must(t, err)
-	verifier := bearer.New(policy.JWT{
-		JWKS: options.KeySet, Issuer: devtoken.Issuer, Audience: []string{devtoken.Audience}, Algorithms: []string{"ES256"},
+	verifier := bearer.New(caller.Provider{
+		JWKS: options.KeySet, Issuers: []string{devtoken.Issuer}, Audiences: []string{devtoken.Audience}, Algorithms: []string{"ES256"},
 	})
 	testbed.Must(t, verifier.Refresh(context.Background()))
 
@@ -135,7 +135,8 @@ func (s *Router) answer(r *http.Request) *model.Response {
 	}
 	request := &model.Request{Method: r.Method, Path: r.URL.RequestURI(), Header: r.Header, Body: body}
 	if authorization := r.Header.Get("Authorization"); authorization != "" {
-		if json.Unmarshal(s.verifier.Claims(authorization, time.Now()), &request.Claims) != nil {
+		claims, _ := s.verifier.Verify(r.Context(), authorization, time.Now(), time.Time{})
+		if json.Unmarshal(claims, &request.Claims) != nil {
 			return model.Reject(http.StatusUnauthorized, "AUTH_ERROR", "The token does not verify.").Response()
 		}
 	}

@@ -21,10 +21,8 @@ const (
 	NoKeys         Reason = "no_keys"
 	UnknownKey     Reason = "unknown_key"
 	WrongAlgorithm Reason = "algorithm"
-	CriticalHeader Reason = "critical_header"
 	BadSignature   Reason = "signature"
 	Expired        Reason = "expired"
-	NotYetValid    Reason = "not_yet_valid"
 	WrongIssuer    Reason = "issuer"
 	WrongAudience  Reason = "audience"
 	NoExpiry       Reason = "no_expiry"
@@ -32,8 +30,8 @@ const (
 
 // Reasons lists every Reason.
 var Reasons = []Reason{
-	NoID, RejectedByRouter, KeyPending, Malformed, TooLarge, NoKeys, UnknownKey, WrongAlgorithm, CriticalHeader,
-	BadSignature, Expired, NotYetValid, WrongIssuer, WrongAudience, NoExpiry,
+	NoID, RejectedByRouter, KeyPending, Malformed, TooLarge, NoKeys, UnknownKey, WrongAlgorithm,
+	BadSignature, Expired, WrongIssuer, WrongAudience, NoExpiry,
 }
 
 // WhyAnonymous says why the caller that was resolved from this evidence has no id. It is empty if the

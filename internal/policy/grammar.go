@@ -1,11 +1,10 @@
 package policy
 
 import (
-	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 
+	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy/yamltree"
 )
@@ -16,9 +15,6 @@ var (
 		Tier: []Source{{Context: "plan_tier"}, {Claim: "tier"}},
 	}
 	defaultCost = Cost{ListSize: 10, ListArguments: []string{"first", "last", "limit"}}
-	// asymmetric lists the algorithms of a token. With a symmetric one, the public key set would be
-	// enough to sign.
-	asymmetric = []string{"ES256", "ES384", "ES512", "EdDSA", "PS256", "PS384", "PS512", "RS256", "RS384", "RS512"}
 )
 
 var (
@@ -83,8 +79,8 @@ var callersForm = mapping("callers", defaultCallers,
 		"Where the account that pays is: claims, or {context: KEY}. The first that is present wins. Without it, callers have no account."),
 	setting("trusted_proxies", integer(0, 64), func(c *Callers) *int { return &c.TrustedProxies },
 		"How far from the right of X-Forwarded-For the client's address stands. Without it, addresses are unknown."),
-	setting("jwt", pointer(jwtForm), func(c *Callers) **JWT { return &c.JWT },
-		"Has the sidecar verify the bearer token itself, for a router that does not. An unverified token makes an anonymous caller."),
+	setting("jwt", providersForm, func(c *Callers) *[]caller.Provider { return &c.JWT },
+		"Has the sidecar verify the bearer token itself, for a router that does not: one provider, or a list of them. An unverified token makes an anonymous caller."),
 )
 
 var sourcesForm = several("name a claim, or remove the key for the default", either(
@@ -95,31 +91,6 @@ var sourcesForm = several("name a claim, or remove the key for the default", eit
 			"A key of the router's context.").required("write {context: KEY}, or a claim's name by itself"),
 	),
 ))
-
-var jwtForm = mapping("callers.jwt", JWT{Algorithms: asymmetric},
-	setting("jwks", form[string]{path.schema, then(word, keySetLocation).read}, func(j *JWT) *string { return &j.JWKS },
-		"The key set: an http(s) URL, or a file.").required("give the URL or the file of the key set"),
-	setting("issuer", word, func(j *JWT) *string { return &j.Issuer },
-		"What a token's iss must be.").required("without it, any issuer that shares the keys could name a caller"),
-	setting("audience", anyOf(word), func(j *JWT) *[]string { return &j.Audience },
-		"A token's aud must name one of these.").required("without it, a token made for another service would be accepted"),
-	setting("audience_claim", word, func(j *JWT) *string { return &j.AudienceClaim },
-		"The claim that holds the audience, for tokens that have client_id and no aud. Default: aud."),
-	setting("algorithms", anyOf(oneOf(asymmetric...)), func(j *JWT) *[]string { return &j.Algorithms },
-		"The signature algorithms that are accepted. Default: all of the asymmetric ones."),
-)
-
-func keySetLocation(v value, location string) (string, bool) {
-	if name, isFile := strings.CutPrefix(location, "file://"); isFile || !strings.Contains(location, "://") {
-		return v.in.resolve(name), true
-	}
-	u, err := url.Parse(location)
-	if err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, u.Scheme) {
-		v.fail("jwks is not an http(s) URL", "write https://HOST/PATH, or the path of a file")
-		return "", false
-	}
-	return u.String(), true
-}
 
 var graphForm = mapping("graph", Graph{},
 	setting("schema", path, func(g *Graph) *string { return &g.Schema },

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"graphquota/internal/caller"
 	"graphquota/internal/store/settings"
 )
 
@@ -110,7 +111,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		File: "dir/p.yaml",
 		Callers: Callers{
 			ID: []Source{{Context: "who"}, {Claim: "/app/id"}}, Tier: []Source{{Claim: "https://example.com/plan"}}, TrustedProxies: 2,
-			JWT: &JWT{JWKS: "dir/keys/jwks.json", Issuer: "https://id.example", Audience: []string{"a", "b"}, Algorithms: []string{"ES256", "RS256"}},
+			JWT: []caller.Provider{{JWKS: "dir/keys/jwks.json", Issuers: []string{"https://id.example"}, Audiences: []string{"a", "b"}, Algorithms: []string{"ES256", "RS256"}}},
 		},
 		Graph:   Graph{Schema: "dir/s.graphql", Manifests: []string{"/etc/m.json"}, PersistedQueries: "/etc/m.json", Safelist: true, TrustOperationNames: true, ReserveFromPlan: true},
 		Caps:    Caps{Depth: 1, Height: 2, Aliases: 0, RootFields: 4, Batch: 5, Cost: 6},

@@ -74,7 +74,7 @@ chain: {url: "http://127.0.0.1:8090", stages: [RouterRequest], timeout: 500ms}
 func TestLaterKeysAreRead(t *testing.T) {
 	p := load(t, laterKeys)
 	same(t, p.Graph.Manifests, []string{"dir/web.json", "dir/ios.json.gz"})
-	same(t, p.Callers.JWT.AudienceClaim, "client_id")
+	same(t, p.Callers.JWT[0].AudienceClaim, "client_id")
 	same(t, p.Cost.Lists, map[string]operation.List{
 		"MenuItem.children": {Size: new(int64(2))}, "Query.search": {Arguments: []string{"page.size"}, Fields: []string{"hits"}},
 	})

@@ -86,25 +86,12 @@ type Callers struct {
 	// TrustedProxies is how far from the right of X-Forwarded-For the client's address stands.
 	// With zero, addresses are unknown.
 	TrustedProxies int
-	// JWT is nil unless the sidecar verifies tokens itself.
-	JWT *JWT
+	// JWT is nil unless the sidecar verifies tokens itself. Its paths are already resolved.
+	JWT []caller.Provider
 }
 
 // Source is a key of the router's context or a claim.
 type Source = caller.Source
-
-// JWT is what a bearer token must satisfy.
-type JWT struct {
-	// JWKS is an http(s) URL, or the path of a file, already resolved.
-	JWKS   string
-	Issuer string
-	// Audience lists the audiences of which a token must name one.
-	Audience []string
-	// AudienceClaim names the claim that holds the audience. It is empty for aud.
-	AudienceClaim string
-	// Algorithms lists the signature algorithms that are accepted; all are asymmetric.
-	Algorithms []string
-}
 
 // Graph describes the graph behind the router. Its paths are already resolved.
 type Graph struct {

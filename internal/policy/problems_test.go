@@ -69,7 +69,11 @@ func TestOneMistakeIsOneProblem(t *testing.T) {
 		{withSetting("callers: {jwt: {issuer: i, audience: a}}"), "callers.jwt needs jwks"},
 		{withSetting("callers: {jwt: {jwks: 'ftp://k', issuer: i, audience: a}}"), "not an http(s) URL"},
 		{withSetting("callers: {jwt: {jwks: k, issuer: i, audience: a, algorithms: [none]}}"), "use ES256,"},
-		{withSetting("callers: {jwt: {jwks: k, issuer: i, audience: a, algorithms: [HS256]}}"), `"HS256" is not a known value`},
+		{withSetting("callers: {jwt: {jwks: 'https://k', issuer: i, audience: a, algorithms: [HS256]}}"), "HS256 needs a shared secret"},
+		{withSetting("callers: {jwt: [{secret: s, issuer: i, audience: a, algorithms: [RS256]}]}"), "RS256 needs a public key"},
+		{withSetting("callers: {jwt: {secret: s, jwks: k, issuer: i, audience: a}}"), "has both jwks and secret"},
+		{withSetting("callers: {jwt: {secret: '', issuer: i, audience: a}}"), "secret is empty"},
+		{withSetting("callers: {jwt: []}"), "is an empty list"},
 
 		{withSetting("mode: ${MISSING}"), "mode: the environment variable MISSING is not set"},
 		{withSetting("mode: ${MODE:-shadow}"), "does not start a variable"},

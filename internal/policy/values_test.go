@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,7 +90,9 @@ func TestStoreURLs(t *testing.T) {
 func TestKeySetLocations(t *testing.T) {
 	for given, want := range map[string]string{"k.json": "dir/k.json", "file:///etc/k.json": "/etc/k.json", "https://id.example/k?v=1": "https://id.example/k?v=1"} {
 		jwt := load(t, withSetting("callers: {jwt: {issuer: i, audience: a, jwks: '"+given+"'}}")).Callers.JWT
-		same(t, jwt, &JWT{JWKS: want, Issuer: "i", Audience: []string{"a"}, Algorithms: asymmetric})
+		same(t, jwt[0].JWKS, want)
+		// Only a file can keep a shared secret.
+		same(t, slices.Contains(jwt[0].Algorithms, "HS256"), !strings.HasPrefix(want, "http"))
 	}
 }
 

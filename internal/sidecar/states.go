@@ -22,7 +22,7 @@ func (s *sidecar) watchStates(ctx context.Context) {
 	reporter, evictions := s.monitor.unenforced, uint64(0)
 	for ticks := time.Tick(statesEvery); ; {
 		current, now := s.current.Load(), time.Now()
-		reporter.Set(unenforced.KeysUnavailable, current.keys != nil && !current.keys.available(), "callers.jwt.jwks")
+		reporter.Set(unenforced.KeysUnavailable, current.keys != nil && current.keys.Missing() != nil, "callers.jwt.jwks")
 		setProblem(reporter, unenforced.SchemaStale, current.engine.Schemas().Problem(now))
 		setProblem(reporter, unenforced.GrantsUnavailable, s.grantsProblem(now))
 		if total := s.evictions(); total > evictions {

@@ -5,9 +5,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"reflect"
-	"sync/atomic"
+	"slices"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/caller"
 	"graphquota/internal/caller/bearer"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/billing"
@@ -29,15 +30,6 @@ type version struct {
 type tokenKeys struct {
 	*bearer.Verifier
 	stop context.CancelFunc
-	// fetched is true once the keys have been fetched, even if a later refresh has failed.
-	fetched atomic.Bool
-}
-
-func (k *tokenKeys) available() bool {
-	if k.Fresh() {
-		k.fetched.Store(true)
-	}
-	return k.fetched.Load()
 }
 
 func (s *sidecar) load() (*config.Config, error) {
@@ -122,11 +114,12 @@ func (s *sidecar) keysFor(ctx context.Context, p *policy.Policy, previous *versi
 	} else if reflect.DeepEqual(jwt, previous.config.Policy.Callers.JWT) {
 		return previous.keys, nil
 	}
-	keys := &tokenKeys{Verifier: bearer.New(*jwt)}
-	if err := keys.Refresh(ctx); err != nil && (!bearer.IsRemote(jwt.JWKS) || previous.keys != nil) {
+	keys := &tokenKeys{Verifier: bearer.New(jwt...)}
+	isFile := func(location string) bool { return !caller.IsRemote(location) }
+	if err := keys.Refresh(ctx); err != nil && (slices.ContainsFunc(keys.Missing(), isFile) || previous.keys != nil) {
 		return nil, fmt.Errorf("%s: callers.jwt.jwks: %w", p.File, err)
 	} else if err != nil {
-		logger.Error("cannot fetch callers.jwt.jwks; every caller is anonymous until that succeeds", "error", err)
+		logger.Error("cannot fetch callers.jwt.jwks; its callers are anonymous until that succeeds", "error", err)
 	}
 	var running context.Context
 	running, keys.stop = context.WithCancel(context.WithoutCancel(ctx))

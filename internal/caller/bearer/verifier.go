@@ -1,190 +1,222 @@
-// Package bearer verifies bearer tokens against a JWKS, for routers that do not.
+// Package bearer verifies bearer tokens, for routers that do not pass on their claims.
 package bearer
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
-
+	"graphquota/internal/cache"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
-	"graphquota/internal/policy"
 )
 
 const (
-	maxTokenSize = 16 << 10
-	// leeway allows for the issuer's clock.
-	leeway = 30 * time.Second
-	// refreshEvery is how soon a withdrawn key stops working.
-	refreshEvery = time.Minute
-	// refreshGap is the least time between fetches, however many unknown key ids clients invent.
-	refreshGap = 5 * time.Second
+	// MaxTokenSize is the longest token that is read. It is Hive Router's default limit on all headers.
+	MaxTokenSize = 64 << 10
+	// cacheSize bounds the bytes of verified claims that are kept, and maxUnverified the tokens that are
+	// remembered because no key verified them.
+	cacheSize     = 8 << 20
+	maxUnverified = 10_000
 )
 
-var (
-	errUnknownKey     = errors.New("no key has the token's key id and algorithm")
-	errCriticalHeader = errors.New("the token has a crit header")
-)
-
-// Verifier checks tokens with the keys that it last fetched. It never fetches while a request
-// waits: a token signed with a new key is unverified until the fetch that it prompts is done.
+// Verifier checks tokens with the keys of some providers. It is safe for concurrent use.
+//
+// A token that no key verifies may have a new key. It is taken for anonymous only once a fetch that began
+// after it was first seen has ended. Until then it waits, or is told to come back.
 type Verifier struct {
-	settings policy.JWT
-	keys     atomic.Pointer[keySet]
-	fresh    atomic.Bool
-	wanted   chan struct{}
+	providers []provider
+	// sources has one entry for each URL or file.
+	sources   []*source
+	verified  cache.Cache[verified]
+	firstSeen cache.Cache[time.Time]
 }
 
-// New returns a verifier that has no keys until Refresh succeeds.
-func New(settings policy.JWT) *Verifier {
-	return &Verifier{settings: settings, wanted: make(chan struct{}, 1)}
+type provider struct {
+	caller.Provider
+	source *source
 }
 
-// Claims is Verify without the reason.
-func (v *Verifier) Claims(authorization string, now time.Time) jsonscan.Value {
-	claims, _ := v.Verify(context.Background(), authorization, now, time.Time{})
-	return claims
+// verified is a good token. It holds only while its source has the keys that verified it.
+type verified struct {
+	claims jsonscan.Value
+	expiry expiry
+	source *source
+	keys   *keySet
+}
+
+// New returns a verifier that has no key sets until Refresh has fetched them.
+func New(providers ...caller.Provider) *Verifier {
+	v := &Verifier{
+		verified: cache.New[verified](cacheSize), firstSeen: cache.New[time.Time](maxUnverified),
+	}
+	for _, p := range providers {
+		from := &source{location: p.JWKS}
+		if p.JWKS == "" {
+			from.current.Store(&keySet{keys: []Key{SecretKey(p.Secret)}})
+		} else if i := slices.IndexFunc(v.sources, func(s *source) bool { return s.location == p.JWKS }); i >= 0 {
+			from = v.sources[i]
+		} else {
+			v.sources = append(v.sources, from)
+		}
+		v.providers = append(v.providers, provider{p, from})
+	}
+	return v
 }
 
 // Verify returns the claims of the token in an Authorization header, or else why it does not verify.
-// A header of another scheme has no token, and gives neither.
-func (v *Verifier) Verify(_ context.Context, authorization string, now, _ time.Time) (jsonscan.Value, caller.Reason) {
-	scheme, token, _ := strings.Cut(authorization, " ")
-	keys := v.keys.Load()
-	switch {
+// A header of another scheme has no token, and gives neither. It waits for keys until waitEnd at most.
+func (v *Verifier) Verify(ctx context.Context, authorization string, now, waitEnd time.Time) (jsonscan.Value, caller.Reason) {
+	scheme, text, _ := strings.Cut(authorization, " ")
+	switch text = strings.TrimSpace(text); {
 	case !strings.EqualFold(scheme, "bearer"):
 		return nil, ""
-	case len(token) > maxTokenSize:
+	case len(text) > MaxTokenSize:
 		return nil, caller.TooLarge
-	case keys == nil:
-		return nil, caller.NoKeys
 	}
-	token = strings.TrimSpace(token)
-	digest := sha256.Sum256([]byte(token))
-	known, found := keys.verified.GetIfPresent(digest)
-	if !found {
-		var reason caller.Reason
-		if known, reason = v.verify(token, keys, now); reason != "" {
-			return nil, reason
-		}
-		keys.verified.Set(digest, known)
+	id := sha256.Sum256([]byte(text))
+	if known, found := v.verified.Get(id); found && known.source.current.Load() == known.keys && !known.expiry.passed(now) {
+		return known.claims, ""
 	}
-	if !now.Before(known.expires) {
+	t, reason := parseToken(text)
+	if reason != "" {
+		return nil, reason
+	}
+	if t.expiry.passed(now) {
 		return nil, caller.Expired
 	}
-	return known.claims, ""
+	sources, reason := v.sourcesFor(&t)
+	if sources != nil {
+		reason = v.findKey(ctx, id, &t, sources, waitEnd)
+	}
+	if reason != "" {
+		return nil, reason
+	}
+	return t.claims, ""
 }
 
-func (v *Verifier) verify(token string, keys *keySet, now time.Time) (verified, caller.Reason) {
-	parser := jwt.NewParser(
-		jwt.WithValidMethods(v.settings.Algorithms),
-		jwt.WithIssuer(v.settings.Issuer),
-		jwt.WithLeeway(leeway),
-		jwt.WithTimeFunc(func() time.Time { return now }),
-	)
-	parsed, err := parser.Parse(token, keys.find)
-	if errors.Is(err, errUnknownKey) {
-		select {
-		case v.wanted <- struct{}{}:
-		default:
+// sourcesFor lists the sources whose keys may sign a token. If there are none, it says why.
+func (v *Verifier) sourcesFor(t *token) (sources []*source, reason caller.Reason) {
+	reason = caller.WrongIssuer
+	for _, p := range v.providers {
+		if mismatch := t.mismatch(&p.Provider); mismatch == "" {
+			sources = append(sources, p.source)
+		} else if mismatch != caller.WrongIssuer {
+			reason = mismatch
 		}
 	}
-	if err != nil {
-		return verified{}, v.reasonFor(parsed, err)
-	}
-	expires, err := parsed.Claims.GetExpirationTime()
-	if err != nil || expires == nil {
-		return verified{}, caller.NoExpiry
-	}
-	// The parsed claims have rounded their numbers, so the caller is read from the token's own text.
-	text, err := parser.DecodeSegment(strings.Split(token, ".")[1])
-	if err != nil {
-		return verified{}, caller.Malformed
-	}
-	claims, err := jsonscan.Parse(text)
-	if err != nil {
-		return verified{}, caller.Malformed
-	}
-	if !v.namesAudience(claims.Get(cmp.Or(v.settings.AudienceClaim, "aud"))) {
-		return verified{}, caller.WrongAudience
-	}
-	return verified{claims, expires.Add(leeway)}, ""
+	return sources, reason
 }
 
-// namesAudience reports whether a claim is one of our audiences, or a list that has one.
-func (v *Verifier) namesAudience(claim jsonscan.Value) bool {
-	ours := func(value jsonscan.Value) bool {
-		return value.Kind() == jsonscan.String && slices.Contains(v.settings.Audience, value.Text())
+// findKey verifies a token's signature, and has the keys fetched again if none of them does.
+func (v *Verifier) findKey(ctx context.Context, id cache.Key, t *token, sources []*source, waitEnd time.Time) caller.Reason {
+	searches := make([]search, len(sources))
+	for i, s := range sources {
+		if searches[i] = (search{source: s, reason: caller.NoKeys}); v.tryKeys(id, t, &searches[i]) {
+			return ""
+		}
 	}
-	return ours(claim) || slices.ContainsFunc(slices.Collect(claim.Elements()), ours)
+	seen, remembered := v.firstSeen.Get(id)
+	if !remembered {
+		// The nanosecond lets a fetch that starts in this same instant count as a later one.
+		seen = time.Now().Add(-time.Nanosecond)
+		v.firstSeen.Put(id, seen, 1)
+	}
+	ctx, cancel := context.WithDeadline(ctx, waitEnd)
+	defer cancel()
+	reason := searches[0].reason
+	for i := range searches {
+		s := &searches[i]
+		// A source that has never answered is not waited for: its tokens would all be refused.
+		for looked := s.tried == nil; !looked; {
+			var done <-chan struct{}
+			done, looked = s.source.prompt(ctx, seen)
+			inTime := looked || await(ctx, done)
+			if v.tryKeys(id, t, s) {
+				return ""
+			}
+			if !inTime {
+				// Under the id of a key that we have, a wrong signature is almost surely a forged one.
+				if s.reason == caller.UnknownKey {
+					reason = caller.KeyPending
+				}
+				break
+			}
+		}
+	}
+	return reason
 }
 
-// reasonFor sorts the error of a token that did not verify.
-func (v *Verifier) reasonFor(token *jwt.Token, err error) caller.Reason {
-	switch {
-	case errors.Is(err, jwt.ErrTokenMalformed) || token == nil:
-		return caller.Malformed
-	case token.Method == nil || !slices.Contains(v.settings.Algorithms, token.Method.Alg()):
-		return caller.WrongAlgorithm
-	case errors.Is(err, errCriticalHeader):
-		return caller.CriticalHeader
-	case errors.Is(err, errUnknownKey):
-		return caller.UnknownKey
-	case errors.Is(err, jwt.ErrTokenSignatureInvalid):
-		return caller.BadSignature
-	// The issuer is the only claim that the parser requires.
-	case errors.Is(err, jwt.ErrTokenInvalidIssuer) || errors.Is(err, jwt.ErrTokenRequiredClaimMissing):
-		return caller.WrongIssuer
-	case errors.Is(err, jwt.ErrTokenExpired):
-		return caller.Expired
-	case errors.Is(err, jwt.ErrTokenNotValidYet):
-		return caller.NotYetValid
-	default:
-		return caller.Malformed
+// search is the look for one token's key in one source.
+type search struct {
+	source *source
+	// tried is the last version of the keys that did not verify the token, and reason says why.
+	tried  *keySet
+	reason caller.Reason
+}
+
+// tryKeys reports whether the source has keys that are new to the search, and that verify the token.
+func (v *Verifier) tryKeys(id cache.Key, t *token, s *search) bool {
+	keys := s.source.current.Load()
+	if keys == s.tried {
+		return false
+	}
+	if s.tried, s.reason = keys, t.checkSignature(keys.keys); s.reason != "" {
+		return false
+	}
+	v.verified.Put(id, verified{t.claims, t.expiry, s.source, keys}, len(t.claims)+200)
+	return true
+}
+
+// await reports whether done was closed before ctx ended. A nil channel is not waited for.
+func await(ctx context.Context, done <-chan struct{}) bool {
+	if done == nil {
+		return false
+	}
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
-// Refresh fetches the keys. If that fails, the old ones stay.
+// Refresh fetches every key set. Where that fails, the old keys stay.
 func (v *Verifier) Refresh(ctx context.Context) error {
-	keys, err := fetchKeySet(ctx, v.settings.JWKS, v.keys.Load())
-	if err == nil {
-		v.keys.Store(keys)
+	var fetches sync.WaitGroup
+	failures := make([]error, len(v.sources))
+	for i, s := range v.sources {
+		fetches.Go(func() { failures[i] = s.refresh(ctx) })
 	}
-	v.fresh.Store(err == nil)
-	return err
+	fetches.Wait()
+	return errors.Join(failures...)
 }
 
-// Fresh reports whether the last Refresh succeeded.
-func (v *Verifier) Fresh() bool { return v.fresh.Load() }
+// Fresh reports whether the last fetch of every key set succeeded.
+func (v *Verifier) Fresh() bool {
+	return !slices.ContainsFunc(v.sources, func(s *source) bool { return s.current.Load() == nil || s.lastFetch().err != nil })
+}
+
+// Missing lists the URLs and files whose keys have never been fetched.
+func (v *Verifier) Missing() (locations []string) {
+	for _, s := range v.sources {
+		if s.current.Load() == nil {
+			locations = append(locations, s.location)
+		}
+	}
+	return locations
+}
 
 // Run keeps the keys fresh until ctx ends.
 func (v *Verifier) Run(ctx context.Context, logger *slog.Logger) {
-	for {
-		wasFresh := v.Fresh()
-		if wasFresh {
-			select {
-			case <-ctx.Done():
-			case <-v.wanted:
-			case <-time.After(refreshEvery):
-			}
-			if err := v.Refresh(ctx); err != nil && ctx.Err() == nil {
-				logger.Error("cannot refresh callers.jwt.jwks; keeping the keys that we have", "error", err)
-			}
-		} else if v.Refresh(ctx) == nil {
-			logger.Info("fetched callers.jwt.jwks")
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(refreshGap):
-		}
+	var loops sync.WaitGroup
+	for _, s := range v.sources {
+		loops.Go(func() { s.keepFresh(ctx, logger) })
 	}
+	loops.Wait()
 }

@@ -1,12 +1,14 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	"graphquota/internal/caller"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
 )
@@ -21,8 +23,8 @@ func (l *linter) settings() {
 	l.sources(p.Places["callers.id"], p.Callers.ID...)
 	l.sources(p.Places["callers.tier"], p.Callers.Tier...)
 	l.sources(p.Places["callers.account"], p.Callers.Account...)
-	if p.Callers.JWT != nil && inTheClear(p.Callers.JWT.JWKS) {
-		l.warn(p.Places["callers.jwt.jwks"], "the key set is fetched over plain HTTP, so anyone on the way can add a key", "use https")
+	if slices.ContainsFunc(p.Callers.JWT, func(from caller.Provider) bool { return inTheClear(from.JWKS) }) {
+		l.warn(cmp.Or(p.Places["callers.jwt.jwks"], p.Places["callers.jwt"]), "the key set is fetched over plain HTTP, so anyone on the way can add a key", "use https")
 	}
 	if p.Graph.TrustOperationNames {
 		l.warn(p.Places["graph.trust_operation_names"], "clients choose operation names, so renaming an operation escapes a quota on it",

@@ -135,17 +135,3 @@ func (c *checker) webSockets() {
 		c.Warn(upgrade, upgrade.Path+" is missing, so from router 0.3.22 each WebSocket holds a place in concurrent until its lease expires", regenerate)
 	}
 }
-
-// tokens reports each place where the router finds a token that the sidecar does not read.
-func (c *checker) tokens() {
-	if !c.Root.Get("jwt.enabled").MayBeOn() || c.Policy.Callers.JWT == nil {
-		return
-	}
-	for _, place := range c.Root.Get("jwt.lookup_locations").Items() {
-		prefix := place.Get("prefix").Text()
-		if place.Get("source").Text() != "header" || !strings.EqualFold(place.Get("name").Text(), "authorization") || strings.TrimSpace(prefix) != "Bearer" {
-			c.Fail(place, "the router accepts a token from this place and the sidecar does not, so its caller is counted as anonymous",
-				"keep only the header Authorization, with the prefix Bearer")
-		}
-	}
-}

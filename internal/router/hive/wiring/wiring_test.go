@@ -134,7 +134,6 @@ func TestCheckFindsEachMistake(t *testing.T) {
 		"graphql.analysis is missing":               noAnalysis + "websocket: {enabled: {from_env: WS}}",
 		"is never counted":                          good + "websocket: {enabled: true}\ntraffic_shaping: {router: {dedupe: {enabled: true}}}",
 		"fail compressed requests":                  edit("method: true", "body: true"),
-		"is counted as anonymous":                   good + "jwt: {enabled: true, lookup_locations: [{source: cookies, name: session}]}",
 		"cannot read retry-after, ratelimit-policy": good + "cors: {enabled: true, allow_any_origin: true, expose_headers: [RateLimit]}",
 	} {
 		if problems := Check(p, "hive.yaml", []byte(configuration), false); len(problems) != 1 || !strings.Contains(problems.Error(), want) {
