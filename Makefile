@@ -3,6 +3,7 @@ export PATH := $(CACHE)/tools/bin:$(PATH)
 export CARGO_TARGET_DIR ?= $(CACHE)/router-target
 CARGO_FLAGS := --locked --manifest-path e2e/router/Cargo.toml
 ROUTER_ENV := COPROCESSOR=$(CURDIR)/bin/coprocessor $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
+APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 
 .PHONY: build test test-router test-hive test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
 
@@ -20,8 +21,9 @@ test-router: build ## The scenarios through the real router pipeline; SCENARIOS=
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- $(ONLY)
 
 test-hive: build ## The scenarios and e2e scripts through the real Hive Router, whose first build is long
-	.ci/install valkey-server curl
+	.ci/install valkey-server curl npm
 	.ci/hive
+	cd $(APOLLO_CLIENT) && npm ci && npm run build
 	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags hive -count=1 -v -run '$(ONLY)' ./hive/...
 
 test-console: build ## The console in headless Chromium
@@ -74,10 +76,11 @@ dist: ## Release archives and the packaged chart, in dist/
 	.ci/install helm
 	.ci/dist
 
-lint: ## Go, shell, Rust and the chart
-	.ci/install golangci-lint shellcheck helm protoc
+lint: ## Go, shell, TypeScript, Rust and the chart
+	.ci/install golangci-lint shellcheck npm helm protoc
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && golangci-lint run) || exit; done
 	git grep -lE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' ':!*.go' | xargs shellcheck --external-sources
+	cd $(APOLLO_CLIENT) && npm ci && npm run lint
 	cargo fmt --check --manifest-path e2e/router/Cargo.toml
 	cargo clippy $(CARGO_FLAGS) --tests -- --deny warnings
 	helm lint --strict charts/graphquota
