@@ -5,7 +5,7 @@ package caller
 const AnonymousTier = "anonymous"
 
 // Caller is who sent a request, as far as the policy cares. Its JSON form travels in the router's
-// context between replicas of different releases, and into recordings, so it may only gain members.
+// context from one stage to the next.
 type Caller struct {
 	// ID is empty for an anonymous caller.
 	ID string `json:"id,omitempty"`
@@ -15,10 +15,6 @@ type Caller struct {
 	Address string `json:"ip,omitempty"`
 	// Claims holds those claims that the policy's conditions and keys mention and the token has.
 	Claims []Claim `json:"claims,omitempty"`
-
-	// Extended says that the members below were looked for. The first release neither sets nor keeps
-	// them, and no release looks for them unless its policy uses one.
-	Extended bool `json:"extended,omitempty"`
 	// Account is who pays. An anonymous caller can have one, if it comes from the context.
 	Account string `json:"account,omitempty"`
 	// ExactAddress is the whole address of an IPv6 client, if the policy needs more than its /64.

@@ -44,8 +44,6 @@ type Resolver struct {
 	id, tier, account, claims, context, numbers []source
 	// tierRanks holds the first place of each tier in Settings.Tiers.
 	tierRanks map[string]int
-	// extends is true if the policy needs a member that the first release did not have.
-	extends bool
 }
 
 // source is a Source that is ready for look-ups.
@@ -59,7 +57,6 @@ func NewResolver(s Settings) *Resolver {
 	r := &Resolver{
 		settings: s, tierRanks: map[string]int{},
 		id: prepare(s.ID...), tier: prepare(s.Tier...), account: prepare(s.Account...), numbers: prepare(s.Numbers...),
-		extends: s.ExactAddress || len(s.Account)+len(s.Scopes)+len(s.Context)+len(s.Numbers) > 0,
 	}
 	for _, name := range s.Claims {
 		r.claims = append(r.claims, prepare(Source{Claim: name})...)
@@ -90,36 +87,17 @@ func (r *Resolver) Resolve(evidence Evidence) Caller {
 	if hops := r.settings.TrustedProxies; hops > 0 {
 		c.Address = countedAddress(forwardedAddress(evidence.ForwardedFor, hops))
 	}
-	r.addClaims(&c, &evidence)
-	if r.extends {
-		r.extend(&c, &evidence)
-	}
+	r.addDetails(&c, &evidence)
 	return c
 }
 
-// Incomplete reports whether a caller that an earlier stage left in the context was resolved without
-// the members that this policy needs: by the first release, or under an earlier policy.
-func (r *Resolver) Incomplete(c *Caller) bool { return r.extends && !c.Extended }
-
-// Complete adds to an incomplete caller what the evidence of a later stage shows. It changes nothing
-// that the caller has, since counts have been charged under that.
-func (r *Resolver) Complete(c *Caller, evidence Evidence) {
-	if r.Incomplete(c) {
-		r.addClaims(c, &evidence)
-		r.extend(c, &evidence)
-	}
-}
-
-func (r *Resolver) addClaims(c *Caller, evidence *Evidence) {
+// addDetails adds what only some policies ask about.
+func (r *Resolver) addDetails(c *Caller, evidence *Evidence) {
 	for _, s := range r.claims {
-		if values := claimValues(s.find(evidence)); values != nil && c.Claim(s.Claim) == nil {
+		if values := claimValues(s.find(evidence)); values != nil {
 			c.Claims = append(c.Claims, Claim{s.Claim, values})
 		}
 	}
-}
-
-func (r *Resolver) extend(c *Caller, evidence *Evidence) {
-	c.Extended = true
 	c.Account = AccountName(findName(r.account, evidence))
 	if r.settings.ExactAddress && strings.Contains(c.Address, ":") {
 		if address := forwardedAddress(evidence.ForwardedFor, r.settings.TrustedProxies); c.Network().Contains(address) {

@@ -14,7 +14,6 @@ type callerLine struct {
 	Address string              `json:"ip,omitempty"`
 	Claims  map[string][]string `json:"claims,omitempty"`
 
-	Extended     bool          `json:"extended,omitempty"`
 	Account      string        `json:"account,omitempty"`
 	ExactAddress string        `json:"exact_ip,omitempty"`
 	Scopes       []string      `json:"scopes,omitempty"`
@@ -39,7 +38,7 @@ type numberLine struct {
 func callerLineOf(c *caller.Caller) callerLine {
 	l := callerLine{
 		ID: c.ID, Tier: c.Tier, Address: c.Address,
-		Extended: c.Extended, Account: c.Account, ExactAddress: c.ExactAddress, Scopes: c.Scopes,
+		Account: c.Account, ExactAddress: c.ExactAddress, Scopes: c.Scopes,
 	}
 	if len(c.Claims) > 0 {
 		l.Claims = make(map[string][]string, len(c.Claims))
@@ -60,7 +59,7 @@ func callerLineOf(c *caller.Caller) callerLine {
 func (l *callerLine) caller() caller.Caller {
 	c := caller.Caller{
 		ID: l.ID, Tier: l.Tier, Address: l.Address,
-		Extended: l.Extended, Account: l.Account, ExactAddress: l.ExactAddress, Scopes: l.Scopes,
+		Account: l.Account, ExactAddress: l.ExactAddress, Scopes: l.Scopes,
 	}
 	if len(l.Claims) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(l.Claims)) {

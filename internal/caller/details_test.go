@@ -6,15 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
 )
 
 const (
-	extendedCallers = "{id: sub, account: [org, {context: partner}], trusted_proxies: 1}"
-	extendedQuota   = "by: [{context: key}, {claim: team}], when: {scope: bulk, context: {roles: r7}, not: {ip: '2001:db8::9'}},"
+	detailedCallers = "{id: sub, account: [org, {context: partner}], trusted_proxies: 1}"
+	detailedQuota   = "by: [{context: key}, {claim: team}], when: {scope: bulk, context: {roles: r7}, not: {ip: '2001:db8::9'}},"
 )
 
 func evidence(context, claims, address string) caller.Evidence {
@@ -33,13 +31,13 @@ func encode(t *testing.T, c caller.Caller) string {
 func TestACallerGainsNothingThatItsPolicyDoesNotUse(t *testing.T) {
 	r := resolver(t, "{trusted_proxies: 1}", "by: caller,")
 	c := r.Resolve(evidence(`{"key":"k"}`, `{"sub":"u","org":"acme","scope":"bulk"}`, "2001:db8::1"))
-	if got, want := encode(t, c), `{"id":"u","ip":"2001:db8::/64"}`; got != want || r.Incomplete(&c) {
-		t.Errorf("got %s, want %s, and complete", got, want)
+	if got, want := encode(t, c), `{"id":"u","ip":"2001:db8::/64"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestTheFirstAccountThatIsPresentWins(t *testing.T) {
-	r := resolver(t, extendedCallers, "")
+	r := resolver(t, detailedCallers, "")
 	for claims, want := range map[string]string{`{"sub":"u","org":7}`: "7", `{"sub":"u","org":""}`: "p", `{"org":["a"]}`: "p", ``: "p"} {
 		if got := r.Resolve(evidence(`{"partner":"p"}`, claims, "")).Account; got != want {
 			t.Errorf("%s: got %q, want %q", claims, got, want)
@@ -54,27 +52,12 @@ func TestACallerIsSmallAndHoldsNoValueOfTheContext(t *testing.T) {
 	}
 	long := strings.Repeat("hunter2", 10_000)
 	context := `{"key":"hunter2","partner":"` + long + `","roles":[` + strings.Join(roles, ",") + `]}`
-	c := resolver(t, extendedCallers, extendedQuota).Resolve(evidence(context, `{"sub":"u","scope":"bulk `+long+` bulk"}`, "2001:db8::1"))
+	c := resolver(t, detailedCallers, detailedQuota).Resolve(evidence(context, `{"sub":"u","scope":"bulk `+long+` bulk"}`, "2001:db8::1"))
 	if text := encode(t, c); len(text) > 400 || strings.Contains(text, "hunter2") {
 		t.Errorf("got %.500s", text)
 	}
 	if items := c.ContextValue("roles").Items; len(items) != 1 || items[0] != caller.Digest("r7") {
 		t.Errorf("kept the items %q, want the one that the policy names", items)
-	}
-}
-
-func TestCompletingTheCallerOfAnOlderReplica(t *testing.T) {
-	r := resolver(t, extendedCallers, extendedQuota)
-	seen := evidence(`{"key":"k"}`, `{"sub":"u","org":"acme","team":"t","scope":"bulk"}`, "2001:db8::1")
-	c := caller.Caller{ID: "u", Address: "2001:db8::/64"}
-	r.Complete(&c, seen)
-	r.Complete(&c, evidence(`{"key":"later"}`, `{"org":"other"}`, ""))
-	var carried caller.Caller
-	if err := json.Unmarshal([]byte(encode(t, c)), &carried); err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(r.Resolve(seen), carried); diff != "" || r.Incomplete(&carried) || carried.ExactAddress != "2001:db8::1" {
-		t.Errorf("got %+v\n%s", carried, diff)
 	}
 }
 
