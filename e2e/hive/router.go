@@ -28,6 +28,8 @@ type Options struct {
 	Policy *policy.Policy
 	// KeySet is the path of a development key set, and Manifest that of a manifest or empty.
 	KeySet, Manifest string
+	// Supergraph, if set, is the path of a schema to serve in place of the test graph.
+	Supergraph string
 	// Reach, if set, is called for each fetch that gets to a subgraph, which answers when it returns.
 	Reach func(fetch *http.Request, subgraph string)
 }
@@ -59,7 +61,10 @@ func Start(t testbed.T, options Options) string {
 		// A busy test machine may not answer within the usual second.
 		configuration = timeoutLine.ReplaceAllString(configuration, "timeout: 60s")
 	}
-	configuration += fmt.Sprintf(settings, testbed.Port(address), startSubgraphs(t, options.Reach), options.KeySet, strings.ToLower(live.RequestHeader))
+	if options.Supergraph == "" {
+		options.Supergraph = startSubgraphs(t, options.Reach)
+	}
+	configuration += fmt.Sprintf(settings, testbed.Port(address), options.Supergraph, options.KeySet, strings.ToLower(live.RequestHeader))
 	if options.Manifest != "" {
 		configuration += fmt.Sprintf("persisted_documents: {enabled: true, storage: {type: file, path: %q, watch: false}}\n", options.Manifest)
 	}

@@ -21,6 +21,7 @@ mod shape;
 mod skips;
 mod subgraphs;
 mod wiring;
+mod work;
 
 use std::path::{Path, PathBuf};
 

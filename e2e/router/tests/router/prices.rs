@@ -109,7 +109,7 @@ async fn depart_from_the_routers_as_documented() -> Result<()> {
 }
 
 async fn price(opgen: &mut Command) -> Result<Vec<Priced>> {
-    let lines = output(opgen.args(["-schema", SUPERGRAPH])).await?;
+    let lines = output(opgen.arg("-schema").arg(repo(SUPERGRAPH))).await?;
     let operations = lines.lines().map(serde_json::from_str);
     Ok(operations.collect::<Result<_, _>>()?)
 }

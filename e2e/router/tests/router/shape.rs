@@ -90,7 +90,7 @@ async fn compare(router: &Router, operations: Vec<Measured>) -> Result<usize> {
 
 pub fn opgen() -> Command {
     let mut command = Command::new("go");
-    command.args(["run", "./e2e/opgen"]).current_dir(repo(""));
+    command.args(["run", "./opgen"]).current_dir(repo("e2e"));
     command
 }
 
