@@ -41,7 +41,7 @@ func main() {
 	log.SetFlags(0)
 
 	defaults := policy.Default().Cost
-	options := operation.Options{ListSize: defaults.ListSize, ListArguments: defaults.ListArguments}
+	options := operation.Options{ListSize: defaults.ListSize, ListArguments: defaults.ListArguments, Requires: defaults.Requires}
 	var sdl []byte
 	var requests []request
 	var err error

@@ -17,4 +17,5 @@ steps:
   - {query: '{ __typename }'}
   - {query: '{ __schema { types { name } } }', expect: &introspection {status: 429, quota: introspection}}
   - {query: '{ ...Hidden } fragment Hidden on Query { products: __schema { types { name } } }', expect: *introspection}
+  - {name: an ordinary field does not hide it, query: '{ orders { id } __schema { types { name } } }', expect: *introspection}
   - {name: a name is not introspection, query: 'query IntrospectionQuery { __typename orders { id } }'}

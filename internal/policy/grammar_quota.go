@@ -20,7 +20,7 @@ func scopeKey(scope Scope, description string) key[Policy] {
 
 var quotasForm = dictionary("a quota's name, with its rules below it", quotaName, then(
 	mapping("a quota", Quota{},
-		setting("when", defined("when", whenForm), func(q *Quota) *When { return &q.When },
+		setting("when", then(defined("when", whenForm), widenIntrospection), func(q *Quota) *When { return &q.When },
 			"What the quota applies to. Without it, everything."),
 		setting("by", dimensionsForm, func(q *Quota) *[]Dimension { return &q.By },
 			"What the quota keeps separate counts for. Without it, everyone shares one count."),

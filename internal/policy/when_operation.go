@@ -100,6 +100,24 @@ var whenIntrospection = &conditionKind{
 	test:       func(w *When, s Subject) truth { return ifPriced(s, *w.Introspection == s.Operation.Introspection) },
 }
 
+// whenAnyIntrospection stands for `introspection: true` in a quota's own conditions. A match there only
+// adds a limit, so an ordinary field beside __schema must not end it. Elsewhere a match may exempt.
+var whenAnyIntrospection = &conditionKind{
+	key:        whenIntrospection.key,
+	about:      aboutOperation,
+	conditions: func(*When) []Condition { return manyValues([]string{"true"}) },
+	test: func(_ *When, s Subject) truth {
+		return ifPriced(s, s.Operation.Introspection || s.Operation.ReadsSchema)
+	},
+}
+
+func widenIntrospection(_ value, w When) (When, bool) {
+	if at := slices.Index(w.set, whenIntrospection); at >= 0 && *w.Introspection {
+		w.set[at] = whenAnyIntrospection
+	}
+	return w, true
+}
+
 var whenSubgraph = &conditionKind{
 	key: setting("subgraph", anyOf(word), func(w *When) *[]string { return &w.Subgraph },
 		"The fetch goes to one of these subgraphs. Only for quotas that count fetches, entities or concurrent_fetches."),

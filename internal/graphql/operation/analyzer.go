@@ -150,7 +150,7 @@ func (a *Analyzer) read(b *budget, router Router, text, name []byte, quoted bool
 	checked, err := checkOperation(d, chosen)
 	b.fail(err)
 	o := &Operation{Kind: Kind(chosen.Operation), Name: strings.Clone(chosen.Name), Introspection: !checked.readsData, Defers: checked.defers, Shape: checked.Shape}
-	o.router, o.hasReservedAlias = router, checked.hasReservedAlias
+	o.router, o.hasReservedAlias, o.readsSchema = router, checked.hasReservedAlias, checked.readsSchema
 	if a.manifest != nil && b.spend(len(text)/bytesFingerprintedInOneStep+stepsToFingerprintToken*d.tokens) {
 		o.PersistedName, o.Persisted = a.manifest.names[manifestKey{fingerprintOf(text), o.Name}]
 	}

@@ -58,6 +58,8 @@ type scope struct {
 	owner  *namedType
 	handed *handedSize
 	root   bool
+	// introspection is true below __schema and __type.
+	introspection bool
 }
 
 type fragmentIn struct {

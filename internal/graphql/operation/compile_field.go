@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/vektah/gqlparser/v2/ast"
@@ -9,6 +10,9 @@ import (
 func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 	c.spend(stepsToLookUp)
 	r := c.model.rule(in.owner, node.Name)
+	if in.owner == nil && !in.introspection {
+		r = cmp.Or(c.model.byName[node.Name], r)
+	}
 	f := field{
 		owner:     in.owner,
 		weight:    r.weight,
@@ -22,7 +26,7 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 		f.extra = c.combine(sumOf, f.extra, constant(mutationCost))
 	}
 	if !f.leaf {
-		f.value = c.value(node, scope{owner: r.result, handed: c.size(&f, node, r, in.handed)})
+		f.value = c.value(node, scope{owner: r.result, handed: c.size(&f, node, r, in.handed), introspection: in.introspection || isSchemaField(node.Name)})
 	} else if f.value = c.leaf(typeWeight(r.result, nil, 0)); !f.free() {
 		c.size(&f, node, r, in.handed)
 	}
@@ -92,7 +96,7 @@ func (c *compiler) value(node *ast.Field, declared scope) *fieldValue {
 	}
 	value := c.newValue()
 	for _, t := range c.representatives(declared.owner, node.SelectionSet) {
-		option := typeCase{weight: typeWeight(t, declared.owner, 1), set: c.set(node.SelectionSet, scope{owner: t, handed: declared.handed})}
+		option := typeCase{weight: typeWeight(t, declared.owner, 1), set: c.set(node.SelectionSet, scope{owner: t, handed: declared.handed, introspection: declared.introspection})}
 		if t != declared.owner {
 			option.name = t.name
 			c.spend(stepsToLookUp)

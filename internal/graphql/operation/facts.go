@@ -53,13 +53,15 @@ type Facts struct {
 	Reading Reading `json:"reading"`
 	Kind    Kind    `json:"kind,omitempty"`
 	// Name is the name in the manifest, or the client's own if the policy trusts that.
-	Name          string     `json:"name,omitempty"`
-	Persisted     bool       `json:"persisted,omitempty"`
-	Introspection bool       `json:"introspection,omitempty"`
-	Cost          int64      `json:"cost,omitempty"`
-	Uses          []Use      `json:"uses,omitempty"`
-	Values        []ValueUse `json:"values,omitempty"`
-	Shape         Shape      `json:"-"`
+	Name          string `json:"name,omitempty"`
+	Persisted     bool   `json:"persisted,omitempty"`
+	Introspection bool   `json:"introspection,omitempty"`
+	// ReadsSchema says that __schema or __type is selected, whatever else is.
+	ReadsSchema bool       `json:"reads_schema,omitempty"`
+	Cost        int64      `json:"cost,omitempty"`
+	Uses        []Use      `json:"uses,omitempty"`
+	Values      []ValueUse `json:"values,omitempty"`
+	Shape       Shape      `json:"-"`
 	// Problem says why the operation is unpriced or oversized. It may quote the document.
 	Problem error `json:"-"`
 }

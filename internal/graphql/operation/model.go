@@ -15,6 +15,9 @@ type model struct {
 	// rules has the fields that the schema or the policy mention, and other is for the rest.
 	rules map[fieldOf]*rule
 	other *rule
+	// byName is for the fields below one that the schema lacks, whose types are not known. Each is taken
+	// for every field of its name that the policy mentions. It is empty without a schema.
+	byName map[string]*rule
 	// rootFields says that every root field is watched.
 	rootFields bool
 }
@@ -89,10 +92,30 @@ func newModel(o Options) *model {
 			m.rules[fieldOf{owner, name}] = b.rule(owner, name)
 		}
 	}
+	if o.Schema != nil {
+		m.byName = b.rulesByName(mentioned)
+	}
 	for _, r := range b.requiring {
 		m.requiredCost(r)
 	}
 	return m
+}
+
+func (b *modelBuilder) rulesByName(mentioned map[string][]string) map[string]*rule {
+	owners := map[string][]*namedType{}
+	for _, typeName := range slices.Sorted(maps.Keys(mentioned)) {
+		for _, name := range distinct(slices.Clone(mentioned[typeName])) {
+			// Only a root field can be of these types.
+			if t := b.Schema.types[typeName]; t != nil && t != b.Schema.roots[Mutation] && t != b.Schema.roots[Subscription] {
+				owners[name] = append(owners[name], t)
+			}
+		}
+	}
+	rules := map[string]*rule{}
+	for name, types := range owners {
+		rules[name] = b.rule(&namedType{supertypes: types}, name)
+	}
+	return rules
 }
 
 // fieldNames groups the fields that the policy mentions by the name of their type.

@@ -25,8 +25,8 @@ type Operation struct {
 	// Steps is the work of reading the document when it is not cached.
 	Steps int
 
-	router           Router
-	hasReservedAlias bool
+	router                        Router
+	hasReservedAlias, readsSchema bool
 
 	program program
 	// price holds for every request if the program does not vary.
@@ -87,7 +87,7 @@ func (p *program) price(b *budget, variables jsonscan.Value) Price {
 func (o *Operation) Facts(price Price, trustName bool) Facts {
 	facts := Facts{
 		Reading: Priced, Kind: o.Kind, Name: o.PersistedName, Persisted: o.Persisted, Introspection: o.Introspection,
-		Cost: price.Cost, Uses: price.Uses, Values: price.Values, Shape: o.Shape,
+		ReadsSchema: o.readsSchema, Cost: price.Cost, Uses: price.Uses, Values: price.Values, Shape: o.Shape,
 	}
 	if trustName && !o.Persisted {
 		facts.Name = o.Name

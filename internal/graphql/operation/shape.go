@@ -19,7 +19,7 @@ type setShape struct {
 
 // mentions says what an operation has anywhere in it, whether or not that part runs.
 type mentions struct {
-	defers, hasVariableCondition, hasReservedAlias bool
+	defers, readsSchema, hasVariableCondition, hasReservedAlias bool
 }
 
 type checkedOperation struct {
@@ -117,12 +117,15 @@ func (s *shapeChecker) field(field *ast.Field, level int) setShape {
 	}
 	inner.Depth++
 	inner.readsData = !strings.HasPrefix(field.Name, "__")
+	s.readsSchema = s.readsSchema || isSchemaField(field.Name)
 	s.hasReservedAlias = s.hasReservedAlias || field.Alias != field.Name && isReservedAlias(field.Alias)
 	if s.document.aliased(field) {
 		inner.Aliases = addCount(inner.Aliases, 1)
 	}
 	return inner
 }
+
+func isSchemaField(name string) bool { return name == "__schema" || name == "__type" }
 
 func (s *shapeChecker) fragment(spread *ast.FragmentSpread, level int) setShape {
 	name := spread.Name

@@ -41,6 +41,7 @@ type operationLine struct {
 	Name          string           `json:"name,omitempty"`
 	Persisted     bool             `json:"persisted,omitempty"`
 	Introspection bool             `json:"introspection,omitempty"`
+	ReadsSchema   bool             `json:"reads_schema,omitempty"`
 	Cost          count            `json:"cost,omitempty"`
 	Depth         count            `json:"depth,omitempty"`
 	Height        count            `json:"height,omitempty"`
@@ -147,7 +148,7 @@ func operationLineOf(op *operation.Facts) operationLine {
 	l := operationLine{
 		// Version 1 has four readings. Any other means that the price is not known.
 		Reading: readingNames[operation.Unpriced],
-		Kind:    string(op.Kind), Name: op.Name, Persisted: op.Persisted, Introspection: op.Introspection, Cost: countOf(op.Cost),
+		Kind:    string(op.Kind), Name: op.Name, Persisted: op.Persisted, Introspection: op.Introspection, ReadsSchema: op.ReadsSchema, Cost: countOf(op.Cost),
 		Depth: countOf(op.Shape.Depth), Height: countOf(op.Shape.Height), Aliases: countOf(op.Shape.Aliases), RootFields: countOf(op.Shape.RootFields),
 	}
 	if int(op.Reading) < len(readingNames) {
@@ -172,7 +173,7 @@ func (l *operationLine) facts() (operation.Facts, error) {
 	}
 	op := operation.Facts{
 		Reading: operation.Reading(reading), Kind: operation.Kind(l.Kind), Name: l.Name,
-		Persisted: l.Persisted, Introspection: l.Introspection, Cost: l.Cost.int64(),
+		Persisted: l.Persisted, Introspection: l.Introspection, ReadsSchema: l.ReadsSchema, Cost: l.Cost.int64(),
 		Shape: operation.Shape{Depth: l.Depth.int64(), Height: l.Height.int64(), Aliases: l.Aliases.int64(), RootFields: l.RootFields.int64()},
 	}
 	for field, n := range l.Fields {

@@ -73,9 +73,10 @@ func SettingsOf(p *policy.Policy) Settings {
 		ListSize: p.Cost.ListSize, ListArguments: slices.Sorted(slices.Values(p.Cost.ListArguments)), Weights: p.Cost.Weights,
 		Plans: needs.Plan, Refunds: needs.Refund, FetchEnds: needs.FetchLeases,
 		CallerAccount: sourceNames(p.Callers.Account), Context: needs.Context, Scopes: needs.Scopes, Numbers: sourceNames(needs.Numbers),
-		ExactAddresses: needs.ExactAddress, Requires: p.Cost.Requires, Grants: needs.Grants,
+		ExactAddresses: needs.ExactAddress, Grants: needs.Grants,
 		Chain: p.Chain != nil, Accounts: p.Accounts != policy.Accounts{},
 	}
+	s.Requires = p.Cost.Requires && s.Schema
 	for _, key := range needs.Arguments {
 		s.Arguments = append(s.Arguments, key.Field+"("+key.Name()+")")
 	}

@@ -83,10 +83,6 @@ func (l *linter) escapes(q *policy.Quota) {
 	if l.onlyPersisted() {
 		return
 	}
-	if isSet(q.When.Introspection, true) {
-		l.warn(q.At, "a client escapes this quota by selecting one ordinary field beside its introspection",
-			"match on field: [Query.__schema, Query.__type] instead")
-	}
 	// Those who may edit a document under a safelist are reported at safelist_except, if they are not named.
 	if l.Policy.Graph.Safelist {
 		return

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 )
@@ -133,24 +132,11 @@ func TestQuotasThatClientsCanEscape(t *testing.T) {
 		expect(t, text+graph, "3: by editing the document")
 		expect(t, text+safelisted)
 	}
-	expect(t, quota("when: {introspection: true}, "+ten), "3: match on field: [Query.__schema, Query.__type]")
+	expect(t, quota("when: {introspection: true}, "+ten))
 	expect(t, quota(ten)+"callers: {id: [sub, {context: 'apollo::telemetry::client_name'}]}", "4: the client chooses")
 	const jwt = "callers: {jwt: {issuer: i, audience: a, jwks: '%s'}}"
 	expect(t, quota(ten)+fmt.Sprintf(jwt, "http://id.example/keys"), "4: plain HTTP")
 	expect(t, quota(ten)+fmt.Sprintf(jwt, "http://127.0.0.1:9/keys"))
-}
-
-func TestTheRemedyForIntrospectionWorks(t *testing.T) {
-	text := quota("when: {field: [Query.__schema, Query.__type]}, " + ten)
-	for _, text := range []string{text, text + graph} {
-		expect(t, text)
-		c := load(t, text)
-		analyzer := operation.NewAnalyzer(operation.Options{Schema: c.Schema, ListSize: 10, Fields: c.Policy.Needs().Fields})
-		op, err := analyzer.Analyze([]byte("{ __schema { types { name } } orders { id } }"), nil)
-		if err != nil || len(op.Price(nil).Uses) != 1 {
-			t.Errorf("introspection beside another field is not seen: %v", err)
-		}
-	}
 }
 
 func TestNamesThatTheGraphLacks(t *testing.T) {
