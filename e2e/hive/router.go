@@ -26,6 +26,8 @@ type Options struct {
 	Sidecar string
 	// Policy, if set, gets its smallest wiring. Otherwise everything is wired.
 	Policy *policy.Policy
+	// Wiring, if set, is used in place of a generated one. It calls the sidecar at its default URL.
+	Wiring string
 	// KeySet is the path of a development key set, and Manifest that of a manifest or empty.
 	KeySet, Manifest string
 	// Supergraph, if set, is the path of a schema to serve in place of the test graph.
@@ -58,6 +60,9 @@ func Start(t testbed.T, options Options) string {
 	var configuration string
 	if options.Sidecar != "" {
 		configuration = wiring.Generate(cmp.Or(options.Policy, policy.Default()), wiring.Options{URL: options.Sidecar, All: options.Policy == nil})
+		if options.Wiring != "" {
+			configuration = strings.ReplaceAll(options.Wiring, "http://127.0.0.1:8081", options.Sidecar)
+		}
 		// A busy test machine may not answer within the usual second.
 		configuration = timeoutLine.ReplaceAllString(configuration, "timeout: 60s")
 	}

@@ -7,69 +7,82 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v4"
-
 	"graphquota/e2e/live"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/scenario"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/router/model"
 	"graphquota/internal/testbed"
 )
+
+// mapping is a JSON object.
+type mapping = map[string]any
+
+func load(t *testing.T, file string) (*scenario.Scenario, *config.Config) {
+	s, err := scenario.Load(file)
+	testbed.Must(t, err)
+	s.Router = operation.Hive
+	c, err := s.Config()
+	testbed.Must(t, err)
+	return s, c
+}
 
 func TestScenarios(t *testing.T) {
 	files, err := scenario.Find([]string{filepath.Join(testbed.Root(t), "e2e", "scenarios")})
 	testbed.Must(t, err)
-	var whole, inPart int
+	var scenarios, steps, allSteps int
 	for _, file := range files {
-		s, err := scenario.Load(file)
-		testbed.Must(t, err)
-		c, err := s.Config()
-		testbed.Must(t, err)
-		name, content := filepath.Base(file), live.ReadYAML(t, file)
-		if why := whyNotScenario(content, c.Policy); why != "" {
-			t.Logf("%s does not apply: %s", name, why)
+		s, c := load(t, file)
+		apply, all := s.StepCount()
+		allSteps += all
+		if why := live.WhySkipped(s); why != "" {
+			t.Logf("%s does not apply: %s", filepath.Base(file), why)
 			continue
 		}
-		steps, leftOut := applicableSteps(content["steps"].([]any), c)
-		switch {
-		case steps == nil:
-			t.Logf("%s does not apply: %s", name, strings.Join(leftOut, "; "))
-			continue
-		case leftOut != nil:
-			t.Logf("%s runs in part: %s", name, strings.Join(leftOut, "; "))
-			inPart++
-			content["steps"] = steps
-			text, err := yaml.Dump(content)
-			testbed.Must(t, err)
-			s, err = scenario.Load(testbed.WriteFile(t, name, string(text)))
-			testbed.Must(t, err)
-		default:
-			whole++
-		}
-		t.Run(name, func(t *testing.T) {
+		scenarios, steps = scenarios+1, steps+apply
+		t.Run(filepath.Base(file), func(t *testing.T) {
 			t.Parallel()
-			live.Run(t, s, func() scenario.Environment { return deploy(t, s.Replicas, c) })
+			// Hive Router sends no claims, so it is like an Apollo Router that validates no tokens.
+			if setup := string(model.Encode(s.Setup)); setup != "{}" && setup != `{"router":{"authentication":null}}` {
+				t.Fatalf("%s sets up Apollo Router; add skip_on: {hive: REASON}", setup)
+			}
+			live.Run(t, s, func() scenario.Environment { return deploy(t, s.Replicas, c, "") })
 		})
 	}
-	t.Logf("of %d scenarios, %d run whole and %d in part", len(files), whole, inPart)
-	if whole == 0 {
+	t.Logf("%d of %d scenarios apply, and %d of %d steps", scenarios, len(files), steps, allSteps)
+	if scenarios == 0 {
 		t.Error("no scenario applies")
+	}
+}
+
+func TestTheReleasedWiringWorks(t *testing.T) {
+	e2e := filepath.Join(testbed.Root(t), "e2e")
+	wiring, err := os.ReadFile(filepath.Join(e2e, "release", "testdata", "pinned", "wiring", "hive", "all.yaml"))
+	testbed.Must(t, err)
+	for _, name := range []string{"concurrent.yaml", "refunds.yaml", "quotes.yaml"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, c := load(t, filepath.Join(e2e, "scenarios", name))
+			live.Run(t, s, func() scenario.Environment { return deploy(t, s.Replicas, c, string(wiring)) })
+		})
 	}
 }
 
 // deployment has a Hive Router for each replica.
 type deployment struct{ *live.Deployment }
 
-func deploy(t testing.TB, replicas int, c *config.Config) *deployment {
+// deploy uses the least wiring for the policy, unless it is given one.
+func deploy(t testing.TB, replicas int, c *config.Config, wiring string) *deployment {
 	d := &deployment{live.Start(t, c, replicas, true)}
 	for _, sidecar := range d.Sidecars {
 		d.Routers = append(d.Routers, Start(t, Options{
-			Sidecar: sidecar.URL, Policy: c.Policy, KeySet: d.Signer.KeySet, Manifest: c.Policy.Graph.PersistedQueries, Reach: d.reach,
+			Sidecar: sidecar.URL, Policy: c.Policy, Wiring: wiring, KeySet: d.Signer.KeySet, Manifest: c.Policy.Graph.PersistedQueries, Reach: d.reach,
 		}))
 	}
 	t.Cleanup(func() {
@@ -85,7 +98,7 @@ func deployPolicy(t testing.TB, replicas int, text string) *deployment {
 	file := testbed.WriteFile(t, "policy.yaml", "version: 1\n"+text)
 	c, err := config.Load(file, policy.Options{Offline: true})
 	testbed.Must(t, err)
-	return deploy(t, replicas, c)
+	return deploy(t, replicas, c, "")
 }
 
 var bareTypename = regexp.MustCompile(`"query":"(query ?\w*)?\{ ?__typename ?\}"`)

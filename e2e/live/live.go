@@ -52,14 +52,31 @@ func Start(t testing.TB, c *config.Config, sidecars int, verify bool) *Deploymen
 	signer, err := devtoken.Open(t.TempDir())
 	testbed.Must(t, err)
 	d := &Deployment{Signer: signer}
+	var storeURL string
 	if c.Policy.HasSharedStore() {
 		d.Valkey = testbed.StartValkey(t)
+		storeURL = d.Valkey.URL()
 	}
-	policy := d.adapt(t, c.Policy, verify)
+	policy := string(Adapt(t, c.Policy, signer, storeURL, verify))
 	for range sidecars {
 		d.Sidecars = append(d.Sidecars, testbed.StartSidecar(t, policy, "--admin-token", adminToken))
 	}
 	return d
+}
+
+// WhySkipped says why a scenario cannot run on its router and on the real clock, or returns "".
+func WhySkipped(s *scenario.Scenario) string {
+	if !s.Start.IsZero() {
+		return "It sets the simulated clock."
+	}
+	return s.WhySkipped()
+}
+
+// Sign returns a token that has these claims, and the usual ones where they are not given.
+func Sign(signer *devtoken.Signer, given devtoken.Claims) (string, error) {
+	claims := devtoken.NewClaims(time.Now(), 24*time.Hour)
+	maps.Copy(claims, given)
+	return signer.Sign(claims)
 }
 
 // Run plays a scenario, and fails the test if a step does.
@@ -86,9 +103,7 @@ func (d *Deployment) Send(ctx context.Context, replica int, r *scenario.Request,
 	request.Header = r.Header.Clone()
 	request.Header.Set(RequestHeader, number)
 	if r.Claims != nil {
-		claims := devtoken.NewClaims(time.Now(), time.Hour)
-		maps.Copy(claims, r.Claims)
-		token, err := d.Signer.Sign(claims)
+		token, err := Sign(d.Signer, r.Claims)
 		if err != nil {
 			return nil, err
 		}

@@ -3,9 +3,10 @@ package live
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
-	"testing"
 
 	"go.yaml.in/yaml/v4"
 
@@ -18,8 +19,8 @@ import (
 // Mapping is a YAML mapping as the library reads it.
 type Mapping = map[string]any
 
-// ReadYAML reads a policy or a scenario, so that a test can change it.
-func ReadYAML(t testing.TB, file string) (content Mapping) {
+// readYAML reads a policy or a scenario, so that it can be changed.
+func readYAML(t testbed.T, file string) (content Mapping) {
 	data, err := os.ReadFile(file)
 	testbed.Must(t, err)
 	testbed.Must(t, yaml.Load(data, &content))
@@ -31,9 +32,10 @@ func TokenSettings(signer *devtoken.Signer) Mapping {
 	return Mapping{"jwks": signer.KeySet, "issuer": devtoken.Issuer, "audience": devtoken.Audience}
 }
 
-// adapt returns the text of a policy with this run's store and keys, and with absolute paths.
-func (d *Deployment) adapt(t testing.TB, p *policy.Policy, verify bool) string {
-	document := ReadYAML(t, p.File)
+// Adapt returns a policy with this run's store and keys, and with absolute paths. It verifies tokens if
+// the policy says so, or if verify is true.
+func Adapt(t testbed.T, p *policy.Policy, signer *devtoken.Signer, storeURL string, verify bool) json.RawMessage {
+	document := readYAML(t, p.File)
 	if inScenario, found := document["policy"].(Mapping); found {
 		document = inScenario
 	}
@@ -50,21 +52,26 @@ func (d *Deployment) adapt(t testing.TB, p *policy.Policy, verify bool) string {
 		set("graph", "persisted_queries", paths)
 	}
 	if jwt := p.Callers.JWT; jwt != nil && jwt[0].AudienceClaim != "" {
-		set("callers", "jwt", Mapping{"jwks": d.Signer.KeySet, "issuer": devtoken.Issuer, "audience": jwt[0].Audiences, "audience_claim": jwt[0].AudienceClaim})
+		set("callers", "jwt", Mapping{"jwks": signer.KeySet, "issuer": devtoken.Issuer, "audience": jwt[0].Audiences, "audience_claim": jwt[0].AudienceClaim})
 	} else if jwt != nil || verify {
-		set("callers", "jwt", TokenSettings(d.Signer))
+		set("callers", "jwt", TokenSettings(signer))
 	}
-	if d.Valkey != nil {
-		set("store", "url", d.Valkey.URL())
-		set("store", "timeout", "900ms")
+	if p.HasSharedStore() {
+		settings, _ := document["store"].(Mapping)
+		maps.DeleteFunc(settings, func(key string, _ any) bool { return !slices.Contains(storeBehaviour, key) })
+		set("store", "url", storeURL)
+		set("store", "timeout", "900ms") // A busy machine is no outage.
 	}
 	for _, scope := range []string{"for_instance", "for_environment"} {
 		if quotas, found := document[scope].(Mapping); found {
 			document[scope] = inPolicyOrder(quotas, p)
 		}
 	}
-	return string(model.Encode(document))
+	return model.Encode(document)
 }
+
+// storeBehaviour lists the keys of `store` that say nothing of how to connect.
+var storeBehaviour = []string{"prefix", "on_failure", "circuit_breaker", "activation_gate"}
 
 // inPolicyOrder writes a scope's quotas in the order of the policy file, which the quota headers follow.
 func inPolicyOrder(quotas Mapping, p *policy.Policy) json.RawMessage {

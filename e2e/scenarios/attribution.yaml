@@ -1,5 +1,6 @@
 description: A policy that reads only the context gets its callers and tiers from the Rhai module.
 needs_router: true
+skip_on: {hive: The router runs no Rhai script.}
 policy:
   version: 1
   callers:

@@ -1,4 +1,5 @@
 description: A hash alone is priced once the router has found its text, and nothing is charged twice.
+skip_on: {hive: The router has no automatic persisted queries.}
 policy:
   version: 1
   for_instance:

@@ -1,4 +1,5 @@
 description: A batch whose first entry is refused after the split keeps status 200, since a retry would repeat the others.
+skip_on: {hive: The router has no batches.}
 policy:
   version: 1
   graph: {reserve_from_plan: true}

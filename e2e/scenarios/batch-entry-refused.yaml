@@ -1,4 +1,5 @@
 description: A refused fetch in one entry of a batch is that entry's error, wherever it stands, and the status stays 200.
+skip_on: {hive: The router has no batches.}
 policy:
   version: 1
   for_instance:

@@ -1,4 +1,5 @@
 description: A batch counts each of its operations, and is admitted or refused whole.
+skip_on: {hive: The router has no batches.}
 policy:
   version: 1
   caps: {batch: 4}

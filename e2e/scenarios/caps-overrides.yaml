@@ -18,5 +18,5 @@ steps:
   - {as: staff, query: *four}
   - {as: customer, query: &aliases '{ products { a: name b: name } }'}
   - {name: the second override is not added to the first, as: staff, query: *aliases, expect: *too-large}
-  - {as: staff, batch: &pair [{query: *three}, {query: *three}]}
+  - {as: staff, batch: &pair [{query: *three}, {query: *three}], stop_on: {hive: The router has no batches.}}
   - {as: customer, batch: *pair, expect: *too-large}

@@ -18,5 +18,5 @@ steps:
   - {query: '{ orders { id } shelf { total } rate(currency: "EUR") }'}
   - {name: root fields, query: '{ orders { id } shelf { total } rate(currency: "EUR") __typename }', expect: *too-large}
   - {name: cost, query: &page 'query Page($size: Int) { products(first: $size) { name } }', variables: {size: 501}, expect: *too-large}
-  - {name: one entry of a batch, batch: [{query: '{ __typename }'}, {query: *page, variables: {size: 501}}], expect: *too-large}
+  - {name: one entry of a batch, batch: [{query: '{ __typename }'}, {query: *page, variables: {size: 501}}], expect: *too-large, skip_on: {hive: The router has no batches.}}
   - {query: *page, variables: {size: 500}, expect: {headers: {ratelimit: '"callers.requests.1h";r=95;t=*'}}}

@@ -1,4 +1,5 @@
 description: A slow subgraph is given two fetches at a time, while the others carry on.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

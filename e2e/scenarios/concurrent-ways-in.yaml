@@ -1,5 +1,6 @@
 description: A batch, a hash and a deferred query each give back every place that they took.
 needs_router: true
+skip_on: {hive: The router has no batches.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

@@ -1,5 +1,6 @@
 description: A connector's fetches count under its subgraph's name.
 needs_router: true
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   for_instance:

@@ -13,7 +13,8 @@ steps:
     fetches: [orders]
     data: &two-orders {orders: [{id: '0'}, {id: '1'}]}
     expect: {headers: {query-cost: '30'}, extensions: {cost: {estimated: 30, actual: 2, quotas: [{name: callers.cost.1h, limit: 100}]}}}
-  - batch:
+  - stop_on: {hive: The router has no batches.}
+    batch:
       - {query: '{ products(first: 1) { name } }', fetches: [catalog], data: {products: [{name: name}]}}
       - {query: *orders, fetches: [orders], data: *two-orders}
     expect: {extensions: [{cost: {estimated: 1, actual: 1}}, {cost: {estimated: 30, actual: 2}}]}

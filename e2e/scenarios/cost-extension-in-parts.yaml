@@ -1,5 +1,6 @@
 description: extensions.cost is in the first part of a deferred response, and in a response of which a fetch was refused.
 needs_router: true
+skip_on: {hive: The router has no @defer.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql}

@@ -17,7 +17,8 @@ steps:
       headers: {query-cost: '12'}
       extensions:
         cost: {estimated: 12, actual: null, quotas: [{name: callers.cost.1h, limit: 100, remaining: 88, resetAt: '*:00:00Z'}]}
-  - batch: [{query: *prices}, {query: '{ __typename }'}]
+  - stop_on: {hive: The router has no batches.}
+    batch: [{query: *prices}, {query: '{ __typename }'}]
     expect:
       headers: {query-cost: '13'}
       extensions:

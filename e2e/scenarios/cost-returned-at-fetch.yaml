@@ -1,4 +1,5 @@
 description: A request refused at its first fetch gets its cost back, keeps its request charged, and frees its place.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql}

@@ -1,4 +1,5 @@
 description: A subgraph's quota can count the entities in a fetch, rather than fetches.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   for_instance:

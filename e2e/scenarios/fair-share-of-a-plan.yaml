@@ -1,4 +1,5 @@
 description: With reserve_from_plan, a mutation that is over its account's share is refused before any of it runs.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

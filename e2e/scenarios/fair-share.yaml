@@ -1,4 +1,5 @@
 description: One account gets all of a subgraph's limit but the reserve, so that others still get through.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 replicas: 2
 policy:
   version: 1

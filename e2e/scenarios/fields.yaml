@@ -18,7 +18,8 @@ steps:
     expect: {headers: {ratelimit: '"login.fields.1h";r=2;t=*'}}
   - batch: [&login {query: 'mutation { login(password: "6") }'}, *login, *login]
     expect: {status: 429, quota: login, calls: {}}
-  - {batch: [*login, *login]}
+    skip_on: {hive: The router has no batches.}
+  - {batch: [*login, *login], stop_on: {hive: The router has no batches.}}
   - {query: 'mutation { login: placeOrder(product: "1") { id } }'}
   - query: '{ products(first: 5) { related(first: 4) { price } } }'
     repeat: 2

@@ -1,5 +1,6 @@
 description: A script checks an API key and names its holder in the context. Each key is a caller, and keys share their account's limit.
 needs_router: true
+skip_on: {hive: The router runs no Rhai script.}
 rhai: scripts/api-keys.rhai
 policy:
   version: 1

@@ -1,4 +1,5 @@
 description: Guesses at one user's password share a count, through aliases, batches, variables, spellings and addresses.
+skip_on: {hive: 'Its test serves only one supergraph, and the router has no batches.'}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

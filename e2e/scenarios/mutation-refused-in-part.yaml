@@ -1,4 +1,5 @@
 description: A mutation that has run in part keeps status 200, since a retry would repeat it; one that has not run gets 429.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   for_instance:

@@ -1,4 +1,5 @@
 description: A protected subgraph plateaus at its capacity, and operations that avoid it are untouched.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

@@ -33,6 +33,7 @@ steps:
     extensions: {quote: {query: '{ products {'}}
     expect: {extensions: {quote: {estimated: null, code: OPERATION_UNREADABLE}}}
   - name: any entry of a batch may carry the quote
+    stop_on: {hive: The router has no batches.}
     batch: [{query: *cheap}, &quoting {query: *cheap, extensions: *quote-an-order}]
     expect: {extensions: [{quote: null}, {quote: {estimated: 11}}], calls: {}}
   - {name: but only one is answered, batch: [*quoting, *quoting], expect: {extensions: [{quote: {estimated: 11}}, {quote: null}], calls: {}}}

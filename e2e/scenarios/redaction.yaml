@@ -1,5 +1,6 @@
 description: Our error alone escapes redaction, even when a subgraph uses our code itself, and partial data is kept.
 needs_router: true
+skip_on: {hive: It sets up Apollo Router's redaction of errors.}
 failing: {orders: RATE_LIMITED}
 policy:
   version: 1

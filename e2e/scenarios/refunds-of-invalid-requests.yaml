@@ -1,5 +1,6 @@
 description: A request that the router rejects with 400 gets its cost back, but not its request, and not as part of a batch.
 needs_router: true
+skip_on: {hive: The router rejects an invalid request before it calls the sidecar.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

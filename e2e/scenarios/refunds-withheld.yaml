@@ -1,5 +1,6 @@
 description: Work whose result the response does not show is not refunded, and each entry of a batch is settled by itself.
 needs_router: true
+skip_on: {hive: 'Its test has no failing subgraphs, and the router has no batches.'}
 failing: {orders: INTERNAL}
 policy:
   version: 1

@@ -13,4 +13,4 @@ steps:
   - {as: app, query: *orders, expect: &unlisted {status: 403, code: OPERATION_NOT_SAFELISTED, calls: {}}}
   - {as: app, persisted: rate-v1}
   - {as: developer, query: &reprice 'mutation { reprice(id: "1") }', expect: *unlisted}
-  - {as: developer, batch: [{query: *orders}, {query: *reprice}], expect: *unlisted}
+  - {as: developer, batch: [{query: *orders}, {query: *reprice}], expect: *unlisted, skip_on: {hive: The router has no batches.}}

@@ -1,4 +1,5 @@
 description: Routers on two versions of the schema share one sidecar, which prices each request by its own router's version.
+skip_on: {hive: The router does not send its supergraph.}
 replicas: 2
 shared_sidecar: true
 policy:

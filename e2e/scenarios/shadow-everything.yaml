@@ -15,7 +15,8 @@ steps:
     fetches: [catalog, {legacy_pricing: 3}]
     repeat: 3
     expect: {headers: {ratelimit: null, retry-after: null}, calls: {catalog: 3, legacy_pricing: 3}}
-  - batch: [{persisted: rate-v1, fetches: [legacy_pricing]}, {query: '{ orders { id } }', fetches: [orders]}]
+  - stop_on: {hive: The router has no batches.}
+    batch: [{persisted: rate-v1, fetches: [legacy_pricing]}, {query: '{ orders { id } }', fetches: [orders]}]
     expect: {calls: {legacy_pricing: 1, orders: 1}}
   - {persisted: &hash cb15fd120e6a47def0588bb321781ad539f97c9050c1a6c541a7dbcdcfec082e, query: '{ products(first: 10) { related(first: 9) { name } } }'}
   - {persisted: *hash, fetches: [catalog], expect: {calls: {catalog: 1}}}

@@ -25,6 +25,7 @@ steps:
   - {as: acme, query: &cheap '{ __typename }', repeat: 4, expect: {status: {200: 3, 429: 1}, quota: callers}}
   - {query: &names '{ products { name } }'}
   - name: later stages know the caller without the token
+    skip_on: {hive: The router does not show its fetches to a coprocessor.}
     as: globex
     query: *names
     repeat: 3

@@ -1,5 +1,6 @@
 description: However oddly a request is encoded, the router either rejects it or runs what was charged, here 100.
 needs_router: true
+skip_on: {hive: It depends on how Apollo Router reads a body.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql}

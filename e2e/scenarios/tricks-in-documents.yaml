@@ -18,6 +18,7 @@ steps:
     query: '{ a: products(first: 5) { related(first: 9) { name } } b: products(first: 5) { related(first: 9) { name } } }'
     expect: *refused
   - name: split over a batch
+    skip_on: {hive: The router has no batches.}
     batch: [&half {query: '{ products(first: 5) { related(first: 9) { name } } }'}, *half]
     expect: *refused
   - name: fragments

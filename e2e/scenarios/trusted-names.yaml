@@ -1,4 +1,5 @@
 description: With trusted names, a route of a subgraph is counted apart from the rest of it.
+skip_on: {hive: The router does not show its fetches to a coprocessor.}
 policy:
   version: 1
   graph: {trust_operation_names: true}

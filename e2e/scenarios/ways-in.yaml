@@ -1,5 +1,6 @@
 description: An operation that costs 100 is charged exactly 100, by every way into the router.
 needs_router: true
+skip_on: {hive: These are Apollo Router's ways in.}
 router:
   preview_file_uploads: {enabled: true, protocols: {multipart: {enabled: true}}}
   subscription:

@@ -19,7 +19,7 @@ func TestScenarios(t *testing.T) {
 	for _, file := range files {
 		s, err := scenario.Load(file)
 		testbed.Must(t, err)
-		if s.NeedsRouter || !s.Start.IsZero() {
+		if s.NeedsRouter || live.WhySkipped(s) != "" {
 			continue
 		}
 		t.Run(filepath.Base(file), func(t *testing.T) {

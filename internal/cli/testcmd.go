@@ -82,6 +82,10 @@ var verdictLines = map[scenario.Verdict]string{
 func (r *testReport) write(out io.Writer) error {
 	var text strings.Builder
 	for _, result := range r.Scenarios {
+		if result.Reason != "" {
+			fmt.Fprintf(&text, "skip  %s: %s\n", result.File, result.Reason)
+			continue
+		}
 		fmt.Fprintf(&text, verdictLines[result.Verdict], result.File)
 		for _, problem := range result.Problems {
 			fmt.Fprintf(&text, "      %s\n", problem)

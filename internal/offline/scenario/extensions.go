@@ -12,11 +12,7 @@ import (
 
 // readExtensions reads `expect.extensions`: a pattern for one response, or a list of them for a batch.
 func (p *parser) readExtensions(node *yamltree.Node) *yamltree.Node {
-	patterns := []*yamltree.Node{node}
-	if node.Kind == yamltree.List {
-		patterns = node.Items
-	}
-	for _, pattern := range patterns {
+	for _, pattern := range oneOrMany(node) {
 		p.object(pattern) // This reports whatever JSON could not hold.
 	}
 	return node

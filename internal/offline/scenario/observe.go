@@ -101,7 +101,7 @@ func (o *observer) checkError(response *model.Response, failure *graphQLError) {
 	}
 	o.lastError, o.retryAfter = failure, cmp.Or(wait, o.retryAfter)
 
-	if want.code == "" && response.Status == http.StatusOK {
+	if want.code == "" && want.body == nil && response.Status == http.StatusOK {
 		o.mismatch(which, "errors", fmt.Sprintf("%s %q", got.Code, failure.Message), "none")
 	}
 	if want.code != "" && got.Code != want.code {
@@ -150,6 +150,9 @@ func (o *observer) complaints() []string {
 	}
 	if want.extensions != nil {
 		complaints = append(complaints, compareExtensions(o.lastBody, want.extensions)...)
+	}
+	if want.body != nil && !matchesText(*want.body, string(o.lastBody)) {
+		complain("body", string(o.lastBody), *want.body)
 	}
 	if want.calls != nil && !maps.Equal(o.calls, want.calls) {
 		complain("calls", formatCounts(o.calls), formatCounts(want.calls))

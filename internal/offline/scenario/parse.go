@@ -2,9 +2,11 @@ package scenario
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/devtoken"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
@@ -30,7 +32,7 @@ func Load(path string) (*Scenario, error) {
 // Parse reads a scenario, but not yet its policy. The error is [policy.Problems], and has them all.
 func Parse(file string, data []byte) (*Scenario, error) {
 	root, problems := policy.ReadYAML(file, data)
-	p := &parser{reader: reader{file, problems}, scenario: &Scenario{File: file, Replicas: 1}, holds: map[string]*yamltree.Node{}}
+	p := &parser{reader: reader{file, problems}, scenario: &Scenario{File: file, Replicas: 1, Router: operation.Apollo}}
 	if root != nil {
 		p.readFile(root)
 	}
@@ -61,10 +63,7 @@ func (s *Scenario) locate(path string) string {
 type parser struct {
 	reader
 	scenario *Scenario
-	callers  map[string]devtoken.Claims
-	// holds has the subgraphs that the steps so far hold, and where they say so.
-	holds  map[string]*yamltree.Node
-	waited time.Duration
+	waited   time.Duration
 }
 
 func (p *parser) readFile(root *yamltree.Node) {
@@ -90,10 +89,11 @@ func (p *parser) readFile(root *yamltree.Node) {
 		"start":          p.readStart,
 		"steps":          func(v *yamltree.Node) { steps = v },
 		"needs_router":   func(*yamltree.Node) {},
-		"router":         p.routerOnly("router"),
-		"transport":      p.routerOnly("transport"),
-		"rhai":           p.routerOnly("rhai"),
-		"failing":        p.routerOnly("failing"),
+		"skip_on":        func(v *yamltree.Node) { s.skipOn = p.readReasons(v) },
+		"router":         p.routerOnly("router", func(v *yamltree.Node) { s.Setup.Settings = p.object(v) }),
+		"transport":      p.routerOnly("transport", p.readTransport),
+		"rhai":           p.routerOnly("rhai", func(v *yamltree.Node) { s.Setup.Rhai = s.locate(p.name(v)) }),
+		"failing":        p.routerOnly("failing", p.readFailing),
 	})
 	switch {
 	case s.policy == nil:
@@ -112,19 +112,34 @@ func isPolicy(root *yamltree.Node) bool {
 	return root.Get("version") != nil && root.Get("steps") == nil && root.Get("policy") == nil
 }
 
-// routerOnly accepts a key that only the real router acts on, and leaves its value to that run.
-func (p *parser) routerOnly(key string) func(*yamltree.Node) {
+// routerOnly reads a key that only the real router acts on.
+func (p *parser) routerOnly(key string, read func(*yamltree.Node)) func(*yamltree.Node) {
 	return func(value *yamltree.Node) {
-		if !p.scenario.NeedsRouter {
+		if p.scenario.NeedsRouter {
+			read(value)
+		} else {
 			p.fail(value, "%s works only with the real router; add needs_router: true", key)
 		}
 	}
 }
 
-func (p *parser) readCallers(node *yamltree.Node) {
-	p.callers = map[string]devtoken.Claims{}
+func (p *parser) readTransport(node *yamltree.Node) {
+	if p.scenario.Setup.Transport = node.Text; !slices.Contains([]string{"tcp", "h2c", "unix"}, node.Text) {
+		p.fail(node, "expected tcp, h2c or unix")
+	}
+}
+
+func (p *parser) readFailing(node *yamltree.Node) {
+	p.scenario.Setup.Failing = map[string]string{}
 	for _, e := range p.entries(node) {
-		p.callers[e.Key.Text] = p.object(e.Value)
+		p.scenario.Setup.Failing[e.Key.Text] = p.name(e.Value)
+	}
+}
+
+func (p *parser) readCallers(node *yamltree.Node) {
+	p.scenario.Callers = map[string]devtoken.Claims{}
+	for _, e := range p.entries(node) {
+		p.scenario.Callers[e.Key.Text] = p.object(e.Value)
 	}
 }
 

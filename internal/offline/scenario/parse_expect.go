@@ -21,7 +21,7 @@ func (p *parser) readExpectation(node *yamltree.Node, repeat int) expectation {
 		"headers":     func(v *yamltree.Node) { e.headers = p.readHeaderPatterns(v) },
 		"calls":       func(v *yamltree.Node) { e.calls = p.readCalls(v) },
 		"extensions":  func(v *yamltree.Node) { e.extensions = p.readExtensions(v) },
-		"body":        p.routerOnly("body"),
+		"body":        p.routerOnly("body", func(v *yamltree.Node) { e.body = new(p.text(v)) }),
 	})
 	return e
 }

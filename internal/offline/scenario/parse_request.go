@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,10 +22,10 @@ const (
 func (p *parser) readSending(node *yamltree.Node, known keys) *sending {
 	s := &sending{request: Request{Request: model.Request{Method: http.MethodPost, Path: "/", Header: http.Header{}}}, repeat: 1}
 	var single entry
-	var batch, expect *yamltree.Node
+	var batch, expect, body, queryString *yamltree.Node
 	maps.Copy(known, p.entryKeys(&single))
 	maps.Copy(known, keys{
-		"as":           func(v *yamltree.Node) { p.readCaller(v, &s.request) },
+		"as":           func(v *yamltree.Node) { p.readCaller(v, s) },
 		"batch":        func(v *yamltree.Node) { batch = v },
 		"context":      func(v *yamltree.Node) { s.request.Context = p.object(v) },
 		"method":       func(v *yamltree.Node) { s.request.Method = p.readMethod(v) },
@@ -32,22 +33,22 @@ func (p *parser) readSending(node *yamltree.Node, known keys) *sending {
 		"repeat":       func(v *yamltree.Node) { s.repeat = p.number(v, 1, maxRepeat) },
 		"parallel":     func(v *yamltree.Node) { s.parallel = p.boolean(v) },
 		"replica":      func(v *yamltree.Node) { s.replica = p.number(v, 1, p.scenario.Replicas) },
-		"hold":         func(v *yamltree.Node) { s.hold, p.holds[v.Text] = p.name(v), v },
+		"hold":         func(v *yamltree.Node) { s.hold = p.name(v) },
 		"expect":       func(v *yamltree.Node) { expect = v },
-		"body":         p.routerOnly("body"),
-		"query_string": p.routerOnly("query_string"),
-		"identical":    p.routerOnly("identical"),
+		"body":         p.routerOnly("body", func(v *yamltree.Node) { body = v }),
+		"query_string": p.routerOnly("query_string", func(v *yamltree.Node) { queryString = v }),
+		"identical":    p.routerOnly("identical", func(v *yamltree.Node) { s.identical = p.boolean(v) }),
 	})
 	p.mapping(node, known)
 	if node.Kind != yamltree.Map {
 		return s
 	}
 
+	s.request.entries = []entry{single}
 	if batch != nil {
 		s.request.entries = p.readBatch(node, batch)
 	} else if node.Get("body") == nil && node.Get("query_string") == nil {
 		p.requireOperation(node)
-		s.request.entries = []entry{single}
 	}
 	if batch != nil && s.request.Method == http.MethodGet {
 		p.fail(batch, "a batch cannot be sent with GET")
@@ -56,8 +57,26 @@ func (p *parser) readSending(node *yamltree.Node, known keys) *sending {
 		p.checkHold(node.Get("hold"), s)
 	}
 	s.request.writeEntries(batch != nil)
+	if body != nil {
+		s.request.Body = p.readBody(body)
+	}
+	if queryString != nil {
+		s.request.Path = strings.TrimSuffix("/?"+p.text(queryString), "?")
+	}
 	s.expect = p.readExpectation(expect, s.repeat)
 	return s
+}
+
+// readBody reads text, or a list of texts and byte values.
+func (p *parser) readBody(node *yamltree.Node) (body []byte) {
+	for _, part := range oneOrMany(node) {
+		if part.Number {
+			body = append(body, byte(p.number(part, 0, math.MaxUint8)))
+		} else {
+			body = append(body, p.text(part)...)
+		}
+	}
+	return body
 }
 
 func (p *parser) entryKeys(e *entry) keys {
@@ -99,7 +118,7 @@ func (p *parser) readBatch(step, batch *yamltree.Node) []entry {
 }
 
 func (p *parser) readFetches(node *yamltree.Node) []*model.Fetch {
-	var fetches []*model.Fetch
+	fetches := []*model.Fetch{}
 	for i, item := range p.list(node) {
 		switch {
 		case item.Kind == yamltree.Scalar:
@@ -134,14 +153,15 @@ func (p *parser) checkHold(node *yamltree.Node, s *sending) {
 	}
 }
 
-func (p *parser) readCaller(node *yamltree.Node, request *Request) {
-	var known bool
-	if request.Claims, known = p.callers[p.text(node)]; known {
+func (p *parser) readCaller(node *yamltree.Node, s *sending) {
+	callers := p.scenario.Callers
+	s.caller = p.text(node)
+	if s.request.Claims = callers[s.caller]; s.request.Claims != nil {
 		return
 	}
 	remedy := "give its claims under callers"
-	if len(p.callers) > 0 {
-		remedy = policy.Suggest(node.Text, slices.Sorted(maps.Keys(p.callers)))
+	if len(callers) > 0 {
+		remedy = policy.Suggest(node.Text, slices.Sorted(maps.Keys(callers)))
 	}
 	p.fail(node, "unknown caller %q; %s", node.Text, remedy)
 }
@@ -156,11 +176,7 @@ func (p *parser) readMethod(node *yamltree.Node) string {
 
 func (p *parser) readHeaders(node *yamltree.Node, header http.Header) {
 	for _, e := range p.entries(node) {
-		lines := []*yamltree.Node{e.Value}
-		if e.Value.Kind == yamltree.List {
-			lines = e.Value.Items
-		}
-		for _, line := range lines {
+		for _, line := range oneOrMany(e.Value) {
 			header.Add(e.Key.Text, p.text(line))
 		}
 	}
@@ -168,7 +184,7 @@ func (p *parser) readHeaders(node *yamltree.Node, header http.Header) {
 
 // writeEntries writes the request's entries into its path or its body.
 func (r *Request) writeEntries(batch bool) {
-	if r.Header.Get("Content-Type") == "" {
+	if r.Header["Content-Type"] == nil {
 		r.Header.Set("Content-Type", "application/json")
 	}
 	operations := make([]model.Operation, len(r.entries))
@@ -178,9 +194,8 @@ func (r *Request) writeEntries(batch bool) {
 	switch {
 	case batch:
 		r.Body = encode(operations)
-	case len(operations) == 0:
 	case r.Method == http.MethodGet:
-		r.Path += "?" + operations[0].QueryString()
+		r.Path = strings.TrimSuffix("/?"+operations[0].QueryString(), "?")
 	default:
 		r.Body = encode(operations[0])
 	}

@@ -25,7 +25,27 @@ func (p *parser) readSteps(node *yamltree.Node) {
 	if !sends && node.Kind == yamltree.List {
 		p.fail(node, "no step sends a request, so the scenario checks nothing")
 	}
-	for subgraph, at := range p.holds {
+	// The routers usually take the same steps, so one router's problems are enough.
+	known := len(p.problems)
+	for _, name := range slices.Sorted(maps.Keys(routers)) {
+		if p.checkHolds(p.scenario.stepsOn(routers[name])); len(p.problems) > known {
+			return
+		}
+	}
+}
+
+// checkHolds requires that every hold is released, and that every release follows a hold.
+func (p *parser) checkHolds(steps []*step) {
+	holds := map[string]*yamltree.Node{}
+	for _, step := range steps {
+		if step.send != nil && step.send.hold != "" {
+			holds[step.send.hold] = step.node.Get("hold")
+		} else if step.release != "" && holds[step.release] == nil {
+			p.fail(step.node.Get("release"), "no earlier step holds %q", step.release)
+		}
+		delete(holds, step.release)
+	}
+	for subgraph, at := range holds {
 		p.fail(at, "%s is never released; add the step `release: %[1]s`", subgraph)
 	}
 }
@@ -34,7 +54,11 @@ func (p *parser) readSteps(node *yamltree.Node) {
 var stepKinds = []string{"wait", "release", "store", "grant", "schema"}
 
 func (p *parser) readStep(node *yamltree.Node, step *step) {
-	known := keys{"name": func(v *yamltree.Node) { step.label += " (" + p.text(v) + ")" }}
+	known := keys{
+		"name":    func(v *yamltree.Node) { step.label += " (" + p.text(v) + ")" },
+		"skip_on": func(v *yamltree.Node) { step.skipOn = p.readReasons(v) },
+		"stop_on": func(v *yamltree.Node) { step.stopOn = p.readReasons(v) },
+	}
 	i := slices.IndexFunc(stepKinds, func(kind string) bool { return node.Get(kind) != nil })
 	if i < 0 {
 		step.send = p.readSending(node, known)
@@ -60,13 +84,7 @@ func (p *parser) stepKeys(kind string, step *step) keys {
 			}
 		}}
 	case "release":
-		return keys{kind: func(v *yamltree.Node) {
-			step.release = p.name(v)
-			if _, held := p.holds[step.release]; !held {
-				p.fail(v, "no earlier step holds %q", step.release)
-			}
-			delete(p.holds, step.release)
-		}}
+		return keys{kind: func(v *yamltree.Node) { step.release = p.name(v) }}
 	case "store":
 		return keys{kind: func(v *yamltree.Node) {
 			if step.stopStore = v.Text == "down"; !step.stopStore {

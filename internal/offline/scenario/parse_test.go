@@ -3,39 +3,44 @@ package scenario
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 )
 
 func TestMistakesInAStep(t *testing.T) {
 	for step, want := range map[string]string{
-		`{query: a, repeats: 2}`:                      `4:14: unknown key "repeats"; did you mean "repeat"?`,
-		`{query: a, as: acm}`:                         `4:18: unknown caller "acm"; did you mean "acme"?`,
-		`{query: { a }}`:                              `4:11: expected text, not a mapping; put it in quotes if it starts with { or [`,
-		`{as: acme}`:                                  `4:3: there is nothing to send; give query or persisted`,
-		`wait`:                                        `4:3: expected a mapping, not a single value`,
-		`{query: a, repeat: 0}`:                       `4:22: expected a whole number from 1 to 1000000`,
-		`{query: a, replica: 2}`:                      `4:23: expected a whole number from 1 to 1`,
-		`{query: a, parallel: yes}`:                   `4:24: expected true or false`,
-		`{query: a, method: PUT}`:                     `4:22: expected POST or GET`,
-		`{query: a, variables: {n: 0x1F}}`:            `4:29: JSON has no such number; write it in plain digits, or put it in quotes to make it text`,
-		`{query: a, identical: true}`:                 `4:25: identical works only with the real router; add needs_router: true`,
-		`{query: a, fetches: [{b: 2}]}`:               `4:24: an entity fetch cannot come first; list the fetch that finds the entities before it`,
-		`{query: a, fetches: [b], hold: b}`:           "4:34: b is never released; add the step `release: b`",
-		"{query: a, hold: b}\n- release: b":           `4:20: nothing would be held; list b in this step's fetches`,
-		`{release: b}`:                                `4:13: no earlier step holds "b"`,
-		`{batch: []}`:                                 `4:11: the batch is empty`,
-		`{batch: [{query: a}], method: GET}`:          `4:11: a batch cannot be sent with GET`,
-		`{batch: [{query: a}], fetches: [b]}`:         `4:34: fetches belongs in an entry of the batch`,
-		`{wait: 5}`:                                   `4:10: expected retry_after, or a number and its unit: 1500ms, 30s, 5m, 1h or 1d`,
-		`{wait: 4000d}`:                               `4:10: the waits add up to more than 3650d`,
-		`{wait: 5s, query: a}`:                        `4:14: wait takes a step of its own; move "query" to another`,
-		`{schema: s.graphql, replica: 2}`:             `4:32: expected a whole number from 1 to 1`,
-		`{schema: s.graphql, query: a}`:               `4:23: schema takes a step of its own; move "query" to another`,
-		`{query: a, context: [k]}`:                    `4:23: expected a mapping, not a list`,
-		`{query: a, expect: {extensions: cost}}`:      `4:35: expected a mapping, not a single value`,
+		`{query: a, repeats: 2}`:                 `4:14: unknown key "repeats"; did you mean "repeat"?`,
+		`{query: a, as: acm}`:                    `4:18: unknown caller "acm"; did you mean "acme"?`,
+		`{query: { a }}`:                         `4:11: expected text, not a mapping; put it in quotes if it starts with { or [`,
+		`{as: acme}`:                             `4:3: there is nothing to send; give query or persisted`,
+		`wait`:                                   `4:3: expected a mapping, not a single value`,
+		`{query: a, repeat: 0}`:                  `4:22: expected a whole number from 1 to 1000000`,
+		`{query: a, replica: 2}`:                 `4:23: expected a whole number from 1 to 1`,
+		`{query: a, parallel: yes}`:              `4:24: expected true or false`,
+		`{query: a, method: PUT}`:                `4:22: expected POST or GET`,
+		`{query: a, variables: {n: 0x1F}}`:       `4:29: JSON has no such number; write it in plain digits, or put it in quotes to make it text`,
+		`{query: a, identical: true}`:            `4:25: identical works only with the real router; add needs_router: true`,
+		`{query: a, fetches: [{b: 2}]}`:          `4:24: an entity fetch cannot come first; list the fetch that finds the entities before it`,
+		`{query: a, fetches: [b], hold: b}`:      "4:34: b is never released; add the step `release: b`",
+		"{query: a, hold: b}\n- release: b":      `4:20: nothing would be held; list b in this step's fetches`,
+		`{release: b}`:                           `4:13: no earlier step holds "b"`,
+		`{batch: []}`:                            `4:11: the batch is empty`,
+		`{batch: [{query: a}], method: GET}`:     `4:11: a batch cannot be sent with GET`,
+		`{batch: [{query: a}], fetches: [b]}`:    `4:34: fetches belongs in an entry of the batch`,
+		`{wait: 5}`:                              `4:10: expected retry_after, or a number and its unit: 1500ms, 30s, 5m, 1h or 1d`,
+		`{wait: 4000d}`:                          `4:10: the waits add up to more than 3650d`,
+		`{wait: 5s, query: a}`:                   `4:14: wait takes a step of its own; move "query" to another`,
+		`{schema: s.graphql, replica: 2}`:        `4:32: expected a whole number from 1 to 1`,
+		`{schema: s.graphql, query: a}`:          `4:23: schema takes a step of its own; move "query" to another`,
+		`{query: a, context: [k]}`:               `4:23: expected a mapping, not a list`,
+		`{query: a, expect: {extensions: cost}}`: `4:35: expected a mapping, not a single value`,
+		`{query: a, skip_on: {hiv: b}}`:          `4:24: unknown key "hiv"; did you mean "hive"?`,
+		`{query: a, stop_on: {hive: ''}}`:        `4:30: the value is empty`,
+		"{query: a, fetches: [b], hold: b}\n- {release: b, skip_on: {hive: c}}": "4:34: b is never released; add the step `release: b`",
 		`{store: up}`:                                 `4:11: expected down`,
 		`{query: a, expect: {status: {200: 2}}}`:      `4:31: the counts add up to 2, but repeat is 1`,
 		`{query: a, expect: {retry_after: [9, 1]}}`:   `4:36: expected seconds, or [least, most]`,
@@ -65,6 +70,41 @@ func TestMistakesInAFile(t *testing.T) {
 	} {
 		if _, err := Parse("s", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAScenarioSaysWhereItApplies(t *testing.T) {
+	const steps = `
+policy: p
+steps:
+  - {query: a}
+  - {query: b, skip_on: {apollo: why}}
+  - {query: c, skip_on: {hive: why}}
+  - {wait: 1s}
+  - {query: d, stop_on: {hive: why}}
+  - {query: e}
+`
+	for _, c := range []struct {
+		head   string
+		router operation.Router
+		want   []int
+	}{
+		{"", operation.Apollo, []int{1, 3, 4, 5, 6}},
+		{"", operation.Hive, []int{1, 2, 4}},
+		{"skip_on: {hive: why}", operation.Apollo, []int{1, 3, 4, 5, 6}},
+		{"skip_on: {hive: why}", operation.Hive, nil},
+	} {
+		s, err := Parse("s", []byte(c.head+steps))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []int
+		for _, step := range s.stepsOn(c.router) {
+			got = append(got, step.number)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%q on %v: got the steps %v, want %v", c.head, c.router, got, c.want)
 		}
 	}
 }

@@ -55,6 +55,14 @@ func (r *reader) list(node *yamltree.Node) []*yamltree.Node {
 	return node.Items
 }
 
+// oneOrMany returns the items of a list, or else the value itself.
+func oneOrMany(node *yamltree.Node) []*yamltree.Node {
+	if node.Kind == yamltree.List {
+		return node.Items
+	}
+	return []*yamltree.Node{node}
+}
+
 func (r *reader) text(node *yamltree.Node) string {
 	if node.Kind == yamltree.Null {
 		r.fail(node, "the value is missing")

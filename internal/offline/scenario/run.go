@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -38,7 +37,7 @@ type Environment interface {
 // the first step that fails, as the counts that later steps rely on are then unknown.
 func (s *Scenario) Run(ctx context.Context, env Environment) policy.Problems {
 	r := &run{scenario: s, env: env, held: map[string][]*heldStep{}}
-	for _, step := range s.steps {
+	for _, step := range s.stepsOn(s.Router) {
 		if r.take(ctx, step); len(r.failures) > 0 {
 			break
 		}
@@ -77,7 +76,7 @@ func (r *run) take(ctx context.Context, step *step) {
 	case step.stopStore:
 		r.env.StopStore()
 	case step.grant != nil:
-		r.failOn(step, r.env.Grant(ctx, fmt.Sprint("step-", step.number), step.grant))
+		r.failOn(step, r.env.Grant(ctx, step.grantID(), step.grant))
 	case step.schema != nil:
 		r.failOn(step, r.changeSchema(step.schema))
 	case step.waitAsTold && r.retryAfter == 0:

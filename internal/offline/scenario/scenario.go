@@ -4,8 +4,11 @@ package scenario
 
 import (
 	"encoding/json"
+	"strconv"
 	"time"
 
+	"graphquota/internal/graphql/operation"
+	"graphquota/internal/offline/devtoken"
 	"graphquota/internal/policy/yamltree"
 	"graphquota/internal/router/model"
 )
@@ -21,10 +24,27 @@ type Scenario struct {
 	NeedsRouter bool
 	// Start is zero unless the file sets the clock. Only a simulation can run a file that does.
 	Start time.Time
+	// Router is the router whose steps are taken: Apollo, unless the caller sets another.
+	Router operation.Router
+	// Callers has the claims of each caller's token.
+	Callers map[string]devtoken.Claims
+	Setup   Setup
 
-	steps []*step
+	skipOn reasons
+	steps  []*step
 	// policy is a path or the policy itself.
 	policy *yamltree.Node
+}
+
+// Setup is what a scenario changes in the real Apollo Router and its subgraphs.
+type Setup struct {
+	// Settings are merged over the router's configuration.
+	Settings  map[string]json.RawMessage `json:"router,omitempty"`
+	Transport string                     `json:"transport,omitempty"`
+	// Rhai is the path of a main script.
+	Rhai string `json:"rhai,omitempty"`
+	// Failing has the error code of each subgraph that fails.
+	Failing map[string]string `json:"failing,omitempty"`
 }
 
 // step is one entry of `steps`. Exactly one of send, wait, waitAsTold, release, stopStore,
@@ -34,6 +54,8 @@ type step struct {
 	// number counts from 1, and label is that number and the step's name.
 	number int
 	label  string
+	// skipOn leaves this step out, and stopOn all the later ones too.
+	skipOn, stopOn reasons
 
 	send *sending
 	wait time.Duration
@@ -45,6 +67,8 @@ type step struct {
 	schema     *schemaChange
 }
 
+func (s *step) grantID() string { return "step-" + strconv.Itoa(s.number) }
+
 // schemaChange is a step that gives routers another supergraph.
 type schemaChange struct {
 	// file is the supergraph's path, as the scenario writes it.
@@ -55,9 +79,11 @@ type schemaChange struct {
 
 // sending is a step that sends requests.
 type sending struct {
-	request  Request
-	repeat   int
-	parallel bool
+	request   Request
+	caller    string
+	identical bool
+	repeat    int
+	parallel  bool
 	// replica counts from 1; with 0 the replicas take turns.
 	replica int
 	hold    string
@@ -74,8 +100,9 @@ type Request struct {
 // entry is one operation of a request, with what the scenario says that the graph does for it.
 type entry struct {
 	operation model.Operation
-	fetches   []*model.Fetch
-	data      json.RawMessage
+	// fetches is nil unless the scenario states them.
+	fetches []*model.Fetch
+	data    json.RawMessage
 }
 
 // expectation is the `expect` of a step. A nil or empty field checks nothing.
@@ -88,6 +115,8 @@ type expectation struct {
 	calls       map[string]int
 	// extensions is a pattern for those of the last response.
 	extensions *yamltree.Node
+	// body is a pattern for the body of the last response.
+	body *string
 }
 
 // span is a range of seconds that includes both its ends.

@@ -24,16 +24,18 @@ const (
 	Failed Verdict = "failed"
 	// Invalid scenarios, or their policies, do not load.
 	Invalid Verdict = "invalid"
-	// Skipped scenarios need the real router, whether or not they say so.
+	// Skipped scenarios do not apply to the router, or need the real one, whether or not they say so.
 	Skipped Verdict = "skipped"
 )
 
 // Result is the outcome of one file.
 type Result struct {
-	File        string          `json:"file"`
-	Description string          `json:"description,omitempty"`
-	Verdict     Verdict         `json:"verdict"`
-	Problems    policy.Problems `json:"problems,omitempty"`
+	File        string  `json:"file"`
+	Description string  `json:"description,omitempty"`
+	Verdict     Verdict `json:"verdict"`
+	// Reason is what a skipped scenario gives in skip_on.
+	Reason   string          `json:"reason,omitempty"`
+	Problems policy.Problems `json:"problems,omitempty"`
 }
 
 // Find returns the files among paths, and the scenarios in those that are folders: every .yaml or
@@ -94,11 +96,11 @@ func (r *Result) run(ctx context.Context, build model.Builder, router operation.
 	if err != nil {
 		return err
 	}
-	if s.NeedsRouter {
+	s.Router, c.Router = router, router
+	if r.Reason = s.WhySkipped(); r.Reason != "" || s.NeedsRouter {
 		r.Verdict = Skipped
 		return nil
 	}
-	c.Router = router
 	env, err := simulate(ctx, s, c, build)
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func passesUnrestrained(t *testing.T, s *Scenario) bool {
 	for _, quota := range c.Policy.Quotas {
 		quota.Mode = policy.Disabled
 	}
-	env, err := simulate(t.Context(), s, c, pipeline.Build, operation.Apollo)
+	env, err := simulate(t.Context(), s, c, pipeline.Build)
 	if err != nil {
 		t.Fatal(err)
 	}
