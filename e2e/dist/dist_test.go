@@ -55,7 +55,8 @@ func TestRelease(t *testing.T) {
 func TestInstallFromAClone(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, clone, "git", "clone", "--quiet", "--depth=1", "file://"+testbed.Root(t), ".")
-	run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/coprocessor")
+	// These are the settings of a release, so that what it has compiled serves here too.
+	run(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-trimpath", "./cmd/coprocessor")
 	testbed.Must(t, os.RemoveAll(clone))
 	testRefuses(t, bin)
 }

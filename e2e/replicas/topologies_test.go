@@ -41,7 +41,7 @@ func TestMonthsGrantsAndHistoryOnClusterAndSentinel(t *testing.T) {
 	}
 }
 
-// releasedCommands are those that the first release asked an ACL user to have.
+// releasedCommands are those that the docs ask an ACL user to have for counts.
 const releasedCommands = "+eval +evalsha +time +mget +set +setrange +del +pexpireat +zadd +zrem +zrangebylex +select +asking +cluster|slots"
 
 func TestAPolicyWithoutAccountsSendsTheStoreNothingNew(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // Root returns the top of the checkout that holds the working directory.
@@ -28,15 +28,12 @@ var findRoot = sync.OnceValues(func() (string, error) {
 // Binary returns the path of the product: $COPROCESSOR, or else a build of this checkout.
 func Binary(t T) string {
 	t.Helper()
-	if path := os.Getenv("COPROCESSOR"); path != "" {
-		return path
-	}
-	path, err := buildBinary()
+	path, err := findBinary()
 	Must(t, err)
 	return path
 }
 
-var buildBinary = sync.OnceValues(func() (string, error) {
+var findBinary = sync.OnceValues(func() (string, error) {
 	root, err := findRoot()
 	if err != nil {
 		return "", err
@@ -49,13 +46,30 @@ var buildBinary = sync.OnceValues(func() (string, error) {
 			return "", err
 		}
 	}
-	// Several packages may be tested at once, so the binary appears by a rename.
-	path := filepath.Join(CacheDir(), "builds", url.PathEscape(root), "coprocessor")
-	draft := path + strconv.Itoa(os.Getpid())
-	build := exec.Command("go", "build", "-o", draft, "./cmd/coprocessor")
-	build.Dir = root
-	if output, err := build.CombinedOutput(); err != nil {
+	if path := os.Getenv("COPROCESSOR"); path != "" {
+		return path, nil
+	}
+	return build(root)
+})
+
+// build does nothing if the last build of this checkout is up to date. Several packages may be tested
+// at once, so it holds a lock.
+func build(root string) (string, error) {
+	dir := filepath.Join(CacheDir(), "builds", url.PathEscape(root))
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "coprocessor")
+	if output, err := exec.Command("go", "build", "-C", root, "-o", path, "./cmd/coprocessor").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the sidecar: %w\n%s", err, output)
 	}
-	return path, os.Rename(draft, path)
-})
+	return path, nil
+}
