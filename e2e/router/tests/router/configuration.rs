@@ -7,7 +7,7 @@ use tokio::process::Command;
 
 use crate::process::{coprocessor, output};
 use crate::repo;
-use crate::scenario::read_yaml;
+use crate::wiring::read_yaml;
 
 /// Validates without starting a router, so no key set is fetched.
 fn validate(config: &Value) -> Result<()> {

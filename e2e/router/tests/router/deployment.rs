@@ -1,16 +1,14 @@
 //! Everything that one run of a scenario needs: subgraphs, a store, and routers with sidecars.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::policy::Policy;
-use crate::process::{Sidecar, Store, coprocessor, output};
+use crate::process::{Sidecar, Store};
 use crate::repo;
 use crate::request::CONTEXT_HEADER;
 use crate::router::Router;
@@ -25,34 +23,31 @@ pub struct Deployment {
     pub subgraphs: Subgraphs,
     /// The configuration of each router.
     configs: Vec<Value>,
-    tokens: BTreeMap<String, String>,
     folder: TempDir,
+    _keys: Option<Arc<TempDir>>,
 }
 
 impl Deployment {
     pub async fn start(scenario: &Scenario, wiring: Wiring) -> Result<Self> {
-        let folder = TempDir::new()?;
         let mut deployment = Self {
             routers: Vec::new(),
             sidecars: Vec::new(),
             configs: Vec::new(),
             store: None,
             subgraphs: Subgraphs::start(scenario.failing.clone()).await?,
-            tokens: sign_tokens(scenario, folder.path()).await?,
-            folder,
+            folder: TempDir::new()?,
+            _keys: scenario.keys.clone(),
         };
         let folder = deployment.folder.path();
-        let jwks = folder.join("jwks.json");
-
-        let mut policy = Policy::of(scenario)?;
-        policy.use_keys(&jwks);
-        if policy.needs_store() {
-            policy.use_store(&deployment.store.insert(Store::start(folder).await?).url);
+        let mut policy = scenario.policy.clone();
+        if scenario.needs_store {
+            let store = deployment.store.insert(Store::start(folder).await?);
+            policy["store"]["url"] = json!(store.url);
         }
-        let policy_file = policy.save(folder)?;
+        let policy_file = deployment.save_policy(&policy)?;
 
         let mut config = wiring.configuration(&policy_file).await?;
-        localise(&mut config, &jwks, &policy.manifests());
+        localise(&mut config, &scenario.key_set, &scenario.manifests);
         if let Some(rhai) = install_script(scenario, folder)? {
             config["rhai"] = rhai;
         }
@@ -60,7 +55,7 @@ impl Deployment {
 
         let supergraph = fs::read_to_string(repo("e2e/graph/supergraph.graphql"))?;
         let supergraph = deployment.subgraphs.publish(&supergraph)?;
-        for replica in 0..scenario.replicas.map_or(1, usize::from) {
+        for replica in 0..scenario.replicas {
             if replica == 0 || !scenario.shared_sidecar {
                 let sidecar = deployment.add_sidecar(&policy_file, &mut config, scenario.transport);
                 sidecar.await?;
@@ -111,10 +106,11 @@ impl Deployment {
         Ok(())
     }
 
-    /// Overwrites the policy's file, which the sidecars then reload.
-    pub fn replace_policy(&self, policy: &Value) -> Result<()> {
+    /// Writes the policy's file, which running sidecars then reload.
+    pub fn save_policy(&self, policy: &Value) -> Result<PathBuf> {
         let file = self.folder.path().join("policy.yaml");
-        Ok(fs::write(file, serde_yaml::to_string(policy)?)?)
+        fs::write(&file, serde_yaml::to_string(policy)?)?;
+        Ok(file)
     }
 
     /// Puts a grant through every sidecar, so that none has to learn of it from the store first.
@@ -124,36 +120,14 @@ impl Deployment {
         }
         Ok(())
     }
-
-    pub fn token(&self, caller: &str) -> Result<&str> {
-        let token = self.tokens.get(caller).map(|token| token.trim());
-        token.with_context(|| format!("{caller:?} is not one of callers"))
-    }
-}
-
-/// Leaves a key set in the folder, and signs a token for each caller.
-async fn sign_tokens(scenario: &Scenario, folder: &Path) -> Result<BTreeMap<String, String>> {
-    let sign = async |claims: Value| {
-        let mut command = coprocessor()?;
-        command.arg("token").arg("--dir").arg(folder);
-        output(command.arg("--claims").arg(claims.to_string())).await
-    };
-    if scenario.callers.is_empty() {
-        sign(json!({})).await?;
-    }
-    let mut tokens = BTreeMap::new();
-    for (name, claims) in &scenario.callers {
-        tokens.insert(name.clone(), sign(claims.clone().into()).await?);
-    }
-    Ok(tokens)
 }
 
 /// The `rhai` settings for a scenario that needs another main script than ours. The script is put
 /// beside our module, as an operator would put it.
 fn install_script(scenario: &Scenario, folder: &Path) -> Result<Option<Value>> {
-    let sets_context = scenario.steps.iter().any(|step| !step.context.is_empty());
+    let sets_context = scenario.sendings().any(|s| s.request.context.is_some());
     let main = match &scenario.rhai {
-        Some(main) => scenario.folder.join(main),
+        Some(main) => main.clone(),
         None if sets_context => repo("rhai/main.rhai"),
         None => return Ok(None),
     };

@@ -8,36 +8,23 @@ use serde_json::Value;
 
 use crate::pattern::{matches_json, matches_text};
 use crate::reply::Reply;
-use crate::scenario::{Fetch, Step};
+use crate::scenario::{Fetch, Sending};
 
 /// The router's private tag on subgraph errors, which the sidecar handles and no client may see.
 const PRIVATE_TAG: &str = "apollo.private";
 
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Deserialize)]
 pub struct Expect {
-    status: Option<Status>,
+    /// How many responses have each status.
+    statuses: BTreeMap<u16, usize>,
     code: Option<String>,
     quota: Option<String>,
-    retry_after: Option<Seconds>,
+    /// The least and the most seconds.
+    retry_after: Option<(u64, u64)>,
     headers: BTreeMap<String, Option<String>>,
     calls: Option<BTreeMap<String, usize>>,
     extensions: Option<Value>,
-    pub body: Option<String>,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(untagged)]
-enum Status {
-    Every(u16),
-    Tally(BTreeMap<u16, usize>),
-}
-
-#[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(untagged)]
-enum Seconds {
-    Exactly(u64),
-    Between(u64, u64),
+    body: Option<String>,
 }
 
 /// A response, and the fetches that its request made.
@@ -46,7 +33,7 @@ pub struct Exchange {
     pub fetches: Vec<Fetch>,
 }
 
-pub fn judge(step: &Step, exchanges: &[Exchange]) -> Result<()> {
+pub fn judge(step: &Sending, exchanges: &[Exchange]) -> Result<()> {
     let expect = &step.expect;
     expect.check_status(exchanges)?;
     expect.check_errors(exchanges)?;
@@ -60,17 +47,13 @@ pub fn judge(step: &Step, exchanges: &[Exchange]) -> Result<()> {
 impl Expect {
     fn check_status(&self, exchanges: &[Exchange]) -> Result<()> {
         let got = tally(exchanges.iter().map(|e| e.reply.status));
-        let mut want = match self.status.as_ref().unwrap_or(&Status::Every(200)) {
-            Status::Every(status) => BTreeMap::from([(*status, exchanges.len())]),
-            Status::Tally(tally) => tally.clone(),
-        };
-        want.retain(|_, count| *count > 0);
+        let want = &self.statuses;
         let too_common = |reply: &&Reply| got.get(&reply.status) > want.get(&reply.status);
         let mut replies = exchanges.iter().map(|e| &e.reply);
         if let Some(example) = replies.rfind(too_common) {
             bail!("statuses are {got:?}, want {want:?}\n{example}");
         }
-        ensure!(got == want, "statuses are {got:?}, want {want:?}");
+        ensure!(&got == want, "statuses are {got:?}, want {want:?}");
         Ok(())
     }
 
@@ -100,10 +83,8 @@ impl Expect {
                 ensure!(got == want, "{key} is {got}, want {want:?}\n{reply}");
             }
         }
-        let (least, most) = match self.retry_after {
-            None => return Ok(()),
-            Some(Seconds::Exactly(seconds)) => (seconds, seconds),
-            Some(Seconds::Between(least, most)) => (least, most),
+        let Some((least, most)) = self.retry_after else {
+            return Ok(());
         };
         let got = reply.retry_after();
         ensure!(
@@ -114,13 +95,12 @@ impl Expect {
     }
 
     fn check_calls(&self, exchanges: &[Exchange]) -> Result<()> {
-        let Some(mut want) = self.calls.clone() else {
+        let Some(want) = &self.calls else {
             return Ok(());
         };
-        want.retain(|_, count| *count > 0);
         let fetches = exchanges.iter().flat_map(|e| &e.fetches);
         let got = tally(fetches.map(|fetch| fetch.subgraph.clone()));
-        ensure!(got == want, "calls are {got:?}, want {want:?}");
+        ensure!(&got == want, "calls are {got:?}, want {want:?}");
         Ok(())
     }
 
@@ -150,14 +130,14 @@ impl Expect {
 
 /// Holds a step's `fetches` and `data`, which a run without a router takes on trust, to what the
 /// router did. A request that failed or was deduplicated may have made only some of the fetches.
-fn check_stated(step: &Step, exchange: &Exchange) -> Result<()> {
+fn check_stated(step: &Sending, exchange: &Exchange) -> Result<()> {
     let Exchange { reply, fetches } = exchange;
-    for (entry, operation) in step.operations().iter().enumerate() {
+    for (entry, operation) in step.entries.iter().enumerate() {
         if let (Some(want), false) = (&operation.data, reply.has_error()) {
             ensure!(reply.data_of(entry) == want, "data: want {want}\n{reply}");
         }
     }
-    let stated: Option<Vec<_>> = step.operations().into_iter().map(|o| o.fetches).collect();
+    let stated: Option<Vec<_>> = step.entries.iter().map(|e| e.fetches.clone()).collect();
     let Some(stated) = stated.map(|entries| entries.concat()) else {
         return Ok(());
     };

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::deployment::Deployment;
 use crate::reply::Reply;
-use crate::request;
-use crate::scenario::{Scenario, Step};
+use crate::request::Request;
+use crate::scenario::Scenario;
 use crate::wiring::Wiring;
 
 /// How many of the flood's requests are in flight at once.
@@ -40,13 +41,15 @@ callers:
   flooding: {azp: flooding}
   steady: {azp: steady}
   limited: {azp: limited, tier: limited}
+steps: [{query: '{ __typename }'}]
 ";
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flood_harms_no_other_client() -> Result<()> {
-    let scenario: Scenario = serde_yaml::from_str(SCENARIO)?;
+    let scenario = Scenario::from_text(SCENARIO).await?;
     let run = Run {
         deployment: Deployment::start(&scenario, Wiring::Full).await?,
+        scenario,
         flood_replies: watch::Sender::new(0),
         finished: AtomicBool::new(false),
     };
@@ -57,6 +60,7 @@ async fn a_flood_harms_no_other_client() -> Result<()> {
 
 struct Run {
     deployment: Deployment,
+    scenario: Scenario,
     flood_replies: watch::Sender<usize>,
     /// Tells the flood to stop.
     finished: AtomicBool,
@@ -72,17 +76,14 @@ impl Run {
                 let names = "name ".repeat(fields);
                 let query =
                     format!("{{ n{sender}_{sent}_{entry}: products(first: 100) {{ {names} }} }}");
-                serde_json::json!({"query": query})
+                json!({"query": query})
             };
-            let step = if (sender + sent).is_multiple_of(2) {
-                let batch: Vec<_> = (0..10).map(|entry| document(entry, 1_600)).collect();
-                serde_json::json!({"batch": batch})
+            let body = if (sender + sent).is_multiple_of(2) {
+                (0..10).map(|entry| document(entry, 1_600)).collect()
             } else {
                 document(0, 12_000)
             };
-            let reply = self
-                .send("flooding", &serde_json::from_value(step)?)
-                .await?;
+            let reply = self.send("flooding", &body).await?;
             let refusal = (reply.status, reply.extension("code").as_str());
             ensure!(
                 matches!(
@@ -104,12 +105,9 @@ impl Run {
             flood_replies
                 .wait_for(|&replies| replies >= 2 * round)
                 .await?;
-            let step = Step {
-                query: Some(format!("{{ n{round}: products(first: 2) {{ name }} }}")),
-                ..Step::default()
-            };
+            let body = json!({"query": format!("{{ n{round}: products(first: 2) {{ name }} }}")});
             let (steady, limited) =
-                tokio::try_join!(self.send("steady", &step), self.send("limited", &step))?;
+                tokio::try_join!(self.send("steady", &body), self.send("limited", &body))?;
 
             ensure!(
                 !steady.has_error(),
@@ -131,8 +129,8 @@ impl Run {
         Ok(())
     }
 
-    async fn send(&self, caller: &str, step: &Step) -> Result<Reply> {
-        let request = request::build(step, Some(self.deployment.token(caller)?), 0)?;
+    async fn send(&self, caller: &str, body: &Value) -> Result<Reply> {
+        let request = Request::post(body).build(Some(&self.scenario.tokens[caller]), 0)?;
         self.deployment.routers[0].send(request).await
     }
 }

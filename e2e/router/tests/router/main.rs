@@ -9,7 +9,6 @@ mod flood;
 mod overhead;
 mod pattern;
 mod player;
-mod policy;
 mod prices;
 mod process;
 mod reply;
@@ -31,6 +30,21 @@ fn repo(path: &str) -> PathBuf {
     root.expect("the crate is in e2e/router").join(path)
 }
 
+/// The wiring that the latest release printed still refuses, reserves, refunds and frees leases.
+#[test]
+fn the_released_wiring_works() {
+    for name in [
+        "concurrent-fetches",
+        "concurrent-ways-in",
+        "cost-extension-actual",
+        "mutation-refused-whole",
+        "refunds",
+    ] {
+        let file = repo(&format!("e2e/scenarios/{name}.yaml"));
+        player::check(&file, wiring::Wiring::Released);
+    }
+}
+
 mod scenarios {
     macro_rules! scenario {
         ($name:ident, $file:literal $(, $attribute:meta)?) => {
@@ -40,13 +54,13 @@ mod scenarios {
                 #[test]
                 $(#[$attribute])?
                 fn full_wiring() {
-                    check($file, Wiring::Full);
+                    check($file.as_ref(), Wiring::Full);
                 }
 
                 #[test]
                 $(#[$attribute])?
                 fn minimal_wiring() {
-                    check($file, Wiring::Minimal);
+                    check($file.as_ref(), Wiring::Minimal);
                 }
             }
         };

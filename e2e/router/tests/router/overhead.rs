@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::deployment::Deployment;
-use crate::request;
 use crate::scenario::{Scenario, Transport};
 use crate::wiring::Wiring;
 
@@ -74,10 +73,8 @@ async fn overhead() -> Result<()> {
 
 impl Subject {
     async fn start(name: &'static str, wiring: Wiring, transport: Transport) -> Result<Self> {
-        let scenario = Scenario {
-            transport,
-            ..serde_yaml::from_str(SCENARIO)?
-        };
+        let mut scenario = Scenario::from_text(SCENARIO).await?;
+        scenario.transport = transport;
         let subject = Self {
             name,
             deployment: Deployment::start(&scenario, wiring).await?,
@@ -90,10 +87,11 @@ impl Subject {
     }
 
     async fn round(&self) -> Result<Vec<Duration>> {
-        let token = self.deployment.token("acme")?;
+        let token = &self.scenario.tokens["acme"];
+        let step = self.scenario.sendings().next().context("no step")?;
         let mut times = Vec::new();
         for number in 0..REQUESTS_A_ROUND {
-            let request = request::build(&self.scenario.steps[0], Some(token), number)?;
+            let request = step.request.build(Some(token), number)?;
             let started = Instant::now();
             let reply = self.deployment.routers[0].send(request).await?;
             times.push(started.elapsed());

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -12,8 +12,7 @@ use crate::deployment::Deployment;
 use crate::expect::{Exchange, judge};
 use crate::process::{POLL_INTERVAL, Sidecar};
 use crate::reply::Reply;
-use crate::request;
-use crate::scenario::{Scenario, Step, Wait};
+use crate::scenario::{Action, Scenario, Sending, Step};
 use crate::wiring::Wiring;
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(90);
@@ -22,7 +21,7 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(90);
 const TIME_TO_JOIN: Duration = Duration::from_millis(500);
 
 /// Runs a scenario file as a test.
-pub fn check(file: &str, wiring: Wiring) {
+pub fn check(file: &Path, wiring: Wiring) {
     let runtime = Runtime::new().expect("a runtime");
     let hour = || UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 3600;
     let started = hour();
@@ -32,22 +31,21 @@ pub fn check(file: &str, wiring: Wiring) {
         outcome = runtime.block_on(run(file, wiring));
     }
     if let Err(cause) = outcome {
-        panic!("{file}: {cause:#}");
+        panic!("{}: {cause:#}", file.display());
     }
 }
 
-async fn run(file: &str, wiring: Wiring) -> Result<()> {
-    let scenario = Scenario::load(Path::new(file))?;
-    ensure!(scenario.start.is_none(), "`start` needs a simulated clock");
+async fn run(file: &Path, wiring: Wiring) -> Result<()> {
+    let scenario = Scenario::load(file).await?;
     println!("{}", scenario.description);
     let mut player = Player {
         deployment: Deployment::start(&scenario, wiring).await?,
-        folder: &scenario.folder,
+        scenario: &scenario,
         sent: 0,
         retry_after: None,
         held: Vec::new(),
     };
-    let outcome = player.play(&scenario.steps).await;
+    let outcome = player.play().await;
     // Cargo shows what a test printed only if it fails.
     let logs: String = player
         .deployment
@@ -61,8 +59,7 @@ async fn run(file: &str, wiring: Wiring) -> Result<()> {
 
 struct Player<'a> {
     deployment: Deployment,
-    /// What the steps' paths are relative to.
-    folder: &'a Path,
+    scenario: &'a Scenario,
     sent: usize,
     retry_after: Option<u64>,
     held: Vec<Held<'a>>,
@@ -70,8 +67,8 @@ struct Player<'a> {
 
 /// A step whose requests wait at a subgraph.
 struct Held<'a> {
-    label: String,
-    step: &'a Step,
+    label: &'a str,
+    step: &'a Sending,
     flights: Vec<Flight>,
 }
 
@@ -81,12 +78,9 @@ struct Flight {
 }
 
 impl<'a> Player<'a> {
-    async fn play(&mut self, steps: &'a [Step]) -> Result<()> {
-        for (index, step) in steps.iter().enumerate() {
-            self.take(step, index).await.context(step.label(index))?;
-        }
-        if let Some(held) = self.held.first() {
-            bail!("{} is never released", held.label);
+    async fn play(&mut self) -> Result<()> {
+        for step in &self.scenario.steps {
+            self.take(step).await.context(step.label.clone())?;
         }
         for sidecar in &self.deployment.sidecars {
             sidecar.check_faults().await?;
@@ -94,25 +88,30 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    async fn take(&mut self, step: &'a Step, index: usize) -> Result<()> {
-        if let Some(wait) = step.wait {
-            return self.wait(wait).await;
+    async fn take(&mut self, step: &'a Step) -> Result<()> {
+        match &step.action {
+            Action::Send(sending) => self.start(&step.label, sending).await?,
+            Action::WaitMs(time) => sleep(Duration::from_millis(*time)).await,
+            Action::WaitAsTold => {
+                let seconds = self.retry_after.context("no Retry-After yet")?;
+                sleep(Duration::from_secs(seconds)).await;
+            }
+            Action::Release(subgraph) => self.release(subgraph).await?,
+            Action::StopStore => {
+                let store = self.deployment.store.as_mut();
+                store.context("the policy has no store")?.stop().await?;
+            }
+            Action::Grant { id, body } => self.deployment.grant(id, body).await?,
+            Action::Schema { file, replica } => {
+                let replica = replica.map(|replica| replica - 1);
+                self.deployment.set_schema(file, replica).await?;
+            }
         }
-        if let Some(subgraph) = &step.release {
-            return self.release(subgraph).await;
-        }
-        if step.store.is_some() {
-            let store = self.deployment.store.as_mut();
-            return store.context("the policy has no store")?.stop().await;
-        }
-        if let Some(grant) = &step.grant {
-            let id = format!("step-{}", index + 1);
-            return self.deployment.grant(&id, grant).await;
-        }
-        if let Some(file) = &step.schema {
-            let (file, replica) = (self.folder.join(file), step.replica.map(|r| r.get() - 1));
-            return self.deployment.set_schema(&file, replica).await;
-        }
+        Ok(())
+    }
+
+    /// Sends a step's requests, and judges them unless they are held.
+    async fn start(&mut self, label: &'a str, step: &'a Sending) -> Result<()> {
         let flights = self.send(step).await?;
         if step.hold.is_none() {
             return self.finish(step, flights).await;
@@ -124,40 +123,28 @@ impl<'a> Player<'a> {
             sleep(TIME_TO_JOIN).await;
         }
         self.held.push(Held {
-            label: step.label(index),
+            label,
             step,
             flights,
         });
         Ok(())
     }
 
-    async fn wait(&self, wait: Wait) -> Result<()> {
-        let time = match wait {
-            Wait::For(time) => time,
-            Wait::RetryAfter => {
-                Duration::from_secs(self.retry_after.context("no Retry-After yet")?)
-            }
-        };
-        sleep(time).await;
-        Ok(())
-    }
-
     async fn release(&mut self, subgraph: &str) -> Result<()> {
         let is_there = |held: &mut Held| held.step.hold.as_deref() == Some(subgraph);
         let released: Vec<_> = self.held.extract_if(.., is_there).collect();
-        ensure!(!released.is_empty(), "{subgraph} holds nothing");
         self.deployment.subgraphs.release(subgraph);
         for held in released {
             let outcome = self.finish(held.step, held.flights).await;
-            outcome.context(held.label)?;
+            outcome.context(held.label.to_owned())?;
         }
         Ok(())
     }
 
-    async fn send(&mut self, step: &Step) -> Result<Vec<Flight>> {
+    async fn send(&mut self, step: &Sending) -> Result<Vec<Flight>> {
         let first = self.sent;
         let mut flights = Vec::new();
-        for _ in 0..step.repeat.map_or(1, usize::from) {
+        for _ in 0..step.repeat {
             let number = if step.identical { first } else { self.sent };
             let flight = self.launch(step, number)?;
             self.sent += 1;
@@ -169,14 +156,12 @@ impl<'a> Player<'a> {
         Ok(flights)
     }
 
-    fn launch(&self, step: &Step, number: usize) -> Result<Flight> {
+    fn launch(&self, step: &Sending, number: usize) -> Result<Flight> {
         let deployment = &self.deployment;
         let turn = self.sent % deployment.routers.len();
-        let replica = step.replica.map_or(turn, |replica| replica.get() - 1);
-        let router = deployment.routers.get(replica);
-        let router = router.context("there is no such replica")?.clone();
-        let token = step.caller.as_ref().map(|caller| deployment.token(caller));
-        let request = request::build(step, token.transpose()?, number)?;
+        let router = deployment.routers[step.replica.map_or(turn, |replica| replica - 1)].clone();
+        let token = step.caller.as_ref().map(|c| &*self.scenario.tokens[c]);
+        let request = step.request.build(token, number)?;
         if let Some(subgraph) = &step.hold {
             deployment.subgraphs.hold(number, subgraph);
         }
@@ -195,7 +180,7 @@ impl<'a> Player<'a> {
         timeout(REPLY_TIMEOUT, poll).await.context("no response")
     }
 
-    async fn finish(&mut self, step: &Step, flights: Vec<Flight>) -> Result<()> {
+    async fn finish(&mut self, step: &Sending, flights: Vec<Flight>) -> Result<()> {
         let mut exchanges = Vec::new();
         for flight in flights {
             let reply = timeout(REPLY_TIMEOUT, flight.reply).await;

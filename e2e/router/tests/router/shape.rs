@@ -16,9 +16,9 @@ use tokio::process::Command;
 use tower::{BoxError, ServiceExt, service_fn};
 
 use crate::process::output;
+use crate::repo;
 use crate::router::Router;
-use crate::scenario::{Scenario, Step};
-use crate::{repo, request};
+use crate::scenario::Scenario;
 
 /// Lets deferred operations and subscriptions be planned.
 const ANY_RESPONSE: &str =
@@ -56,7 +56,7 @@ async fn of_generated_operations() -> Result<()> {
 async fn of_scenario_operations() -> Result<()> {
     let router = planner().await?;
     let mut planned = Vec::new();
-    for request in scenario_requests()? {
+    for request in scenario_requests().await? {
         if plan(&router, &request).await?.is_some() {
             planned.push(request);
         }
@@ -103,15 +103,16 @@ async fn measure(opgen: &mut Command) -> Result<Vec<Measured>> {
 }
 
 /// The JSON bodies of the operations in our own scenarios.
-fn scenario_requests() -> Result<BTreeSet<String>> {
+async fn scenario_requests() -> Result<BTreeSet<String>> {
     let mut requests = BTreeSet::new();
     for entry in fs::read_dir(repo("e2e/scenarios"))? {
         let file = entry?.path();
         if file.extension().is_some_and(|e| e == "yaml") {
-            let steps = Scenario::load(&file)?.steps;
-            let operations = steps.iter().flat_map(Step::operations);
-            let texts = operations.filter(|operation| operation.persisted.is_none());
-            requests.extend(texts.map(|o| json!(request::parameters(&o)).to_string()));
+            let scenario = Scenario::load(&file).await?;
+            let entries = scenario.sendings().flat_map(|step| &step.entries);
+            let operations = entries.map(|entry| &entry.operation);
+            let texts = operations.filter(|o| o["extensions"]["persistedQuery"].is_null());
+            requests.extend(texts.map(ToString::to_string));
         }
     }
     Ok(requests)

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::deployment::Deployment;
 use crate::process::POLL_INTERVAL;
-use crate::request;
+use crate::request::Request;
 use crate::scenario::Scenario;
 use crate::wiring::Wiring;
 
@@ -28,17 +28,17 @@ fn policy(fetch_rule: Option<Value>) -> Value {
 }
 
 async fn deploy(policy: Value, router: Value) -> Result<Deployment> {
-    let scenario = json!({"policy": policy, "router": router, "steps": []});
-    let scenario: Scenario = serde_yaml::from_str(&scenario.to_string())?;
+    let steps = json!([{"query": TWO_FETCHES}]);
+    let text = json!({"needs_router": true, "policy": policy, "router": router, "steps": steps});
+    let scenario = Scenario::from_text(&text.to_string()).await?;
     Deployment::start(&scenario, Wiring::Full).await
 }
 
 /// Sends a query, and returns its status and the stage of each call that it caused, sorted.
 async fn send(deployment: &Deployment, query: &str) -> Result<(u16, String)> {
-    let step = serde_yaml::from_str(&json!({"query": query}).to_string())?;
     let sidecar = &deployment.sidecars[0];
     let before = sidecar.calls().await?;
-    let request = request::build(&step, None, 0)?;
+    let request = Request::post(&json!({"query": query})).build(None, 0)?;
     let reply = deployment.routers[0].send(request).await?;
     let mut stages = Vec::new();
     for (stage, calls) in sidecar.calls().await? {
@@ -71,7 +71,7 @@ async fn with_a_shadow_quota_on_fetches() -> Result<()> {
     assert_calls(&deployment, CONNECTOR, stages).await
 }
 
-/// A replica that does not know the keys sets none. Here the stages that would set them are left out.
+/// The stages that would set the keys are left out.
 #[tokio::test(flavor = "multi_thread")]
 async fn without_the_keys_nothing_is_skipped() -> Result<()> {
     let router = json!({"coprocessor": {"router": null, "execution": null}});
@@ -99,7 +99,7 @@ async fn a_reload_adds_a_quota_on_fetches() -> Result<()> {
     assert_calls(&deployment, TWO_FETCHES, "ExecutionRequest RouterRequest").await?;
 
     let rule = json!({"fetches": 1, "per": "1h", "algorithm": "sliding_window"});
-    deployment.replace_policy(&policy(Some(rule)))?;
+    deployment.save_policy(&policy(Some(rule)))?;
     let first_counted = async {
         loop {
             let (status, stages) = send(&deployment, TWO_FETCHES).await?;

@@ -1,5 +1,6 @@
 //! The router's configuration: the one that we ship, with only what a test must change.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,7 +9,6 @@ use serde_json::{Value, json};
 use crate::process::{coprocessor, output};
 use crate::repo;
 use crate::request::NUMBER_HEADER;
-use crate::scenario::read_yaml;
 
 /// Where the `coprocessor` and `rhai` settings come from.
 #[derive(Clone, Copy)]
@@ -19,6 +19,8 @@ pub enum Wiring {
     Ungated,
     /// What `coprocessor router-config` prints for the policy.
     Minimal,
+    /// What the latest release printed for any policy.
+    Released,
     /// Nowhere: the router does not know of graphquota.
     Absent,
 }
@@ -32,19 +34,27 @@ impl Wiring {
             let stages = json!({"subgraph": fetches, "connector": fetches});
             merge(&mut config, json!({"coprocessor": stages}));
         }
-        if matches!(self, Self::Minimal | Self::Absent) {
+        if matches!(self, Self::Minimal | Self::Released | Self::Absent) {
             merge(&mut config, json!({"coprocessor": null, "rhai": null}));
         }
         if matches!(self, Self::Minimal) {
             let printed = output(coprocessor()?.arg("router-config").arg(policy)).await?;
             merge(&mut config, serde_yaml::from_str(&printed)?);
         }
+        if matches!(self, Self::Released) {
+            let printed = repo("e2e/release/testdata/pinned/wiring/apollo/all.yaml");
+            merge(&mut config, read_yaml(&printed)?);
+        }
         Ok(config)
     }
 }
 
+pub fn read_yaml(file: &Path) -> Result<Value> {
+    Ok(serde_yaml::from_str(&fs::read_to_string(file)?)?)
+}
+
 /// Points a configuration at the test's files, and turns on what scenarios count on.
-pub fn localise(config: &mut Value, jwks: &Path, manifests: &[&str]) {
+pub fn localise(config: &mut Value, jwks: &Path, manifests: &[String]) {
     config["authentication"]["router"]["jwt"]["jwks"][0]["url"] =
         json!(format!("file://{}", jwks.display()));
     if let Some(rhai) = config.get_mut("rhai") {
