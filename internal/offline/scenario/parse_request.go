@@ -81,8 +81,8 @@ func (p *parser) readBody(node *yamltree.Node) (body []byte) {
 
 func (p *parser) entryKeys(e *entry) keys {
 	return keys{
-		"query":          func(v *yamltree.Node) { e.operation.Query = p.text(v) },
-		"operation_name": func(v *yamltree.Node) { e.operation.Name = p.text(v) },
+		"query":          func(v *yamltree.Node) { e.operation.Query, e.operation.Operation.Query = &v.Text, p.text(v) },
+		"operation_name": func(v *yamltree.Node) { e.operation.Name, e.operation.Operation.Name = &v.Text, p.text(v) },
 		"variables":      func(v *yamltree.Node) { e.operation.Variables = encode(p.object(v)) },
 		"persisted": func(v *yamltree.Node) {
 			e.operation.Extensions.PersistedQuery = model.PersistedQuery{Version: 1, ID: p.name(v)}
@@ -187,7 +187,7 @@ func (r *Request) writeEntries(batch bool) {
 	if r.Header["Content-Type"] == nil {
 		r.Header.Set("Content-Type", "application/json")
 	}
-	operations := make([]model.Operation, len(r.entries))
+	operations := make([]sentOperation, len(r.entries))
 	for i, e := range r.entries {
 		operations[i] = e.operation
 	}

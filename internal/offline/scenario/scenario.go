@@ -99,10 +99,17 @@ type Request struct {
 
 // entry is one operation of a request, with what the scenario says that the graph does for it.
 type entry struct {
-	operation model.Operation
+	operation sentOperation
 	// fetches is nil unless the scenario states them.
 	fetches []*model.Fetch
 	data    json.RawMessage
+}
+
+// sentOperation tells an empty text from one that is left out, as a router does.
+type sentOperation struct {
+	Query *string `json:"query,omitempty"`
+	Name  *string `json:"operationName,omitempty"`
+	model.Operation
 }
 
 // expectation is the `expect` of a step. A nil or empty field checks nothing.

@@ -27,7 +27,7 @@ const SCENARIO: &str = "
 policy:
   version: 1
   caps: {cost: 50}
-  store: {on_failure: open}
+  store: {url: 'redis://replaced.invalid', on_failure: open}
   for_environment:
     callers:
       by: [caller]

@@ -15,7 +15,7 @@ const REQUESTS_A_ROUND: usize = 50;
 const SCENARIO: &str = "
 policy:
   version: 1
-  store: {on_failure: closed}
+  store: {url: 'redis://replaced.invalid', on_failure: closed}
   for_environment:
     callers:
       by: [caller]
