@@ -2,7 +2,11 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graphquota
 export PATH := $(CACHE)/tools/bin:$(PATH)
 export CARGO_TARGET_DIR ?= $(CACHE)/router-target
 CARGO_FLAGS := --locked --manifest-path e2e/router/Cargo.toml
-ROUTER_ENV := COPROCESSOR=$(CURDIR)/bin/coprocessor $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
+# The binary is built once, outside any test's time limit. Vetting is left to lint.
+WITH_BINARY := COPROCESSOR=$(CURDIR)/bin/coprocessor
+GO_TEST := $(WITH_BINARY) go test -vet=off -timeout 30m
+E2E_TEST := $(WITH_BINARY) go test -C e2e -vet=off -timeout 30m -count=1
+ROUTER_ENV := $(WITH_BINARY) $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
 APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 
 .PHONY: build test test-router test-hive test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
@@ -10,11 +14,12 @@ APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
 
-# Some tests run the binary. Built first, its compilation stays out of their time limit.
-test: build ## The Go tests, with the race detector, against a real Valkey or Redis
+# The e2e tests only drive the binary, so the race detector would find nothing of the product in them.
+# Many tests wait more than they compute, so more packages run at once than there are cores.
+test: build ## The Go tests of both modules, against a real Valkey or Redis
 	.ci/install valkey-server
-	go test -race -timeout 30m ./...
-	go test -C e2e -race -timeout 30m -count=1 ./...
+	$(GO_TEST) -race -p 4 ./...
+	$(E2E_TEST) -p 4 ./...
 
 test-router: build ## The scenarios through the real router pipeline; SCENARIOS=dir runs another set
 	.ci/install valkey-server protoc helm
@@ -24,27 +29,27 @@ test-hive: build ## The scenarios and e2e scripts through the real Hive Router, 
 	.ci/install valkey-server curl npm
 	.ci/hive
 	cd $(APOLLO_CLIENT) && npm ci && npm run build
-	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags hive -count=1 -v -run '$(ONLY)' ./hive/...
+	$(E2E_TEST) -tags hive -v -run '$(ONLY)' ./hive/...
 
 test-console: build ## The console in headless Chromium
 	.ci/install chromium
-	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags console -count=1 ./console/...
+	$(E2E_TEST) -tags console ./console/...
 
-test-chart: ## The chart against a real API server, and the alerts
+test-chart: build ## The chart against a real API server, and the alerts
 	.ci/install valkey-server helm kubectl kube-apiserver etcd promtool
-	go test -C e2e -tags chart -count=1 ./chart/...
+	$(E2E_TEST) -tags chart ./chart/...
 
-test-dist: ## The release archives, unpacked and run
+test-dist: build ## The release archives, unpacked and run
 	.ci/install helm
-	go test -C e2e -tags dist -count=1 -timeout 30m ./dist/...
+	$(E2E_TEST) -tags dist ./dist/...
 
-chaos: ## Store faults under load
+chaos: build ## Store faults under load
 	.ci/install valkey-server
-	go test -C e2e -tags chaos -count=1 -timeout 20m -v ./chaos/...
+	$(E2E_TEST) -tags chaos -v ./chaos/...
 
-e2e: ## The e2e scripts against the stand-in router, with limits on and off
+e2e: build ## The e2e scripts against the stand-in router, with limits on and off
 	.ci/install valkey-server curl
-	go test -C e2e -tags scripts -count=1 -v ./scripttest/...
+	$(E2E_TEST) -tags scripts -v ./scripttest/...
 
 demo: build ## The stand-in router, the sidecar and Valkey, to try by hand; ROUTER=hive runs Hive Router
 	.ci/install valkey-server
@@ -66,7 +71,7 @@ bench-router: build ## What the sidecar adds to a request through the real route
 ifeq ($(ROUTER),hive)
 	.ci/install valkey-server
 	.ci/hive
-	COPROCESSOR=$(CURDIR)/bin/coprocessor go test -C e2e -tags hive -run '^$$' -bench Overhead -benchtime 20x ./hive
+	$(E2E_TEST) -tags hive -run '^$$' -bench Overhead -benchtime 20x ./hive
 else
 	.ci/install valkey-server protoc helm
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --ignored --nocapture overhead
@@ -76,11 +81,12 @@ dist: ## Release archives and the packaged chart, in dist/
 	.ci/install helm
 	.ci/dist
 
-lint: ## Go, shell, TypeScript, Rust and the chart
+# Clippy runs as the compiler of our tests. `cargo clippy` would go through all of the router's crates again.
+lint: ## Go, shell, TypeScript, the chart and Rust
 	.ci/install golangci-lint shellcheck npm helm protoc
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && golangci-lint run) || exit; done
 	git grep -lE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' ':!*.go' | xargs shellcheck --external-sources
 	cd $(APOLLO_CLIENT) && npm ci && npm run lint
 	cargo fmt --check --manifest-path e2e/router/Cargo.toml
-	cargo clippy $(CARGO_FLAGS) --tests -- --deny warnings
 	helm lint --strict charts/graphquota
+	RUSTC_WORKSPACE_WRAPPER=clippy-driver cargo test $(CARGO_FLAGS) --no-run

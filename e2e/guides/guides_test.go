@@ -20,7 +20,6 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/observe/billing"
 	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )

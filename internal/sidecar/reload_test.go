@@ -70,6 +70,9 @@ func TestAConfigMapSwapReloadsPolicySchemaAndManifest(t *testing.T) {
 }
 
 func TestCountsSurviveAndABadFileChangesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	s := testbed.StartSidecar(t, limit(5))
 	write := func(path, text string) { testbed.Must(t, os.WriteFile(path, []byte(text), 0o644)) }

@@ -105,6 +105,9 @@ func TestBadCallsChangeNoCount(t *testing.T) {
 }
 
 func TestSeriesAndLogsDoNotGrowWithTraffic(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	s := testbed.StartSidecar(t, "graph: {trust_operation_names: true}\n"+strings.Replace(limit(1), "[caller]", "[caller, operation]", 1), "--max-counts", "256")
 	series := func() int { return strings.Count(s.Get("/metrics"), "\ngraphquota_") }
 	before := series()

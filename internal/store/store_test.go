@@ -64,6 +64,9 @@ func (r *replica) awaitSource(want counter.Source) {
 }
 
 func TestReplicasCountEachOther(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	p := at(testbed.StartValkey(t).Address)
 	first, second := open(t, p, "first"), open(t, p, "second")

@@ -36,6 +36,7 @@ func (c *Cluster) Owner(key string) *Valkey {
 
 func startCluster(t T, startNode func(args ...string) *Valkey) *Cluster {
 	t.Helper()
+	skipIfShort(t)
 	const size = 3
 	c := new(Cluster)
 	for i := range size {

@@ -28,6 +28,7 @@ func StartReplica(t T, primary *Valkey) *Valkey {
 // StartSentinelGroup returns once the group is able to fail over.
 func StartSentinelGroup(t T) *SentinelGroup {
 	t.Helper()
+	skipIfShort(t)
 	g := &SentinelGroup{Primary: StartValkey(t)}
 	g.Replica = StartReplica(t, g.Primary)
 	for range 3 {

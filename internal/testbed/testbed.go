@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"testing"
 	"time"
 )
 
@@ -31,6 +32,13 @@ func Must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
+	}
+}
+
+// skipIfShort keeps servers that take seconds to find each other out of `go test -short`.
+func skipIfShort(t T) {
+	if test, ok := t.(testing.TB); ok && testing.Short() {
+		test.Skip("slow")
 	}
 }
 

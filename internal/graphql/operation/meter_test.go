@@ -41,6 +41,9 @@ func jsonList(item string, count int) string {
 }
 
 func TestTheStepsOfAnyCallAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	random, a := rand.New(rand.NewPCG(11, 0)), hostileAnalyzer(t)
 	for round := range 3 * len(hostile) {
 		shape, size := hostile[round%len(hostile)], []int{MaxTokens, 1 + random.IntN(2*MaxTokens), 2000}[round/len(hostile)]
@@ -78,6 +81,9 @@ func TestVariablesThatAreReadTooOftenAreTooLarge(t *testing.T) {
 }
 
 func TestAMetersErrorEndsTheWorkAndIsNotCached(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	text := []byte(`query($n: Int) {` + numbered(150, `u#: users(first: $n) { email posts { id } }`) + `}`)
 	variables, data := jsonscan.Value(`{"n":3}`), jsonscan.Value(`{"u1":`+jsonList(`{"email":"","posts":[{}]}`, 300)+`}`)
 	o := options(t, shop)
@@ -153,6 +159,9 @@ func TestRealOperationsAreLight(t *testing.T) {
 }
 
 func TestAFloodOfNewDocumentsLeavesThoseInUseCached(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for _, padding := range []int{0, 60_000, 900_000} {
 		a := NewAnalyzer(Options{})
 		inUse := make([]*Operation, 50)

@@ -13,6 +13,9 @@ import (
 )
 
 func TestTheBinaryServesAndStopsWhateverBecomesOfStderr(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, spoil := range map[string]func(t *testing.T, reader, writer *os.File){
 		"closed": func(t *testing.T, reader, _ *os.File) { testbed.Must(t, reader.Close()) },
 		"full":   fill,

@@ -138,6 +138,9 @@ subgraphs[orders] 50 fetches/1s 130 entities/1s
 }
 
 func TestRandomArrivalsGiveTheirDistributionsP99(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	var s script
 	const meanPerMinute, poissonP99, minutes = 10, 18, 10

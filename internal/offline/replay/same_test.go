@@ -172,6 +172,9 @@ for_environment:
 }
 
 func TestTheBinaryOnValkeyRecordsWhatReplaysTheSame(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	// The windows outlast the test, so that Valkey's clock and the recorded one cannot disagree.
 	text := `version: 1
 store: {url: "` + testbed.StartValkey(t).URL() + `", timeout: 10s}

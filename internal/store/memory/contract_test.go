@@ -12,4 +12,9 @@ func TestContract(t *testing.T) { countertest.Run(t, open) }
 
 func TestModel(t *testing.T) { countertest.Model(t, 100, open) }
 
-func TestFairSharesMeetTheirTargets(t *testing.T) { countertest.Simulate(t, open) }
+func TestFairSharesMeetTheirTargets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	countertest.Simulate(t, open)
+}

@@ -95,6 +95,9 @@ func TestSentinel(t *testing.T) {
 }
 
 func TestFairSharesMeetTheirTargets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	countertest.Simulate(t, backends(standalone(testbed.StartValkey(t).Address)))
 }

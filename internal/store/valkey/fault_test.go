@@ -162,6 +162,9 @@ func TestSentinelFailover(t *testing.T) {
 const aclCommands = "+eval +evalsha +time +mget +set +setrange +del +pexpireat +zadd +zrem +zrangebylex +select +asking +cluster|slots"
 
 func TestTLSAndARestrictedUser(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	certificates := testbed.MakeCertificates(t)
 	server := testbed.StartValkeyWithTLS(t, certificates, "admin", "secret")
