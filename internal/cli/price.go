@@ -30,7 +30,8 @@ first. The report also has the highest value of each cap, and the guessed list s
 drive the dearest operations.
 
 A file named *.json is a manifest, Apollo's or Relay's, and one named *.gz is unzipped.
-GraphQL files may spread each other's fragments.
+GraphQL files may spread each other's fragments, and are priced as the client sends them:
+after #import, Relay's @arguments, and the removal of @client fields.
 
 The exit status is 1 if an operation cannot be priced, or with --check if one is over the
 policy's caps. Overrides of caps apply as to an anonymous caller, unless --claims is given.`,
@@ -81,15 +82,8 @@ func (f *priceFlags) price(cmd *cobra.Command, paths []string) (*price.Report, e
 	if caps := c.Policy.AnyCaps(); f.check && min(caps.Cost, caps.Depth, caps.Height, caps.Aliases, caps.RootFields) == policy.NoCap {
 		cmd.PrintErrln("warning: the policy has no caps on operations, so --check has nothing to hold them to")
 	}
-	request := price.Request{Variables: variables, Caller: caller.NewResolver(c.Policy.CallerSettings()).Resolve(evidence)}
-	for _, path := range paths {
-		data, err := readOperations(path)
-		if err != nil {
-			return nil, err
-		}
-		request.Files = append(request.Files, price.File{Name: path, Data: data})
-	}
-	return price.Price(c, request)
+	who := caller.NewResolver(c.Policy.CallerSettings()).Resolve(evidence)
+	return price.Price(c, price.Request{Paths: paths, Read: readOperations, Variables: variables, Caller: who})
 }
 
 // readOperations reads a GraphQL file or a manifest, and unzips it if its name says so.

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/offline/recommend"
+	"graphquota/internal/policy"
+	"graphquota/internal/policy/config"
 )
 
 func init() { commands = append(commands, recommendCommand) }
@@ -21,7 +23,7 @@ func recommendCommand() *cobra.Command {
 		Short: "Propose a policy from recorded traffic",
 		Long: "Propose a policy from the traffic that `serve --record` wrote: limits by tier, by subgraph and for\n" +
 			"expensive operations, each a multiple of the observed p99. It starts in shadow mode.\n\n" + recordingHelp,
-		Example: "  coprocessor recommend --html report.html recordings/* > proposed.yaml\n" +
+		Example: "  coprocessor recommend --base policy.yaml --html report.html recordings/* > proposed.yaml\n" +
 			"  coprocessor recommend --by account recordings/*",
 		Args: recordingArgs,
 	}
@@ -30,10 +32,21 @@ func recommendCommand() *cobra.Command {
 	cmd.Flags().DurationVar(&options.Window, "window", recommend.DefaultWindow, "the window of the callers' rules")
 	cmd.Flags().StringVar((*string)(&options.By), "by", string(recommend.ByCaller), "keep the limits for each caller or for each account")
 	report := cmd.Flags().String("html", "", "also write a report with plots to this `file`")
+	base := cmd.Flags().String("base", "", "keep all of this policy `file` but the quotas that are proposed")
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if err := checkRecommendFlags(options, *report); err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("base") {
+			text, err := config.ReadYAML(*base)
+			if err != nil {
+				return err
+			}
+			options.Into = &recommend.Existing{Text: text}
+			if options.Into.Policy, err = policy.Parse(*base, text, policy.Options{Offline: true}); err != nil {
+				return err
+			}
 		}
 		in, finished := openRecording(cmd, paths)
 		proposal, err := recommend.From(cmd.Context(), in, options)

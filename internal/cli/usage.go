@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -122,19 +123,30 @@ func usageExportCommand() *cobra.Command {
 		Example: "  coprocessor usage export --from 2027-01-01 --to 2027-01-31 --format csv > january.csv",
 		Args:    cobra.NoArgs,
 	}
-	client, parameters := addAdminClient(cmd), addDayFlags(cmd)
+	addExport(cmd, "export/history", addDayFlags(cmd))
+	return cmd
+}
+
+// addExport makes a command print what an admin route streams, as CSV or JSON.
+func addExport(cmd *cobra.Command, path string, parameters queryFlags) {
+	client := addAdminClient(cmd)
 	parameters["format"] = cmd.Flags().String("format", "csv", "print the result as csv or json")
+	bom := cmd.Flags().Bool("bom", false, "start the CSV with a byte-order mark, which spreadsheets need for names that are not ASCII")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if as := *parameters["format"]; as != "csv" && as != "json" {
 			return misuse("--format must be csv or json")
+		} else if *bom && as != "csv" {
+			return misuse("--bom is only for --format csv")
 		}
 		client.timeout = bulkTimeout
-		return client.do(cmd.Context(), adminCall{path: "export/history", query: parameters.query()}, func(body io.Reader) error {
+		return client.do(cmd.Context(), adminCall{path: path, query: parameters.query()}, func(body io.Reader) error {
+			if *bom {
+				body = io.MultiReader(strings.NewReader("\ufeff"), body)
+			}
 			if _, err := io.Copy(cmd.OutOrStdout(), body); err != nil {
 				return fmt.Errorf("the export is incomplete: %w", err)
 			}
 			return nil
 		})
 	}
-	return cmd
 }

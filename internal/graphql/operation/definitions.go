@@ -1,6 +1,8 @@
 package operation
 
 import (
+	"slices"
+
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/parser"
 )
@@ -17,16 +19,25 @@ type Definition struct {
 	Spreads []string
 }
 
-// Definitions splits a file into its operations and fragments. A client's files may hold more than one
-// document can, and may spread each other's fragments. The error is a *SyntaxError.
-func Definitions(file []byte) (definitions []Definition, err error) {
+// Definitions splits a file into its operations and fragments, and lists as Type.field the fields of its
+// type definitions and extensions. A client's files may hold more than one document can, and may spread
+// each other's fragments. The error is a *SyntaxError.
+func Definitions(file []byte) (definitions []Definition, fields []string, err error) {
 	var spreads []string
 	var previous []byte
 	start, depth, line, counted := unset, 0, 1, 0
 	end := func(at int) error {
 		lines, _ := lineAndColumn(file[counted:], start-counted)
 		line, counted = line+lines-1, start
-		parsed, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: normalize(file[start:at])}, MaxTokens)
+		source := &ast.Source{Input: normalize(file[start:at])}
+		parsed, err := parser.ParseQueryWithTokenLimit(source, MaxTokens)
+		if err != nil && startsType(file[start:at]) {
+			var types *ast.SchemaDocument
+			if types, err = parser.ParseSchemaWithLimit(source, MaxTokens); err == nil {
+				fields, spreads, start = appendFields(fields, types), nil, unset
+				return nil
+			}
+		}
 		if err != nil {
 			syntax := syntaxError(err)
 			syntax.Line, syntax.Column = lineAndColumn(file, start+syntax.Column-1)
@@ -42,6 +53,12 @@ func Definitions(file []byte) (definitions []Definition, err error) {
 		return nil
 	}
 	for at, token := range tokens(file) {
+		// A scalar, a union or a directive has no closing brace, so it ends where an operation or a fragment begins.
+		if start != unset && depth == 0 && slices.Contains(executableKeywords, string(token)) && startsType(file[start:at]) {
+			if err := end(at); err != nil {
+				return nil, nil, err
+			}
+		}
 		if start == unset {
 			start = at
 		}
@@ -52,15 +69,39 @@ func Definitions(file []byte) (definitions []Definition, err error) {
 		switch depth += nesting(token); {
 		case depth > MaxNesting:
 			line, column := lineAndColumn(file, at)
-			return nil, &SyntaxError{line, column, errNesting.Error()}
+			return nil, nil, &SyntaxError{line, column, errNesting.Error()}
 		case depth == 0 && token[0] == '}':
 			if err := end(at + 1); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 	}
 	if start != unset {
 		err = end(len(file))
 	}
-	return definitions, err
+	return definitions, fields, err
+}
+
+var (
+	executableKeywords = []string{"query", "mutation", "subscription", "fragment"}
+	typeSystemKeywords = []string{"extend", "schema", "type", "interface", "input", "enum", "union", "scalar", "directive"}
+)
+
+// startsType reports whether the first word of a definition, after any description, is one of SDL.
+func startsType(definition []byte) bool {
+	for _, token := range tokens(definition) {
+		if token[0] != '"' {
+			return slices.Contains(typeSystemKeywords, string(token))
+		}
+	}
+	return false
+}
+
+func appendFields(fields []string, types *ast.SchemaDocument) []string {
+	for _, t := range slices.Concat(types.Definitions, types.Extensions) {
+		for _, field := range t.Fields {
+			fields = append(fields, t.Name+"."+field.Name)
+		}
+	}
+	return fields
 }

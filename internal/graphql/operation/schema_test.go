@@ -64,10 +64,8 @@ func TestSubgraphs(t *testing.T) {
 
 func TestSchemaErrorsSayWhere(t *testing.T) {
 	for sdl, want := range map[string]string{
-		"":                                      "s.graphql:1:1: the schema has no Query type",
-		"type Query {\n  a: \n}":                "s.graphql:3:1: Expected Name",
-		`{"data": {"__schema": {"types": []}}}`: "s.graphql:1:1: this is the JSON result of an introspection query",
-		"\uFEFF\r\n" + `{"__schema": {}}`:       "s.graphql:1:1: this is the JSON result of an introspection query",
+		"":                       "s.graphql:1:1: the schema has no Query type",
+		"type Query {\n  a: \n}": "s.graphql:3:1: Expected Name",
 		`type Query { a: Int @listSize(sizedFields: "b {") }`: `s.graphql:1:22: sizedFields: "b {" is not a selection of fields`,
 		`type Query { a: Int @requires(fields: "...F") }`:     `s.graphql:1:22: requires: "...F" is not a selection of fields`,
 		"query { a }":                            "s.graphql:1:1: Unexpected Name",

@@ -14,21 +14,26 @@ import (
 // rootNames are the root types of a schema that does not name its own.
 var rootNames = map[Kind]string{Query: "Query", Mutation: "Mutation", Subscription: "Subscription"}
 
-// ParseSchema reads a supergraph or plain SDL. It checks only what pricing relies on, so directives need
-// no declaration and a type may be extended without being defined.
-func ParseSchema(file string, sdl []byte) (*Schema, error) {
-	parsed, err := parser.ParseSchema(&ast.Source{Input: string(sdl)})
+var builtInScalars = []string{"Int", "Float", "String", "Boolean", "ID"}
+
+// ParseSchema reads a supergraph, plain SDL or the result of an introspection query. It checks only what
+// pricing relies on, so directives need no declaration and a type may be extended without being defined.
+func ParseSchema(file string, text []byte) (*Schema, error) {
+	if object := bytes.TrimPrefix(text, []byte(byteOrderMark)); startsWith(bytes.TrimSpace(object), "{") {
+		return parseIntrospection(file, object)
+	}
+	return parseSDL(file, string(text))
+}
+
+func parseSDL(file, sdl string) (*Schema, error) {
+	parsed, err := parser.ParseSchema(&ast.Source{Input: sdl})
 	if err != nil {
-		if start := bytes.TrimSpace(bytes.TrimPrefix(sdl, []byte(byteOrderMark))); startsWith(start, "{") && bytes.Contains(start, []byte(`"__schema"`)) {
-			return nil, fmt.Errorf("%s:1:1: this is the JSON result of an introspection query, and a schema must be in SDL; "+
-				"get the supergraph with `rover supergraph fetch`, or plain SDL with `rover graph introspect URL`", file)
-		}
 		return nil, fmt.Errorf("%s:%w", file, syntaxError(err))
 	}
 	headers := slices.Concat(parsed.Schema, parsed.SchemaExtension)
 	definitions := slices.Concat(parsed.Definitions, parsed.Extensions)
 	r := sdlReader{file: file, schema: emptySchema(), names: linkedNames(headers)}
-	for _, name := range []string{"Int", "Float", "String", "Boolean", "ID"} {
+	for _, name := range builtInScalars {
 		r.declare(name)
 	}
 	for _, definition := range definitions {

@@ -2,14 +2,16 @@ package price
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"graphquota/internal/graphql/operation"
 )
 
-// File is a GraphQL file, or a manifest if its name ends in .json or .json.gz. Its data is not compressed.
+// File is a GraphQL file or a manifest. Its data is not compressed.
 type File struct {
 	Name string
 	Data []byte
@@ -32,36 +34,68 @@ type definition struct {
 
 func (d definition) place() string { return fmt.Sprintf("%s:%d", d.file, d.Line) }
 
+// sources holds what has been read of a client's GraphQL files. Its maps of files have cleaned paths for keys.
+type sources struct {
+	read      func(path string) ([]byte, error)
+	client    operation.Client
+	fragments map[string][]definition
+	seen      map[string]bool
+	imports   map[string][]string
+	// unread says why an import of a file could not be read.
+	unread map[string]error
+}
+
 // documentsOf lists the operations of all the files.
-func documentsOf(files []File) (documents []document, err error) {
+func documentsOf(request *Request, schema *operation.Schema) (documents []document, err error) {
+	s := sources{
+		read: request.Read, client: operation.Client{Schema: schema, Extensions: map[string]bool{}},
+		fragments: map[string][]definition{}, seen: map[string]bool{}, imports: map[string][]string{}, unread: map[string]error{},
+	}
+	for _, path := range request.Paths {
+		s.seen[filepath.Clean(path)] = true
+	}
 	var operations []definition
-	known := fragments{}
-	for _, file := range files {
-		if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(file.Name), ".gz"), ".json") {
-			listed, err := manifestDocuments(file)
-			if err != nil {
-				return nil, err
-			}
-			documents = append(documents, listed...)
-			continue
-		}
-		definitions, err := operation.Definitions(file.Data)
+	for _, path := range request.Paths {
+		data, err := s.read(path)
 		if err != nil {
-			return nil, fmt.Errorf("%s:%w; give files of operations and fragments, or manifests named *.json", file.Name, err)
+			return nil, err
 		}
-		for _, d := range definitions {
-			if d.Fragment {
-				known[d.Name] = append(known[d.Name], definition{d, file.Name})
-			} else {
-				operations = append(operations, definition{d, file.Name})
-			}
+		var listed []document
+		var own []definition
+		if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".json") {
+			listed, err = manifestDocuments(File{path, data})
+		} else {
+			own, err = s.add(File{path, data})
 		}
+		if err != nil {
+			return nil, err
+		}
+		documents, operations = append(documents, listed...), append(operations, own...)
 	}
 	for _, o := range operations {
-		text, err := known.assemble(o)
+		text, err := s.assemble(o)
 		documents = append(documents, document{o.place(), o.Name, text, err})
 	}
 	return documents, nil
+}
+
+// add keeps the fragments and type extensions of a file and of its imports, and returns its own operations.
+func (s *sources) add(file File) (operations []definition, err error) {
+	definitions, fields, err := operation.Definitions(file.Data)
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w; give GraphQL files, or manifests named *.json", file.Name, err)
+	}
+	for _, field := range fields {
+		s.client.Extensions[field] = true
+	}
+	for _, d := range definitions {
+		if d.Fragment {
+			s.fragments[d.Name] = append(s.fragments[d.Name], definition{d, file.Name})
+		} else {
+			operations = append(operations, definition{d, file.Name})
+		}
+	}
+	return operations, s.follow(file)
 }
 
 func manifestDocuments(file File) (documents []document, err error) {
@@ -70,7 +104,7 @@ func manifestDocuments(file File) (documents []document, err error) {
 		return nil, err
 	}
 	for _, entry := range manifest.Entries() {
-		definitions, err := operation.Definitions(entry.Body)
+		definitions, _, err := operation.Definitions(entry.Body)
 		if err != nil {
 			return nil, fmt.Errorf("%s: the id %q: %w", file.Name, entry.ID, err)
 		}
@@ -83,35 +117,40 @@ func manifestDocuments(file File) (documents []document, err error) {
 	return documents, nil
 }
 
-// fragments holds the fragments of all the GraphQL files, by name.
-type fragments map[string][]definition
-
-// assemble adds to an operation the fragments that it spreads, directly or not.
-func (f fragments) assemble(o definition) ([]byte, error) {
+// assemble adds to an operation the fragments that it spreads, directly or not, and returns what the client sends for it.
+func (s *sources) assemble(o definition) ([]byte, error) {
 	parts, added := []definition{o}, map[string]bool{}
 	var text []byte
-	// A text that is over the limit is refused when it is priced.
+	// A text that is over the limit is refused when it is parsed.
 	for i := 0; i < len(parts) && len(text) <= operation.MaxBytes; i++ {
 		text = append(append(text, parts[i].Text...), '\n')
 		for _, name := range parts[i].Spreads {
 			if added[name] {
 				continue
 			}
-			fragment, err := f.find(name, parts[i].file)
+			fragment, err := s.find(name, parts[i].file)
 			if err != nil {
 				return nil, err
 			}
 			parts, added[name] = append(parts, fragment), true
 		}
 	}
-	return text, nil
+	return s.client.Sent(text)
 }
 
-// find prefers a fragment in the file that spreads it. Copies of one fragment must have the same words.
-func (f fragments) find(name, file string) (definition, error) {
-	found := f[name]
-	if own := slices.DeleteFunc(slices.Clone(found), func(d definition) bool { return d.file != file }); len(own) > 0 {
-		found = own
+// find prefers a fragment in the file that spreads it, and then in that file's imports. Otherwise, copies
+// of one fragment must have the same words.
+func (s *sources) find(name, file string) (definition, error) {
+	found, unread := s.fragments[name], error(nil)
+	for _, near := range s.reach(file) {
+		if own := slices.DeleteFunc(slices.Clone(found), func(d definition) bool { return filepath.Clean(d.file) != near }); len(own) > 0 {
+			found = own
+			break
+		}
+		unread = cmp.Or(unread, s.unread[near])
+	}
+	if len(found) == 0 && unread != nil {
+		return definition{}, fmt.Errorf("the fragment %q is not defined, and %w; also give the file that has it", name, unread)
 	}
 	if len(found) == 0 {
 		return definition{}, fmt.Errorf("the fragment %q is not defined; also give the file that has it", name)

@@ -15,7 +15,10 @@ import (
 
 // Request says what to price.
 type Request struct {
-	Files []File
+	// Paths names GraphQL files, and manifests, whose names end in .json or .json.gz.
+	Paths []string
+	// Read returns the text of one of those, or of a file that one imports.
+	Read func(path string) ([]byte, error)
 	// Variables gives values by name, to every operation that has a variable of that name.
 	Variables jsonscan.Value
 	// Caller chooses among the overrides of caps.
@@ -89,7 +92,7 @@ func (o *Operation) figures(caps *policy.Caps) []figure {
 
 // Price fails if a file cannot be parsed, or if there is no operation in any.
 func Price(c *config.Config, request Request) (*Report, error) {
-	documents, err := documentsOf(request.Files)
+	documents, err := documentsOf(&request, c.Schema)
 	if err != nil {
 		return nil, err
 	}

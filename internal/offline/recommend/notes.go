@@ -36,10 +36,12 @@ func (p *Proposal) notes(t *traffic) []string {
 	note(t.retryWindows > 0, "refusals outnumbered admissions in %s; there they were taken for retries, and only admitted traffic was counted",
 		record.Plural(t.retryWindows, "window"))
 	note(len(p.Subgraphs) == 0, "no fetches were recorded, so there are no limits for subgraphs; wire the router as `router-config --record` prints")
-	note(settings.Schema, "costs were measured with a schema; name it in graph.schema, or the same operations will be priced differently")
-	note(settings.JWT, "the sidecar verified tokens itself; copy callers.jwt from the running policy, or every caller will be anonymous")
-	note(settings.Chain, "the sidecar called another coprocessor; copy chain from the running policy, or every chained request will fail, in shadow mode too")
-	note(settings.Accounts, "the sidecar kept grants or history, or sent events; copy accounts from the running policy, or those will stop, and so will blocks")
+	alone := p.into == nil
+	note(alone && settings.Schema, "costs were measured with a schema; use --base, or name it in graph.schema, or the same operations will be priced differently")
+	note(alone && settings.JWT, "the sidecar verified tokens itself; use --base, or copy callers.jwt from the running policy, or every caller will be anonymous")
+	note(alone && settings.Chain, "the sidecar called another coprocessor; use --base, or copy chain from the running policy, or every chained request will fail, in shadow mode too")
+	note(alone && settings.Accounts, "the sidecar kept grants or history, or sent events; use --base, or copy accounts from the running policy, or those will stop, and so will blocks")
+	note(!alone && p.into.differsFrom(settings), "the base policy finds callers or prices operations differently from the recording, so the limits may not suit it")
 	note(len(p.Recording.Settings) > 1, "the records were made under several policies; check the settings for callers and cost")
 	anonymous := slices.ContainsFunc(p.Tiers, func(tier Tier) bool { return tier.Name == caller.AnonymousTier })
 	note(anonymous && settings.TrustedProxies == 0, "without callers.trusted_proxies all anonymous callers share one count, and were measured as one")

@@ -45,8 +45,20 @@ func (p *Proposal) policyText() (string, error) {
 	view.JobCallers = slices.Compact(slices.Sorted(slices.Values(view.JobCallers)))
 	view.JobAccounts = slices.Compact(slices.Sorted(slices.Values(view.JobAccounts)))
 	var text strings.Builder
-	err := policyTemplate.Execute(&text, view)
-	return text.String(), err
+	if err := policyTemplate.ExecuteTemplate(&text, "body", view); err != nil {
+		return "", err
+	}
+	body := text.String()
+	if p.into != nil {
+		merged, notes, err := p.into.merge(body)
+		if err != nil {
+			return "", err
+		}
+		body, p.Notes = merged, append(p.Notes, notes...)
+	}
+	text.Reset()
+	err := policyTemplate.ExecuteTemplate(&text, "header", view)
+	return text.String() + body, err
 }
 
 // unusual empties the settings that a policy has without saying so.

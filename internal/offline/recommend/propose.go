@@ -39,7 +39,6 @@ func propose(t *traffic, summary *record.Summary, multiple float64) *Proposal {
 			p.Subgraphs = append(p.Subgraphs, Subgraph{name, limits})
 		}
 	}
-	p.Notes = p.notes(t)
 	return p
 }
 

@@ -35,6 +35,8 @@ type Options struct {
 	Window time.Duration
 	// By is ByCaller if empty.
 	By By
+	// Into is nil for a proposal that stands alone.
+	Into *Existing
 }
 
 // Proposal is a set of limits, with the evidence for each.
@@ -50,6 +52,8 @@ type Proposal struct {
 	Notes []string `json:"notes"`
 	// Policy is the text of a policy file that holds the limits.
 	Policy string `json:"policy"`
+
+	into *Existing
 }
 
 // Tier holds the limits for each caller of a tier. Its name is empty for callers who have none.
@@ -115,6 +119,8 @@ func From(ctx context.Context, in record.Input, o Options) (*Proposal, error) {
 	if o.By == ByAccount && traffic.withAccount == 0 {
 		return nil, errors.New("no caller in the recording has an account; set callers.account in the policy that records, and record again")
 	}
+	p.into = o.Into
+	p.Notes = p.notes(traffic)
 	p.Policy, err = p.policyText()
 	return p, err
 }

@@ -105,6 +105,7 @@ func TestACrowdedWindowIsSampledWithoutBias(t *testing.T) {
 	}
 	traffic.finish()
 	p := propose(traffic, &record.Summary{}, 1)
+	p.Notes = p.notes(traffic)
 	enterprise, free := p.Tiers[0].Limits[0], p.Tiers[1].Limits[0]
 	if enterprise.P99 != 3 || free.P50 != 1 || free.P99 != 3 || free.Windows < crowd*0.98 || free.Windows > crowd*1.02 || !hasNote(p, "sampled") {
 		t.Errorf("got %+v and %+v, with the notes %q", enterprise, free, p.Notes)

@@ -16,9 +16,6 @@ type vocabulary struct {
 	sorted []string
 }
 
-// introspectionFields are in every graph, and in no schema file.
-var introspectionFields = []string{"Query.__schema", "Query.__type"}
-
 type vocabularies struct {
 	fields, subgraphs, operations vocabulary
 }
@@ -78,7 +75,7 @@ func (l *linter) weights(known vocabularies) {
 
 func (l *linter) lookUp(at policy.Position, known vocabulary, names ...string) {
 	for _, name := range names {
-		if known.lacks != "" && !has(known.sorted, name) && !has(introspectionFields, name) {
+		if known.lacks != "" && !has(known.sorted, name) && !has(policy.IntrospectionFields, name) {
 			l.warn(at, known.lacks+" "+yamltree.Quote(name), l.guess(name, known))
 		}
 	}

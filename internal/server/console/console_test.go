@@ -193,7 +193,7 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 	s.expect("GET /console/audit?q=ACME", "", 200, "contract", "cancelled", "goodwill", "abuse")
 	testbed.Eventually(t, "the history", func() bool {
 		_, _, csv := s.send("GET /console/history.csv?account=acme", "")
-		return strings.Contains(csv, ",acme,4,")
+		return strings.HasPrefix(csv, "\ufeffday,") && strings.Contains(csv, ",acme,4,")
 	})
 }
 

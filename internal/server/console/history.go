@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"mime"
 	"net/http"
@@ -123,6 +124,7 @@ func (x *exchange) historyCSV() {
 	x.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 	x.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	x.w.WriteHeader(http.StatusOK)
+	_, _ = io.WriteString(x.w, "\ufeff") // Without a byte-order mark, spreadsheets misread names that are not ASCII.
 	out := history.NewCSVWriter(x.w)
 	for _, row := range found.Days {
 		row.Account = account
