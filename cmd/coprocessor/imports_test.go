@@ -9,7 +9,7 @@ import (
 
 // layers lists the folders of internal. Each imports only from itself and from those before it.
 var layers = []string{
-	"cache", "overload", "graphql", "caller", "store", "policy", "accounts", "limiter", "reply", "pricing", "admission",
+	"cache", "english", "overload", "graphql", "caller", "store", "policy", "accounts", "limiter", "reply", "pricing", "admission",
 	"router", "observe", "server", "sidecar", "offline", "cli",
 }
 
@@ -18,7 +18,7 @@ var importers = map[string][]string{
 	"github.com/gin-gonic/gin":          {"server"},
 	"github.com/redis/go-redis/v9":      {"store/valkey/transport"},
 	"github.com/vektah/gqlparser/v2":    {"graphql/operation"},
-	"github.com/golang-jwt/jwt/v5":      {"caller/bearer", "offline/devtoken"},
+	"github.com/golang-jwt/jwt/v5":      {"caller/bearer", "offline/devtoken", "server/console"},
 	"graphquota/internal/router/apollo": {"router/apollo", "sidecar", "cli"},
 	"graphquota/internal/router/hive":   {"router/hive", "sidecar", "cli"},
 	"github.com/maypok86/otter/v2":      {"cache"},

@@ -47,9 +47,6 @@ func printBalances(out io.Writer, balances limiter.Balances) {
 	fmt.Fprintln(out, "RULE\tLINE\tKEY\tLEFT\tMORE IN\tCOUNTED\tIN FORCE\tUSED")
 	for _, line := range balances.Lines {
 		used, left, where := strconv.FormatInt(line.Used, 10), fmt.Sprintf("%d of %d", line.Remaining, line.Limit), "on this replica"
-		if line.Quota == "" {
-			used = "-" // The first release does not say.
-		}
 		if line.Shared {
 			where = "in the store"
 		}
@@ -78,34 +75,16 @@ func describeBalance(line *limiter.BalanceLine) (details []string) {
 		}
 		details = append(details, event+line.ResetAt.UTC().Format(time.RFC3339)+".")
 	}
-	if line.From != "" {
-		details = append(details, "The limit comes from "+line.From+". Without that value in this command, it is the default.")
-	}
+	details = append(details, admin.Notes(*line)...)
 	if len(line.Grants) > 0 {
 		details = append(details, "Grants that change the limit: "+strings.Join(line.Grants, ", ")+".")
 	}
-	if share := line.Share; share != nil && !line.Unavailable {
-		details = append(details, fmt.Sprintf("The member %q has used %d of the %d that all have used. %s", share.Member, share.Used, line.Used, describeShare(line)))
-	}
 	return details
-}
-
-func describeShare(line *limiter.BalanceLine) string {
-	switch {
-	case line.Share.Spent:
-		return "Its share is spent, but the quota has room for others."
-	case line.Remaining == 0:
-		return "The quota is spent for everyone."
-	default:
-		return fmt.Sprintf("It may take %d more.", line.Remaining)
-	}
 }
 
 // describeForce says whether a query from the caller, as it was described, would meet the rule.
 func describeForce(line *limiter.BalanceLine) string {
 	switch {
-	case line.Quota == "":
-		return "unknown" // The first release does not say.
 	case !line.InForce:
 		return "no"
 	case line.Shadow:
@@ -118,7 +97,7 @@ func describeForce(line *limiter.BalanceLine) string {
 func printReset(out io.Writer, result admin.ResetResult) {
 	if len(result.Reset) > 0 {
 		fmt.Fprintf(out, "Reset: %s\n\n", strings.Join(result.Reset, ", "))
-	} else if result.Reset != nil {
+	} else {
 		fmt.Fprint(out, "Nothing was reset.\n\n")
 	}
 	printBalances(out, result.Balances)

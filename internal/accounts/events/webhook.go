@@ -2,9 +2,6 @@ package events
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 )
 
 // Webhook is the receiver of events.
@@ -35,14 +34,19 @@ func (w *Webhook) send(ctx context.Context, now time.Time, e *event) error {
 	if err != nil {
 		return errors.New("the webhook's URL is not valid")
 	}
-	timestamp := strconv.FormatInt(now.Unix(), 10)
-	signature := hmac.New(sha256.New, w.Key)
-	signature.Write([]byte(e.id + "." + timestamp + "." + e.body))
+	signer, err := standardwebhooks.NewWebhookRaw(w.Key)
+	if err != nil {
+		return err
+	}
+	signature, err := signer.Sign(e.id, now, []byte(e.body))
+	if err != nil {
+		return err
+	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "graphquota")
-	request.Header.Set("Webhook-Id", e.id)
-	request.Header.Set("Webhook-Timestamp", timestamp)
-	request.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(signature.Sum(nil)))
+	request.Header.Set(standardwebhooks.HeaderWebhookID, e.id)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 
 	response, err := client.Do(request)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -93,21 +92,6 @@ func (g *Grant) Subject() (field, value string) {
 	default:
 		return "ip", g.IP
 	}
-}
-
-// Effect says in a few words what the grant does: "allowance: cost/1mo=9000000, times 2".
-func (g *Grant) Effect() string {
-	if g.Block {
-		return "block"
-	}
-	var parts []string
-	for _, limit := range g.Limits {
-		parts = append(parts, limit.Rule+"="+strconv.FormatInt(limit.Limit, 10))
-	}
-	if g.Times != 0 {
-		parts = append(parts, "times "+strconv.FormatFloat(g.Times, 'f', -1, 64))
-	}
-	return g.Quota + ": " + strings.Join(parts, ", ")
 }
 
 // sameAs reports whether two grants differ only in their age.

@@ -44,8 +44,7 @@ func callerLineOf(c *caller.Caller) callerLine {
 		l.Claims = make(map[string][]string, len(c.Claims))
 	}
 	for _, claim := range c.Claims {
-		// A nil list would be written as null, which the first release cannot read.
-		l.Claims[claim.Name] = append([]string{}, claim.Values...)
+		l.Claims[claim.Name] = claim.Values
 	}
 	for _, value := range c.Context {
 		l.Context = append(l.Context, contextLine{Key: value.Key, Digest: value.Digest, Items: value.Items})

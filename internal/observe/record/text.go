@@ -8,16 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"graphquota/internal/caller"
+	"graphquota/internal/english"
 )
 
-var (
-	plainText = regexp.MustCompile(`^[\w.:/@|+=-]{1,100}$`)
-	english   = message.NewPrinter(language.English)
-)
+var plainText = regexp.MustCompile(`^[\w.:/@|+=-]{1,100}$`)
 
 // Printable makes recorded text safe for a line of a report, a comment or a terminal. Whatever is
 // more than a plain word is quoted, with escapes, and cut at 100 characters.
@@ -31,9 +26,6 @@ func Printable(text string) string {
 	}
 	return quoted
 }
-
-// Thousands writes a count with separators.
-func Thousands(n int64) string { return english.Sprint(n) }
 
 // Who names the owner of a count: an account, a caller by its id, or an anonymous caller by its address.
 // At most one member is set.
@@ -70,16 +62,8 @@ func (w Who) String() string {
 	}
 }
 
-// Plural writes a count and its noun.
-func Plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return Thousands(n) + " " + noun
-}
-
 // String describes the recording in a line.
 func (s *Summary) String() string {
-	return fmt.Sprintf("%s from %s, %s to %s UTC", Plural(s.Records, "record"), Plural(int64(s.Replicas), "replica"),
+	return fmt.Sprintf("%s from %s, %s to %s UTC", english.Plural(s.Records, "record"), english.Plural(int64(s.Replicas), "replica"),
 		s.From.UTC().Format(time.DateTime), s.To.UTC().Format(time.DateTime))
 }

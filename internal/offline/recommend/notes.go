@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"graphquota/internal/caller"
+	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 )
 
@@ -34,7 +35,7 @@ func (p *Proposal) notes(t *traffic) []string {
 	})
 	note(thin, "limits marked thin rest on fewer than %d windows, too few to tell the p99 from the peak", enoughWindows)
 	note(t.retryWindows > 0, "refusals outnumbered admissions in %s; there they were taken for retries, and only admitted traffic was counted",
-		record.Plural(t.retryWindows, "window"))
+		english.Plural(t.retryWindows, "window"))
 	note(len(p.Subgraphs) == 0, "no fetches were recorded, so there are no limits for subgraphs; wire the router as `router-config --record` prints")
 	alone := p.into == nil
 	note(alone && settings.Schema, "costs were measured with a schema; use --base, or name it in graph.schema, or the same operations will be priced differently")
@@ -46,11 +47,11 @@ func (p *Proposal) notes(t *traffic) []string {
 	anonymous := slices.ContainsFunc(p.Tiers, func(tier Tier) bool { return tier.Name == caller.AnonymousTier })
 	note(anonymous && settings.TrustedProxies == 0, "without callers.trusted_proxies all anonymous callers share one count, and were measured as one")
 	note(t.by == ByAccount && t.withoutAccount > 0, "%s came without an account; each such caller was measured by itself, as the policy will count it",
-		record.Plural(t.withoutAccount, "request"))
+		english.Plural(t.withoutAccount, "request"))
 	note(t.by == ByCaller && t.withAccount > 0, "the recording has accounts; `--by account` proposes limits that an account's callers share")
 	note(slices.ContainsFunc(p.base().Limits, Limit.isGuess),
 		"the limits for callers with no tier are a guess, because no such caller and no lower tier was recorded")
-	note(t.sampled, "some windows had over %s callers, so the largest tiers were sampled in those", record.Thousands(maxOpenCallers))
+	note(t.sampled, "some windows had over %s callers, so the largest tiers were sampled in those", english.Number(maxOpenCallers))
 	note(t.moreTiers, "only the first %d tiers were measured; is callers.tier the right claim?", maxTiers)
 	note(t.moreSubgraphs, "only the first %d subgraphs were measured", maxSubgraphs)
 	return notes

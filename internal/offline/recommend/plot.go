@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 )
 
@@ -123,7 +124,7 @@ func spreadPlot(l Limit) *plot {
 // compact is short enough for an axis.
 func compact(n int64) string {
 	if n < 1_000_000 {
-		return record.Thousands(n)
+		return english.Number(n)
 	}
 	value, suffixes := float64(n)/1e6, "MGTP"
 	for ; value >= 1000 && len(suffixes) > 1; suffixes = suffixes[1:] {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/template"
 
+	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy"
 )
@@ -18,7 +19,7 @@ var policySource string
 
 var policyTemplate = template.Must(template.New("policy").Funcs(template.FuncMap{
 	"value": yamlValue, "list": yamlList, "sources": yamlSources, "rules": yamlRules, "comment": yamlComment,
-	"listSize": yamlListSize, "plural": record.Plural,
+	"listSize": yamlListSize, "plural": english.Plural,
 }).Parse(policySource))
 
 // policyView is a proposal arranged as the file has it.
@@ -109,9 +110,9 @@ func (l Limit) Evidence() string {
 	if l.isGuess() {
 		return "a guess"
 	}
-	text := fmt.Sprintf("p50 %s, p99 %s, peak %s in %s", record.Thousands(l.P50), record.Thousands(l.P99), record.Thousands(l.Peak), record.Plural(l.Windows, "window"))
+	text := fmt.Sprintf("p50 %s, p99 %s, peak %s in %s", english.Number(l.P50), english.Number(l.P99), english.Number(l.Peak), english.Plural(l.Windows, "window"))
 	if l.Over > 0 {
-		text += fmt.Sprintf(", %s over the limit", record.Thousands(l.Over))
+		text += fmt.Sprintf(", %s over the limit", english.Number(l.Over))
 	}
 	if l.Thin {
 		text += " (thin)"

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io"
 
+	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 )
 
@@ -13,7 +14,7 @@ import (
 var reportSource string
 
 var reportTemplate = template.Must(template.New("report").Funcs(template.FuncMap{
-	"thousands": record.Thousands, "timeline": timelinePlot, "spread": spreadPlot,
+	"thousands": english.Number, "timeline": timelinePlot, "spread": spreadPlot,
 }).Parse(reportSource))
 
 // section is a heading of the report, and its limits.
@@ -52,9 +53,9 @@ func (p *Proposal) sections() (sections []section) {
 	for _, expensive := range p.Expensive {
 		title := "Field " + expensive.Field
 		if expensive.Field == "" {
-			title = "Operations that cost over " + record.Thousands(expensive.CostAbove)
+			title = "Operations that cost over " + english.Number(expensive.CostAbove)
 		}
-		about := fmt.Sprintf("%s in all. Measured for each %s of the tier that sends most.", record.Plural(expensive.Operations, "operation"), p.By)
+		about := fmt.Sprintf("%s in all. Measured for each %s of the tier that sends most.", english.Plural(expensive.Operations, "operation"), p.By)
 		sections = append(sections, section{title, about, expensive.Limits})
 	}
 	for _, subgraph := range p.Subgraphs {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
@@ -74,18 +75,18 @@ func (x *replayer) notes(summary *record.Summary) []string {
 	}
 	n.add(needs.Grants, withoutGrants)
 	n.add(countsMonths(p), "Counts start empty, so what was used of a month before the recording began is missing.")
-	n.add(g.busy > 0, "The sidecar was too busy for %s. Each stays refused, whatever the policy.", record.Plural(g.busy, "call"))
-	n.add(g.blocked > 0, "Blocks refused %s. Each stays refused, whatever the policy.", record.Plural(g.blocked, "request"))
-	n.add(g.unpriced > 0, "It lacks the price of %s that a cheap check refused first. Each stays refused, though this policy might admit it.", record.Plural(g.unpriced, "request"))
+	n.add(g.busy > 0, "The sidecar was too busy for %s. Each stays refused, whatever the policy.", english.Plural(g.busy, "call"))
+	n.add(g.blocked > 0, "Blocks refused %s. Each stays refused, whatever the policy.", english.Plural(g.blocked, "request"))
+	n.add(g.unpriced > 0, "It lacks the price of %s that a cheap check refused first. Each stays refused, though this policy might admit it.", english.Plural(g.unpriced, "request"))
 	countsFetches := needs.Fetches || needs.Entities || needs.FetchLeases
 	n.add(countsFetches && !g.fetches, "It has no fetches, so the quotas on subgraphs were never asked; `router-config --record` prints the wiring that sends them.")
-	n.add(g.unendedRequests > 0, "It lacks the end of %s, so they left `concurrent` at once and its refusals are understated.", record.Plural(g.unendedRequests, "request"))
-	n.add(g.lifted > 0, "This policy lifts %s. What would have followed was never recorded (fetches, for one), while retries were.", record.Plural(g.lifted, "refusal"))
-	n.add(g.storeAway > 0, "The store was away for %s; in a replay it never is.", record.Plural(g.storeAway, "decision"))
+	n.add(g.unendedRequests > 0, "It lacks the end of %s, so they left `concurrent` at once and its refusals are understated.", english.Plural(g.unendedRequests, "request"))
+	n.add(g.lifted > 0, "This policy lifts %s. What would have followed was never recorded (fetches, for one), while retries were.", english.Plural(g.lifted, "refusal"))
+	n.add(g.storeAway > 0, "The store was away for %s; in a replay it never is.", english.Plural(g.storeAway, "decision"))
 	n.add(p.Store != nil && p.Store.Gate != nil, "The activation gate was taken to be always open.")
 	n.add(x.requests.shortest < routerTimeout, "The traffic is so dense that a request may have been forgotten after %v; slower ones lost their refunds and kept their leases.", x.requests.shortest.Round(time.Millisecond))
 	n.add(x.counts.Evictions() > 0, "There were more counts than fit in memory, so some little-used ones started afresh.")
-	n.add(x.score.pruned, "There were over %s callers, so the figures of single callers may be too low. The totals are exact.", record.Thousands(int64(x.score.callerLimit)))
+	n.add(x.score.pruned, "There were over %s callers, so the figures of single callers may be too low. The totals are exact.", english.Number(int64(x.score.callerLimit)))
 	return n
 }
 

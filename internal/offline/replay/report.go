@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/reply"
 )
@@ -96,16 +97,16 @@ type ReasonCount struct {
 func (r *Report) WriteText(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "Replayed %s.\n\n", r.Recording)
-	fmt.Fprintf(w, "Requests:\t%s\n", record.Thousands(r.Requests))
+	fmt.Fprintf(w, "Requests:\t%s\n", english.Number(r.Requests))
 	fmt.Fprintf(w, "Refused at the time:\t%s%s\n", r.Recorded, r.share(r.Recorded))
 	fmt.Fprintf(w, "Refused by this policy:\t%s%s\n", r.Replayed, r.share(r.Replayed))
 	if r.Different == 0 {
-		fmt.Fprintf(w, "Changes:\tnone in %s\n", record.Plural(r.Decisions, "decision"))
+		fmt.Fprintf(w, "Changes:\tnone in %s\n", english.Plural(r.Decisions, "decision"))
 	} else {
-		fmt.Fprintf(w, "Changes:\t%s newly refused, %s newly admitted\n", record.Thousands(r.NewlyRefused), record.Thousands(r.NewlyAdmitted))
+		fmt.Fprintf(w, "Changes:\t%s newly refused, %s newly admitted\n", english.Number(r.NewlyRefused), english.Number(r.NewlyAdmitted))
 	}
 	if r.NotJudged > 0 {
-		fmt.Fprintf(w, "Not judged again:\t%s, kept as recorded\n", record.Plural(r.NotJudged, "refusal"))
+		fmt.Fprintf(w, "Not judged again:\t%s, kept as recorded\n", english.Plural(r.NotJudged, "refusal"))
 	}
 	if len(r.Quotas) > 0 {
 		fmt.Fprint(w, "\nQUOTA\tCODE\tAT THE TIME\tTHIS POLICY\n")
@@ -117,10 +118,10 @@ func (r *Report) WriteText(out io.Writer) error {
 		fmt.Fprint(w, "\nCALLER\tTIER\tREQUESTS\tAT THE TIME\tTHIS POLICY\tBY\n")
 	}
 	for _, c := range r.Callers {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", c.Who, orDash(c.Tier), record.Thousands(c.Requests), c.Recorded, c.Replayed, c.reasons())
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", c.Who, orDash(c.Tier), english.Number(c.Requests), c.Recorded, c.Replayed, c.reasons())
 	}
 	if r.MoreCallers > 0 {
-		fmt.Fprintf(w, "and %s more; raise --top to see them\n", record.Thousands(int64(r.MoreCallers)))
+		fmt.Fprintf(w, "and %s more; raise --top to see them\n", english.Number(int64(r.MoreCallers)))
 	}
 	if len(r.Notes) > 0 {
 		fmt.Fprint(w, "\nWhat this recording cannot answer:\n")
@@ -134,11 +135,11 @@ func (r *Report) WriteText(out io.Writer) error {
 func (c Count) String() string {
 	switch {
 	case c.Shadow == 0:
-		return record.Thousands(c.Refused)
+		return english.Number(c.Refused)
 	case c.Refused == 0:
-		return record.Thousands(c.Shadow) + " in shadow"
+		return english.Number(c.Shadow) + " in shadow"
 	default:
-		return record.Thousands(c.Refused) + " + " + record.Thousands(c.Shadow) + " in shadow"
+		return english.Number(c.Refused) + " + " + english.Number(c.Shadow) + " in shadow"
 	}
 }
 
@@ -164,7 +165,7 @@ func (c *Caller) reasons() string {
 			name += " share"
 		}
 		if len(c.Reasons) > 1 {
-			name += " (" + record.Thousands(b.Requests) + ")"
+			name += " (" + english.Number(b.Requests) + ")"
 		}
 		reasons = append(reasons, name)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/english"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 )
@@ -43,11 +44,11 @@ type limitField struct{ Name, Words, Now string }
 func (p *changePage) LimitFields() (fields []limitField) {
 	add := func(rule, now string) {
 		if !slices.ContainsFunc(fields, func(f limitField) bool { return f.Name == "limit:"+rule }) {
-			fields = append(fields, limitField{"limit:" + rule, ruleWords(rule), now})
+			fields = append(fields, limitField{"limit:" + rule, grants.RuleWords(rule), now})
 		}
 	}
 	for _, row := range p.Rules {
-		add(row.RuleName, number(row.Limit))
+		add(row.RuleName, english.Number(row.Limit))
 	}
 	if fields == nil {
 		p.Quota.Walk(func(n *policy.Node) {

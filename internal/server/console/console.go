@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"graphquota/internal/english"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
@@ -170,7 +171,7 @@ func (x *exchange) readForm(limit int64) bool {
 	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, limit)
 	err := x.r.ParseForm()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		x.fail(http.StatusRequestEntityTooLarge, "This is too large", "The console reads at most "+number(limit)+" bytes of a form.")
+		x.fail(http.StatusRequestEntityTooLarge, "This is too large", "The console reads at most "+english.Number(limit)+" bytes of a form.")
 	} else if err != nil {
 		x.fail(http.StatusBadRequest, "This request cannot be read", sentence(err.Error()))
 	}

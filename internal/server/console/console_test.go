@@ -178,7 +178,7 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 		s.expect("POST /console/change/block?"+address, "step=confirm&lasts=1h&reason=r", 400)
 	}
 	s.expect(grant, "step=confirm&times=2&lasts=forever&lasts=1h&reason=r", 400, "more than once")
-	s.expect(grant, "times=2&lasts=monday&reason=r", 200, "Limits × 2")
+	s.expect(grant, "times=2&lasts=monday&reason=r", 200, "limits × 2")
 	next(429)
 	s.expect("GET /console/accounts/acme", "", 200, "Limited now", "for tier: pro", "A limit was used up in the quota allowance")
 	s.expect(grant, "step=confirm&how=limits&limit:requests/1mo=1,000&lasts=forever&reason=contract", 303)

@@ -121,7 +121,7 @@ func rowOf(q *policy.Quota, line limiter.BalanceLine, lookup *limiter.Lookup, se
 			for _, override := range chain[1:] {
 				conditions = append(conditions, conditionWords(&override.When))
 			}
-			row.RuleName, row.Words, row.When, row.Fixed = name, ruleWords(name), strings.Join(conditions, " and "), rule.Algorithm == policy.FixedWindow
+			row.RuleName, row.Words, row.When, row.Fixed = name, grants.RuleWords(name), strings.Join(conditions, " and "), rule.Algorithm == policy.FixedWindow
 		}
 	})
 	return row

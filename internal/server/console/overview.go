@@ -5,6 +5,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/english"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
@@ -95,12 +96,12 @@ func (x *exchange) overview() {
 // limitsOf lists a quota's own limits, and counts its overrides.
 func limitsOf(q *policy.Quota) (limits []string) {
 	for i := range q.Rules {
-		limits = append(limits, limitWords(q.Rules[i].Limit, grants.RuleName(&q.Rules[i])))
+		limits = append(limits, grants.RuleLimit{Rule: grants.RuleName(&q.Rules[i]), Limit: q.Rules[i].Limit}.String())
 	}
 	var nodes int64
 	q.Walk(func(*policy.Node) { nodes++ })
 	if nodes > 1 {
-		limits = append(limits, plural(nodes-1, "override"))
+		limits = append(limits, english.Plural(nodes-1, "override"))
 	}
 	return limits
 }

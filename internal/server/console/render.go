@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/english"
 	"graphquota/internal/server/admin"
 )
 
@@ -22,8 +23,8 @@ var files embed.FS
 // pages has a template for each file in templates/pages. They are parsed when the console is first used.
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
-		"number": number, "text": visible, "sentence": sentence, "moment": moment, "relative": relative, "plural": plural,
-		"percent": percent, "effect": effect, "cause": cause, "subjectOf": subjectOf, "join": strings.Join,
+		"number": english.Number, "text": visible, "sentence": sentence, "moment": moment, "relative": relative, "plural": english.Plural,
+		"percent": percent, "notes": admin.Notes, "cause": cause, "subjectOf": subjectOf, "join": strings.Join,
 	}).ParseFS(files, "templates/*.html"))
 	parsed := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "templates/pages/*.html") // The pattern is valid.

@@ -1,18 +1,15 @@
 package console
 
 import (
-	"crypto/hmac"
 	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/base64"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"graphquota/internal/server/admin"
 )
@@ -38,7 +35,7 @@ func (s session) acceptsForm(key string) bool {
 	return s.id == "" || subtle.ConstantTimeCompare([]byte(key), []byte(s.id)) == 1
 }
 
-// sessions writes and reads cookies of the form ROLE.EXPIRY.ID.SIGNATURE. The key is derived from the
+// sessions writes and reads cookies, which are JSON Web Tokens. The key is derived from the
 // role's token alone, so each replica accepts the cookies of the others, and a new token ends them all.
 type sessions struct {
 	keys map[admin.Role]func() ([]byte, error)
@@ -60,43 +57,36 @@ func newSessions(tokens admin.Tokens) *sessions {
 	return s
 }
 
-// start returns the cookie of a new session.
-func (s *sessions) start(role admin.Role, now time.Time) (string, error) {
-	return s.sign(role, now.Add(sessionLength).Unix(), rand.Text())
+type sessionClaims struct {
+	jwt.RegisteredClaims
+	Role admin.Role `json:"role"`
 }
 
-func (s *sessions) sign(role admin.Role, expiry int64, id string) (string, error) {
+// start returns the cookie of a new session.
+func (s *sessions) start(role admin.Role, now time.Time) (string, error) {
 	key, err := s.keys[role]()
 	if err != nil {
 		return "", err
 	}
-	content, mac := fmt.Sprintf("%d.%d.%s", role, expiry, id), hmac.New(sha256.New, key)
-	mac.Write([]byte(content))
-	return content + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil)), nil
+	claims := sessionClaims{jwt.RegisteredClaims{ID: rand.Text(), ExpiresAt: jwt.NewNumericDate(now.Add(sessionLength))}, role}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(key)
 }
 
 // read returns the zero session for a cookie that is forged, has expired or was signed out here.
 func (s *sessions) read(cookie string, now time.Time) session {
-	parts := strings.SplitN(cookie, ".", 4)
-	if len(parts) != 4 {
-		return session{}
-	}
-	// A number that does not parse is not spelled the same by sign, so the comparison below rejects it.
-	roleNumber, _ := strconv.ParseUint(parts[0], 10, 8)
-	expiry, _ := strconv.ParseInt(parts[1], 10, 64)
-	role, id := admin.Role(roleNumber), parts[2]
-	if s.keys[role] == nil || now.Unix() >= expiry {
-		return session{}
-	}
-	if want, err := s.sign(role, expiry, id); err != nil || !hmac.Equal([]byte(cookie), []byte(want)) {
-		return session{}
-	}
+	var claims sessionClaims
+	_, err := jwt.ParseWithClaims(cookie, &claims, func(*jwt.Token) (any, error) {
+		if key := s.keys[claims.Role]; key != nil {
+			return key()
+		}
+		return nil, jwt.ErrInvalidKey
+	}, jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired(), jwt.WithTimeFunc(func() time.Time { return now }))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slices.Contains(s.signedOut[role], id) {
+	if err != nil || slices.Contains(s.signedOut[claims.Role], claims.ID) {
 		return session{}
 	}
-	return session{role, id}
+	return session{claims.Role, claims.ID}
 }
 
 // end makes this replica refuse a copy of the session's cookie.
@@ -104,6 +94,6 @@ func (s *sessions) end(ended session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known := s.signedOut[ended.role]; ended.id != "" {
-		s.signedOut[ended.role] = append(known[max(len(known)+1-keptSignOuts, 0):], strings.Clone(ended.id))
+		s.signedOut[ended.role] = append(known[max(len(known)+1-keptSignOuts, 0):], ended.id)
 	}
 }

@@ -1,9 +1,10 @@
 package console
 
 import (
-	"strings"
 	"testing"
 	"time"
+
+	"github.com/golang-jwt/jwt/v5"
 
 	"graphquota/internal/server/admin"
 )
@@ -17,7 +18,11 @@ func TestACookieHoldsForItsRoleAndTimeOnly(t *testing.T) {
 	if s.read(cookie, now.Add(sessionLength)).role != admin.NoRole {
 		t.Error("the cookie does not expire")
 	}
-	for _, forged := range []string{"", "2" + cookie[1:], "0" + cookie[1:], strings.Replace(cookie, ".18", ".19", 1), cookie + "x"} {
+	viewerKey, _ := s.keys[admin.Viewer]()
+	operator := sessionClaims{jwt.RegisteredClaims{ID: "a", ExpiresAt: jwt.NewNumericDate(now.Add(time.Hour))}, admin.Operator}
+	promoted, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, operator).SignedString(viewerKey)
+	unsigned, _ := jwt.NewWithClaims(jwt.SigningMethodNone, operator).SignedString(jwt.UnsafeAllowNoneSignatureType)
+	for _, forged := range []string{"", promoted, unsigned, cookie + "x"} {
 		if got := s.read(forged, now); got.role != admin.NoRole {
 			t.Errorf("%q has the role %d", forged, got.role)
 		}

@@ -8,26 +8,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/english"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
-
-// number groups the digits in threes.
-func number(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for at := len(text) - 3; at > 0 && text[at-1] != '-'; at -= 3 {
-		text = text[:at] + "," + text[at:]
-	}
-	return text
-}
-
-func plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
 
 // percent is a length in a drawing, from 0% to 100%.
 func percent(part, whole int64) string {
@@ -71,51 +55,11 @@ func relative(t, now time.Time) string {
 	case distance < 2*time.Second && !t.After(now):
 		return "just now"
 	}
-	amount := plural(max(int64(distance.Round(unit)/unit), 1), noun)
+	amount := english.Plural(max(int64(distance.Round(unit)/unit), 1), noun)
 	if t.After(now) {
 		return "in " + amount
 	}
 	return amount + " ago"
-}
-
-var (
-	unitWords = map[string]string{
-		"cost": "cost points", "fields": "uses of a field", "concurrent": "requests at a time", "concurrent_fetches": "fetches at a time",
-	}
-	windowWords = map[string]string{"1s": "second", "1m": "minute", "1h": "hour", "1d": "day", "1mo": "month"}
-	timeWords   = map[string]string{"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-)
-
-// ruleWords spells out a name of grants.RuleName: "cost/1mo" is "cost points per month".
-func ruleWords(name string) string {
-	unit, window, _ := strings.Cut(name, "/")
-	if words, found := unitWords[unit]; found {
-		unit = words
-	}
-	if window == "" {
-		return unit
-	} else if words, found := windowWords[window]; found {
-		return unit + " per " + words
-	}
-	amount := strings.TrimRightFunc(window, unicode.IsLetter)
-	return unit + " per " + amount + " " + timeWords[window[len(amount):]]
-}
-
-func limitWords(limit int64, rule string) string { return number(limit) + " " + ruleWords(rule) }
-
-// effect says what a grant does.
-func effect(g *grants.Grant) string {
-	if g.Block {
-		return "Every request is refused"
-	}
-	var parts []string
-	for _, limit := range g.Limits {
-		parts = append(parts, limitWords(limit.Limit, limit.Rule))
-	}
-	if g.Times != 0 {
-		parts = append(parts, "Limits × "+strconv.FormatFloat(g.Times, 'f', -1, 64))
-	}
-	return strings.Join(parts, ", ")
 }
 
 // countedBy says who shares one count of a quota.

@@ -1,0 +1,20 @@
+// Package english writes numbers for people, in reports and pages.
+package english
+
+import (
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+var printer = message.NewPrinter(language.English)
+
+// Number writes a count with separators: 1,000.
+func Number(n int64) string { return printer.Sprint(n) }
+
+// Plural writes a count and its noun.
+func Plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}

@@ -1,0 +1,26 @@
+package admin
+
+import (
+	"fmt"
+
+	"graphquota/internal/english"
+	"graphquota/internal/limiter"
+)
+
+// Notes says, a sentence each, what the figures of a balance do not. The commands and the console both show them.
+func Notes(line limiter.BalanceLine) (notes []string) {
+	if line.From != "" {
+		notes = append(notes, "The limit comes from the "+line.From+". Without that value, it is the default.")
+	}
+	if line.Share == nil || line.Unavailable {
+		return notes
+	}
+	room := "It may take " + english.Number(line.Remaining) + " more."
+	if line.Share.Spent {
+		room = "Its share is spent, but the quota has room for others."
+	} else if line.Remaining == 0 {
+		room = "The quota is spent for everyone."
+	}
+	return append(notes, fmt.Sprintf("The member %q has used %s of the %s that all have used. %s",
+		line.Share.Member, english.Number(line.Share.Used), english.Number(line.Used), room))
+}
