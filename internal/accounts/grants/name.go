@@ -5,10 +5,12 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"graphquota/internal/caller"
 )
 
-// A name that is pasted often brings a space that nobody sees, and a grant for it would never apply. So
+// A name that is pasted often brings a character that nobody sees, and a grant for it would never apply. So
 // such a name is refused. A caller may really have one, and must not escape a block by it: the name is
 // then written in double quotes, with the escapes of a Go string.
 
@@ -24,7 +26,7 @@ func ReadName(field, written string) (string, error) {
 
 // WriteName spells a name so that ReadName gives it back.
 func WriteName(name string) string {
-	if hasStraySpace(name) || nameOf(name) != name {
+	if looksMistyped(name) || nameOf(name) != name {
 		return strconv.QuoteToASCII(name)
 	}
 	return name
@@ -32,13 +34,13 @@ func WriteName(name string) string {
 
 func checkName(field, written string, fault report) {
 	checkText(field, written, maxSubject, fault)
-	if hasStraySpace(written) {
-		fault(field, "%+.64q has a stray or invisible space; remove it. If the name really has it, write the name as here, with the quotes", written)
+	if looksMistyped(written) {
+		fault(field, "%+.64q has a stray space, an invisible character, or an accent apart from its letter; type it again. If the name really has it, write the name as here, with the quotes", written)
 	}
 }
 
-func hasStraySpace(name string) bool {
-	return strings.TrimSpace(name) != name || strings.ContainsFunc(name, func(r rune) bool {
+func looksMistyped(name string) bool {
+	return strings.TrimSpace(name) != name || !norm.NFC.IsNormalString(name) || strings.ContainsFunc(name, func(r rune) bool {
 		return r != ' ' && unicode.Is(unicode.Zs, r) || r == '\u200b' || r == '\u2060' || r == '\ufeff'
 	})
 }
@@ -46,7 +48,7 @@ func hasStraySpace(name string) bool {
 // nameOf removes the quotes from a name that needs them.
 func nameOf(written string) string {
 	if strings.HasPrefix(written, `"`) {
-		if name, err := strconv.Unquote(written); err == nil && (hasStraySpace(name) || nameOf(name) != name) {
+		if name, err := strconv.Unquote(written); err == nil && (looksMistyped(name) || nameOf(name) != name) {
 			return name
 		}
 	}

@@ -20,6 +20,7 @@ func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 		`{"block": true}`:                       "account: is missing",
 		`{"account": 7.0, "block": true}`:       "account: 7.0 may be a name that was changed",
 		`{"account": ["a"], "block": true}`:     "account: takes a single value",
+		`{"account": "u\u0308", "block": true}`: `account: "u\u0308" has a stray`,
 		`{"account": "a ", "block": true}`:      `account: "a " has a stray`,
 		`{"caller": "a\u00a0b", "block": true}`: `caller: "a\u00a0b" has a stray`,
 		`{"caller": "\ufeffa", "block": true}`:  `caller: "\ufeffa" has a stray`,
