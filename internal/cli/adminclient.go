@@ -125,7 +125,7 @@ type adminError struct {
 }
 
 func (e *adminError) Error() string {
-	message := cmp.Or(e.failure.Error, "is that the ops port of a sidecar of this release?")
+	message := cmp.Or(e.failure.Error, "is that the ops port of a sidecar?")
 	if e.code == http.StatusBadRequest {
 		return message
 	}
@@ -206,7 +206,7 @@ func (f queryFlags) query() url.Values {
 // out would mean something wider.
 func rejectEmpty(flags *pflag.FlagSet, args []string) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
-		if flag.Value.String() == "" && flag.Name != "admin-token" && !admin.MayBeEmpty(flag.Name) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" && flag.Name != "admin-token" && !admin.MayBeEmpty(flag.Name) {
 			err = misuse("--" + flag.Name + " is empty")
 		}
 	})

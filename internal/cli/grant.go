@@ -47,7 +47,10 @@ func grantAddCommand() *cobra.Command {
 	flags.StringVar(&g.Caller, "caller", "", "the caller that it is for")
 	flags.StringVar(&g.IP, "ip", "", "the address or CIDR range that it is for")
 	flags.StringVar(&g.Quota, "quota", "", "the quota whose limits change")
-	times := flags.String("times", "", "multiply the quota's limits by this `number`")
+	flags.Func("times", "multiply the quota's limits by this `number`", func(text string) (err error) {
+		g.Times, err = grants.ParseTimes(text)
+		return err
+	})
 	flags.BoolVar(&g.Block, "block", false, "refuse every request")
 	flags.StringVar(&g.Reason, "reason", "", "why, for the audit log")
 	flags.StringVar(&g.Set, "set", "", "the set that it belongs to")
@@ -67,11 +70,6 @@ func grantAddCommand() *cobra.Command {
 				return misuse("the grants of a file have their own IDs")
 			}
 			return putGrantFile(cmd, client, *file, adminCall{method: http.MethodPost, path: "import/grants"}, *output)
-		}
-		if *times != "" {
-			if g.Times, err = grants.ParseTimes(*times); err != nil {
-				return misuse("--times " + err.Error())
-			}
 		}
 		if g.Limits, err = parseLimitFlags("limit", *limits); err != nil {
 			return err
