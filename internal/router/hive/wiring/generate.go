@@ -4,6 +4,7 @@ package wiring
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,7 +59,7 @@ func stagesFor(p *policy.Policy, d demand) (stages []stage) {
 		request.includes = append(request.includes, include{field: "method"})
 	}
 	if !d.all {
-		analysis.includes[1].parts = append(keys, p.ContextKeys()...)
+		analysis.includes[1].parts = slices.Concat(keys, p.ContextKeys())
 	}
 	if d.body || needs.Document {
 		request.includes = append(request.includes, include{field: "body"})
