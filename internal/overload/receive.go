@@ -131,8 +131,8 @@ func (c *Call) fill(buffer []byte, body io.Reader) error {
 	return nil
 }
 
-// drop reads the rest of a body, and keeps only the beginning and the end of the call, which name
-// its stage and its sender.
+// drop reads the rest of a body, and keeps only the beginning and the end of the call, in one of
+// which its stage is named.
 func (c *Call) drop(w http.ResponseWriter, body io.Reader, cause error) error {
 	var kept ends
 	_, _ = kept.Write(c.Body) // It never fails.

@@ -135,7 +135,7 @@ impl Routers {
         let folder = TempDir::new()?;
         let [policy, before, socket, log] = ["policy.yaml", "router.yaml", "sidecar.sock", "log"]
             .map(|name| folder.path().join(name));
-        let url = format!("unix://{}", socket.display());
+        let url = format!("unix://{}?path=/a-secret-for-this-test", socket.display());
         fs::write(&policy, POLICY)?;
         fs::write(&before, serde_yaml::to_string(&config)?)?;
         let mut command = coprocessor()?;

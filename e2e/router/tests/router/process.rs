@@ -116,11 +116,13 @@ struct Addresses {
 }
 
 impl Sidecar {
+    /// A socket's `?path=/SECRET` becomes the stage secret.
     pub async fn start(policy: &Path, listen: &str, log: &Path) -> Result<Self> {
+        let (listen, secret) = listen.split_once("?path=/").unwrap_or((listen, "none"));
         let mut command = coprocessor()?;
         command.arg("serve").arg("--config").arg(policy);
         command.args(["--listen", listen, "--ops-listen", "127.0.0.1:0"]);
-        command.args(["--admin-token", ADMIN_TOKEN]);
+        command.args(["--admin-token", ADMIN_TOKEN, "--stage-secret", secret]);
         let mut server = Server::spawn(command.args(["--log-format", "json"]), log)?;
         let addresses = server
             .announcement(|l| serde_json::from_str(l).ok())
