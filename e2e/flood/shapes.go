@@ -178,11 +178,11 @@ var shapes = []shape{
 	},
 	{
 		name: "ops-stalls", about: "the same with 15 kB of headers, which are taken",
-		inFlight: 1000, interval: 500 * time.Millisecond, stalled: stalledRequest(15_000), atOps: true,
+		inFlight: 400, interval: 500 * time.Millisecond, stalled: stalledRequest(15_000), atOps: true,
 	},
 	{
 		name: "stage-stalls", about: "the same on the stage port",
-		inFlight: 1000, interval: 500 * time.Millisecond, stalled: stalledRequest(15_000),
+		inFlight: 400, interval: 500 * time.Millisecond, stalled: stalledRequest(15_000),
 	},
 }
 

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -80,7 +79,10 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		options.Logger, options.LogLinesDropped = log.Logger(), log.Dropped
 		// Libraries that use the standard logger must not write to stderr directly either.
 		slog.SetDefault(options.Logger)
-		options.Cores = setUpRuntime(options.Logger)
+		// Near a container's memory limit, the collector then runs instead of letting the heap double.
+		if _, err := memlimit.Set(); err != nil {
+			options.Logger.Debug("found no memory limit", "error", err)
+		}
 
 		if err := serveUntilSignal(cmd.Context(), options); err != nil {
 			// The error goes through the queue too, so that a full stderr cannot delay the exit.
@@ -90,21 +92,6 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		return nil
 	}
 	return cmd
-}
-
-// setUpRuntime returns the number of cores that the process may use.
-func setUpRuntime(logger *slog.Logger) (cores int) {
-	// Near a container's memory limit, the collector then runs instead of letting the heap double.
-	if _, err := memlimit.Set(); err != nil {
-		logger.Debug("found no memory limit", "error", err)
-	}
-	// Heavy work and the reading of large calls may each keep half of the cores busy. A runtime with no
-	// idle thread looks at the network only every 10 ms, and a light call would wait that long several times.
-	cores = runtime.GOMAXPROCS(0)
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(cores + 1)
-	}
-	return cores
 }
 
 // serveUntilSignal runs the sidecar. It reloads on SIGHUP, and drains on SIGTERM or SIGINT.

@@ -61,17 +61,18 @@ func (c Cause) String() string { return [...]string{"turn", "room", "deadline"}[
 type Guard struct {
 	room room
 	// turns is for heavy work, and lightTurns for the work between instantSteps and FreeSteps.
-	turns, lightTurns turns
-	transfers         chan struct{}
-	storeTimeout      atomic.Int64
-	busy              [NoTime + 1]atomic.Uint64
+	turns, lightTurns      turns
+	largeReads, smallReads chan struct{}
+	crowded                chan struct{}
+	storeTimeout           atomic.Int64
+	busy                   [NoTime + 1]atomic.Uint64
 }
 
 // NewGuard returns a guard that lets heavy work use half of so many cores, and at least one.
 func NewGuard(cores int) *Guard {
 	half := max(cores/2, 1)
 	return &Guard{
-		room: room{free: RoomBytes}, transfers: make(chan struct{}, half),
+		room: room{free: RoomBytes}, largeReads: make(chan struct{}, half), smallReads: make(chan struct{}, half), crowded: make(chan struct{}, 1),
 		turns: turns{free: half, queues: map[Owner]*queue{}}, lightTurns: turns{free: half, queues: map[Owner]*queue{}},
 	}
 }

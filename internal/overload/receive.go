@@ -15,6 +15,9 @@ const (
 	// TransferTimeout bounds the time to drop a call, or to write a reply.
 	TransferTimeout = 5 * time.Second
 
+	// unpacedCall is the size up to which a call is read at once. Hundreds of larger ones that arrive
+	// together are let in one by one, so that lighter calls can get between them.
+	unpacedCall = 16 << 10
 	// keptBytes is how much is kept of the beginning and of the end of a call that is not read.
 	keptBytes = 8 << 10
 	// maxDropped bounds what is read and dropped of such a call. The router reads no reply until it
@@ -77,7 +80,11 @@ func (c *Call) read(w http.ResponseWriter, r *http.Request, maxSize int) error {
 		size = maxSize
 	case size <= SmallCall:
 		c.Body = c.smallBuffer(size)
-		_, err := io.ReadFull(r.Body, c.Body)
+		body := io.Reader(r.Body)
+		if size > unpacedCall {
+			body = &pacedReader{body, c.Work.guard.smallReads, c.Work.guard.crowded}
+		}
+		_, err := io.ReadFull(body, c.Body)
 		return errors.Join(err, c.Work.MakeRoom(size))
 	case size > maxSize:
 		return c.drop(w, r.Body, ErrTooLarge)

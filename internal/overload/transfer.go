@@ -6,32 +6,44 @@ import (
 )
 
 const (
-	// TransferChunk is the most that a large call reads at a time.
-	TransferChunk = 256 << 10
-	// transferTimeout is how long one read may keep others from reading. It takes that long only if
+	// transferChunk is the most that a large call reads at a time.
+	transferChunk = 256 << 10
+	// stallTime is how long one read may keep others from reading. It takes that long only if
 	// its sender has nothing to send.
-	transferTimeout = time.Millisecond
+	stallTime = time.Millisecond
 )
 
 // Paced returns a reader for the body of a large call. Only a few such readers run at a time, a chunk
 // each. Otherwise fifty large calls would keep every core busy with copying, and the runtime would
 // be slow to notice the small calls that arrive.
-func (w *Work) Paced(body io.Reader) io.Reader { return &pacedReader{body, w.guard.transfers} }
+func (w *Work) Paced(body io.Reader) io.Reader {
+	return &pacedReader{body, w.guard.largeReads, w.guard.crowded}
+}
+
+// Crowded yields a value when a call has had to wait to be read. It is for one receiver.
+func (g *Guard) Crowded() <-chan struct{} { return g.crowded }
 
 type pacedReader struct {
 	body io.Reader
 	// slots holds a value for each read in progress.
-	slots chan struct{}
+	slots   chan struct{}
+	crowded chan<- struct{}
 }
 
 func (r *pacedReader) Read(buffer []byte) (int, error) {
+	if len(r.slots) == cap(r.slots) {
+		select {
+		case r.crowded <- struct{}{}:
+		default:
+		}
+	}
 	r.slots <- struct{}{}
 	release := func() { <-r.slots }
-	stalled := time.AfterFunc(transferTimeout, release)
+	stalled := time.AfterFunc(stallTime, release)
 	defer func() {
 		if stalled.Stop() {
 			release()
 		}
 	}()
-	return r.body.Read(buffer[:min(len(buffer), TransferChunk)])
+	return r.body.Read(buffer[:min(len(buffer), transferChunk)])
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -36,8 +37,6 @@ type Options struct {
 	DrainDelay      time.Duration
 	ShutdownTimeout time.Duration
 	MaxCounts       int
-	// Cores is how many cores the process may use.
-	Cores int
 	// Record is the file to record traffic in, or empty.
 	Record    string
 	Recording record.Options
@@ -74,7 +73,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		instanceID: instanceID(options.Server.Listen),
 		counts:     memory.New(options.MaxCounts),
 		monitor:    newMonitor(metrics.New(options.Version, labels), options.Logger),
-		guard:      overload.NewGuard(options.Cores),
+		guard:      overload.NewGuard(runtime.GOMAXPROCS(0)),
 	}
 	s.chaining = newChaining(s.monitor)
 	s.shared = store.New(store.Options{Instance: rand.Text(), Capacity: options.MaxCounts, Logger: options.Logger, Observe: s.monitor.metrics.StoreCalled})
@@ -94,6 +93,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	stages, ops := listeners.Addresses()
 	options.Logger.Info("listening", "listen", stages, "ops_listen", ops, "version", options.Version)
 
+	go addThreadWhileCrowded(ctx, s.guard.Crowded())
 	go s.watchStates(ctx)
 	err = s.follow(ctx, listeners.Failed())
 	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
