@@ -9,7 +9,7 @@ E2E_TEST := $(WITH_BINARY) go test -C e2e -vet=off -timeout 30m -count=1
 ROUTER_ENV := $(WITH_BINARY) $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
 APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 
-.PHONY: build test test-router test-hive test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
+.PHONY: build test test-router test-hive test-work test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
 
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
@@ -30,6 +30,13 @@ test-hive: build ## The scenarios and e2e scripts through the real Hive Router, 
 	.ci/hive
 	cd $(APOLLO_CLIENT) && npm ci && npm run build
 	$(E2E_TEST) -tags hive -v -run '$(ONLY)' ./hive/...
+
+test-work: export OPERATIONS ?= 5000
+test-work: build ## That no generated operation does more than it was charged for, through both routers; SEED=N tries others
+	.ci/install protoc
+	.ci/hive
+	$(E2E_TEST) -tags hive -v -timeout 2h -run PriceBoundsTheWork ./hive
+	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --nocapture work::is_bounded
 
 test-console: build ## The console in headless Chromium
 	.ci/install chromium

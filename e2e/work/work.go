@@ -38,7 +38,6 @@ caps: {cost: 3000}
 responses: {cost: header}
 cost:
   refund: true
-  requires: true
   list_size: %d
   lists: {Query.top: {size: 2}, Query.byIDs: {arguments: [ids]}, Mutation.moderate: {arguments: [ids]}}
 for_instance:

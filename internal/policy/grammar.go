@@ -14,7 +14,7 @@ var (
 		ID:   []Source{{Context: "client_id"}, {Claim: "azp"}, {Claim: "client_id"}, {Claim: "sub"}},
 		Tier: []Source{{Context: "plan_tier"}, {Claim: "tier"}},
 	}
-	defaultCost = Cost{ListSize: 10, ListArguments: []string{"first", "last", "limit"}}
+	defaultCost = Cost{ListSize: 10, ListArguments: []string{"first", "last", "limit"}, Requires: true}
 )
 
 var (

@@ -115,7 +115,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		},
 		Graph:   Graph{Schema: "dir/s.graphql", Manifests: []string{"/etc/m.json"}, PersistedQueries: "/etc/m.json", Safelist: true, TrustOperationNames: true, ReserveFromPlan: true},
 		Caps:    Caps{Depth: 1, Height: 2, Aliases: 0, RootFields: 4, Batch: 5, Cost: 6},
-		Cost:    Cost{ListSize: 7, ListArguments: []string{"take"}, Weights: map[string]int64{"User.posts": 8}, Refund: true},
+		Cost:    Cost{ListSize: 7, ListArguments: []string{"take"}, Weights: map[string]int64{"User.posts": 8}, Requires: true, Refund: true},
 		Headers: HeadersXRateLimit,
 		Store: &Store{OnFailure: FailLocal, Store: settings.Store{
 			Topology: settings.Sentinel, Addresses: []string{"one:26379", "two:26380"}, Database: 3, MasterName: "main",

@@ -34,7 +34,7 @@ func (s Settings) Gaps(wanted Settings) (gaps []string) {
 	if wanted.ExactAddresses && !s.ExactAddresses && s.TrustedProxies > 0 {
 		gaps = append(gaps, "It has only the /64 of each IPv6 client, so conditions on smaller ranges may be wrong.")
 	}
-	if s.Requires != wanted.Requires || !reflect.DeepEqual(s.Lists, wanted.Lists) {
+	if s.Schema == wanted.Schema && s.Requires != wanted.Requires || !reflect.DeepEqual(s.Lists, wanted.Lists) {
 		gaps = append(gaps, "Operations were priced with other cost.lists or cost.requires; the recorded costs were used.")
 	}
 	return gaps

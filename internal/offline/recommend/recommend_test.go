@@ -234,7 +234,7 @@ func TestTheRecordedSettingsAreCarriedOver(t *testing.T) {
 	recorded := policy.Default()
 	recorded.Callers.ID = []policy.Source{{Context: "tenant::id"}, {Claim: "https://example.com/app"}}
 	recorded.Callers.Tier = []policy.Source{{Claim: "/plan/name"}}
-	recorded.Cost = policy.Cost{ListSize: 25, ListArguments: []string{"take"}, Weights: map[string]int64{"Query.search": 50}}
+	recorded.Cost = policy.Cost{ListSize: 25, ListArguments: []string{"take"}, Weights: map[string]int64{"Query.search": 50}, Requires: true}
 	recorded.Graph.Schema = "supergraph.graphql"
 	var s script
 	s.send(0, 1, from("app", "pro"))

@@ -41,8 +41,8 @@ func (l *linter) settings() {
 		l.warn(p.Places["graph.schema_from_router"], "until the router's schema has arrived, and in offline commands, fields below the root are not recognised",
 			"set graph.schema as well")
 	}
-	if p.Cost.Requires && !l.hasSchema() {
-		l.warn(p.Places["cost.requires"], "requires has no effect without a supergraph", "set graph.schema or graph.schema_from_router")
+	if at, written := p.Places["cost.requires"]; written && p.Cost.Requires && !l.hasSchema() {
+		l.warn(at, "requires has no effect without a supergraph", "set graph.schema or graph.schema_from_router")
 	}
 	if p.Cost.Refund && !needs.Refund {
 		l.warn(p.Places["cost.refund"], "refund has no effect, since no rule counts cost", "add such a rule, or remove it")

@@ -57,7 +57,7 @@ const DEPARTURES: &[(&str, &str, u64, i64)] = &[
     ("query($s: Boolean!) { book { title } report @skip(if: $s) }", r#"{"s":true}"#, 2, 502),
     // We price the client's operation, and the router its plan.
     ("{ report report }", "{}", 1000, 500),
-    ("{ carts { tax } }", "{}", 50, 210),
+    ("{ carts { tax } }", "{}", 200, 210),
 ];
 
 /// A line that e2e/opgen prints.
