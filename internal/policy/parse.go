@@ -45,7 +45,6 @@ func parse(file string, root *yamltree.Node, o Options, problems Problems) (*Pol
 	}
 	for _, q := range p.Quotas {
 		q.identify()
-		q.holdPartialIntrospection()
 		q.prepareMatching()
 	}
 	p.File, p.Unset, p.Places = file, sortedSet(r.unset), map[string]Position{}

@@ -42,8 +42,6 @@ type When struct {
 	set []*conditionKind
 	// accountsAsWritten is Account before long names were hashed. Rule IDs are made from it.
 	accountsAsWritten []string
-	// introspectionFields lists the fields that meet Introspection even beside ordinary ones.
-	introspectionFields []string
 }
 
 // conditionKinds lists every key of `when`. To add one, give When a field, define its conditionKind in

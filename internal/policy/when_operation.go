@@ -97,22 +97,7 @@ var whenIntrospection = &conditionKind{
 		"Whether every root field starts with __. In a quota's own when, true also holds for any use of __schema or __type."),
 	about:      aboutOperation,
 	conditions: func(w *When) []Condition { return flagValue(w.Introspection) },
-	test: func(w *When, s Subject) truth {
-		inPart := slices.ContainsFunc(s.Operation.Uses, func(use operation.Use) bool { return has(w.introspectionFields, use.Field) })
-		return ifPriced(s, *w.Introspection == s.Operation.Introspection || inPart)
-	},
-	needs: func(w *When, n *Needs) { n.Fields = append(n.Fields, w.introspectionFields...) },
-}
-
-// IntrospectionFields lists the fields that read the schema.
-var IntrospectionFields = []string{"Query.__schema", "Query.__type"}
-
-// holdPartialIntrospection keeps a client from leaving a quota on introspection by adding an ordinary field.
-// Elsewhere the condition is a permission, so it must hold for the whole operation.
-func (q *Quota) holdPartialIntrospection() {
-	if q.When.Introspection != nil && *q.When.Introspection {
-		q.When.introspectionFields = IntrospectionFields
-	}
+	test:       func(w *When, s Subject) truth { return ifPriced(s, *w.Introspection == s.Operation.Introspection) },
 }
 
 // whenAnyIntrospection stands for `introspection: true` in a quota's own conditions. A match there only

@@ -9,6 +9,9 @@ import (
 	"graphquota/internal/policy/yamltree"
 )
 
+// introspectionFields are in every graph, and in no schema file.
+var introspectionFields = []string{"Query.__schema", "Query.__type"}
+
 // vocabulary is the names of one kind that the graph has.
 type vocabulary struct {
 	// lacks starts the warning for any other name. It is empty if the names are not known.
@@ -75,7 +78,7 @@ func (l *linter) weights(known vocabularies) {
 
 func (l *linter) lookUp(at policy.Position, known vocabulary, names ...string) {
 	for _, name := range names {
-		if known.lacks != "" && !has(known.sorted, name) && !has(policy.IntrospectionFields, name) {
+		if known.lacks != "" && !has(known.sorted, name) && !has(introspectionFields, name) {
 			l.warn(at, known.lacks+" "+yamltree.Quote(name), l.guess(name, known))
 		}
 	}
