@@ -105,9 +105,9 @@ func refusalIn(t *testing.T, reply object) string {
 	if text, ok := body.(string); ok {
 		body = parse(t, text)
 	}
-	refusal := fmt.Sprint(status)
+	words := []string{fmt.Sprint(status)}
 	for _, failure := range member[[]any](body, "errors") {
-		refusal += " " + member[string](failure, "extensions", "code")
+		words = append(words, member[string](failure, "extensions", "code"))
 	}
-	return refusal
+	return strings.Join(words, " ")
 }
