@@ -65,16 +65,16 @@ func (p plan) start(t *testing.T, replicas int) testbed.Fleet {
 
 // decide sends one request, and returns the code that it was refused with.
 func decide(s *testbed.Sidecar, account string) (reply.Code, error) {
-	reply, err := s.Call(testbed.RouterRequest(account, pricedQuery))
-	if err != nil || reply.Status == http.StatusOK {
+	answer, err := s.Call(testbed.RouterRequest(account, pricedQuery))
+	if err != nil || answer.Status == http.StatusOK {
 		return admitted, err
 	}
 	for _, code := range reply.Codes {
-		if strings.Contains(reply.Body, string(code)) {
+		if strings.Contains(answer.Body, string(code)) {
 			return code, nil
 		}
 	}
-	return admitted, fmt.Errorf("this refusal has no code: %s", reply.Body)
+	return admitted, fmt.Errorf("this refusal has no code: %s", answer.Body)
 }
 
 // ask is decide, but tries again while the sidecar is busy.
