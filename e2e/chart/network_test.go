@@ -123,7 +123,7 @@ func TestServiceModeTakesOnlyCallsWithItsSecret(t *testing.T) {
 }
 
 func TestChainedStagesGoToTheRelease(t *testing.T) {
-	generated := setFile(t, "router.wiring", wiringFor(t, "version: 1\nchain: {url: 'http://auth:8090', stages: [RouterRequest, SubgraphRequest]}\n"))
+	generated := setFile(t, "router.wiring", wiringFor(t, callersMay(1)+"chain: {url: 'http://auth:8090', stages: [RouterRequest, SubgraphRequest]}\n"))
 	for mode, want := range map[string]string{
 		"sidecar": "unix:///run/graphquota/graphquota.sock?path=/chain",
 		"service": fmt.Sprintf("http://%s.%s.svc:80/${env.GRAPHQUOTA_STAGE_SECRET}/chain", release, namespace),

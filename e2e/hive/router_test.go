@@ -169,7 +169,7 @@ func TestAUnixSocketAndAStageSecret(t *testing.T) {
 	expect(t, post(t, url, query(names)), 429, "RATE_LIMITED")
 
 	sidecar.Kill()
-	if got := post(t, url, query(names)); got.Status < 500 || strings.Contains(string(got.Body), secret) {
+	if got := post(t, url, query(names)); !strings.Contains(string(got.Body), "COPROCESSOR_REQUEST_EXECUTION_FAILURE") || strings.Contains(string(got.Body), secret) {
 		t.Errorf("without its sidecar, the router answers %d %s; want a failure that does not show the secret", got.Status, got.Body)
 	}
 }

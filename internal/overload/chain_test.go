@@ -27,7 +27,7 @@ func TestNoFloodFillsTheRoomOfChainedCalls(t *testing.T) {
 			reserve(flood(i))
 		}
 		for i := range 100 {
-			if !reserve("light", 1000) {
+			if !reserve([]string{"light", "other"}[i%2], 1000) {
 				t.Fatalf("beside %s, light call %d got no room", name, i+1)
 			}
 		}

@@ -26,6 +26,8 @@ const (
 	instantSteps = 5_000
 	// lightWait bounds the wait in that queue.
 	lightWait = 100 * time.Millisecond
+	// longWait is the wait for a turn that ordinary traffic does not cause.
+	longWait = 20 * time.Millisecond
 	// longTurn is the work after which a call lets others work, if it can pause.
 	longTurn = 500_000
 	// spareTime separates the end of heavy work from the last moment to start a charge, so that work
@@ -86,6 +88,16 @@ func (g *Guard) Begin(ctx context.Context, arrived time.Time) Work {
 	timeout := time.Duration(g.storeTimeout.Load())
 	deadline := arrived.Add(Deadline(timeout))
 	return Work{guard: g, sender: ctx, arrived: arrived, chargeBy: deadline.Add(-timeout)}
+}
+
+// Crowded yields a value when a call has had to wait to be read, or long for a turn. It is for one receiver.
+func (g *Guard) Crowded() <-chan struct{} { return g.crowded }
+
+func (g *Guard) noteCrowd() {
+	select {
+	case g.crowded <- struct{}{}:
+	default:
+	}
 }
 
 // Status is the guard's state, for metrics.

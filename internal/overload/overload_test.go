@@ -230,3 +230,14 @@ func TestThePrecheckIsMadeOnlyForHeavyWork(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyALongWaitIsACrowd(t *testing.T) {
+	for calls, want := range map[int]int{2: 0, 20: 1} {
+		simulate(t, func(t *testing.T, l *load) {
+			l.flood(Owner{Name: "a"}, calls, 1000, 100_000)
+			if l.group.Wait(); len(l.Crowded()) != want {
+				t.Errorf("%d calls of 4 ms at once gave %d signals, want %d", calls, len(l.Crowded()), want)
+			}
+		})
+	}
+}

@@ -82,7 +82,7 @@ func (c *Call) read(w http.ResponseWriter, r *http.Request, maxSize int) error {
 		c.Body = c.smallBuffer(size)
 		body := io.Reader(r.Body)
 		if size > unpacedCall {
-			body = &pacedReader{body, c.Work.guard.smallReads, c.Work.guard.crowded}
+			body = &pacedReader{body, c.Work.guard.smallReads, c.Work.guard}
 		}
 		_, err := io.ReadFull(body, c.Body)
 		return errors.Join(err, c.Work.MakeRoom(size))

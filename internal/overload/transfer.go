@@ -17,25 +17,19 @@ const (
 // each. Otherwise fifty large calls would keep every core busy with copying, and the runtime would
 // be slow to notice the small calls that arrive.
 func (w *Work) Paced(body io.Reader) io.Reader {
-	return &pacedReader{body, w.guard.largeReads, w.guard.crowded}
+	return &pacedReader{body, w.guard.largeReads, w.guard}
 }
-
-// Crowded yields a value when a call has had to wait to be read. It is for one receiver.
-func (g *Guard) Crowded() <-chan struct{} { return g.crowded }
 
 type pacedReader struct {
 	body io.Reader
 	// slots holds a value for each read in progress.
-	slots   chan struct{}
-	crowded chan<- struct{}
+	slots chan struct{}
+	guard *Guard
 }
 
 func (r *pacedReader) Read(buffer []byte) (int, error) {
 	if len(r.slots) == cap(r.slots) {
-		select {
-		case r.crowded <- struct{}{}:
-		default:
-		}
+		r.guard.noteCrowd()
 	}
 	r.slots <- struct{}{}
 	release := func() { <-r.slots }

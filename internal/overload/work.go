@@ -124,7 +124,12 @@ func (w *Work) takeTurn(from *turns, steps int, until time.Time) bool {
 	if !w.identified {
 		turn.bytes = 0 // It holds its part of the room, and cannot be charged to anyone yet.
 	}
-	if !from.take(w.sender, w.owner, turn, until) {
+	start := time.Now()
+	granted := from.take(w.sender, w.owner, turn, until)
+	if time.Since(start) >= longWait {
+		w.guard.noteCrowd()
+	}
+	if !granted {
 		return false
 	}
 	w.turn, w.turnOf, w.stepsBeforeTurn = turn, from, w.steps
