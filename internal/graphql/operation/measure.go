@@ -167,7 +167,7 @@ func (m *measurement) applySize(f sizedField, c typeCase) (multiplier int64, pag
 	if f.fillsPage {
 		return f.size.constant, noSize
 	}
-	multiplier, page := f.field.applySize(f.size.constant, m.cost(c.set).hasItems)
+	multiplier, page := f.applySize(f.size.constant, m.cost(c.set).hasItems)
 	if page == unset {
 		return multiplier, noSize
 	}
