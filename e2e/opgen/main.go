@@ -81,7 +81,7 @@ func read(in io.Reader) ([]request, error) {
 }
 
 func write(out io.Writer, options operation.Options, requests []request) error {
-	analyzer, encoder := operation.NewAnalyzer(options), json.NewEncoder(out)
+	analyzer, encoder := operation.NewAnalyzer(options).Metered(nil), json.NewEncoder(out)
 	for i, r := range requests {
 		var name []byte
 		if r.OperationName != nil {
@@ -98,7 +98,11 @@ func write(out io.Writer, options operation.Options, requests []request) error {
 		if err != nil {
 			return err
 		}
-		if err := encoder.Encode(measured{r, o.Shape.Depth, o.Shape.Height, o.Shape.Aliases, o.Shape.RootFields, o.Price(variables).Cost}); err != nil {
+		price, err := analyzer.Price(o, variables)
+		if err != nil {
+			return fmt.Errorf("request %d, %q: %w", i+1, r.Query, err)
+		}
+		if err := encoder.Encode(measured{r, o.Shape.Depth, o.Shape.Height, o.Shape.Aliases, o.Shape.RootFields, price.Cost}); err != nil {
 			return err
 		}
 	}

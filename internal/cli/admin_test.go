@@ -69,7 +69,7 @@ func serveAdmin(env *testscript.Env) error {
 		service.History().Add("acme", day, history.Counts{Requests: 3, Cost: 60, Refused: 1})
 		service.History().Add("=cmd()", day, history.Counts{Requests: 1, Cost: 2})
 	}
-	ops := httptest.NewServer(admin.Handler(admin.New(cannedSidecar{}, service, logger), admin.NewGate(admin.Tokens{Admin: "admin", Viewer: "viewer"})))
+	ops := httptest.NewServer(admin.Handler(admin.New(cannedSidecar{}, service, logger), admin.NewAuthenticator(admin.Tokens{Admin: "admin", Viewer: "viewer"})))
 	stages := httptest.NewServer(http.NotFoundHandler())
 	env.Defer(ops.Close)
 	env.Defer(stages.Close)

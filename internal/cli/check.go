@@ -58,7 +58,7 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := printChecked(cmd.OutOrStdout(), *output, results); err != nil {
+		if err := show(cmd, *output, results, func(out io.Writer) error { return printChecked(out, results) }); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(results, func(r checked) bool { return !r.OK }) {
@@ -116,10 +116,7 @@ func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
 	return checked{name, ok, problems, lint.Summarize(c)}, nil
 }
 
-func printChecked(out io.Writer, output format, results []checked) error {
-	if output == formatJSON {
-		return writeJSON(out, results)
-	}
+func printChecked(out io.Writer, results []checked) error {
 	for i, result := range results {
 		if i > 0 {
 			fmt.Fprintln(out)

@@ -65,10 +65,7 @@ limits that grants give it.`,
 		if err != nil {
 			return err
 		}
-		if *output == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), report)
-		}
-		return report.WriteText(cmd.OutOrStdout())
+		return show(cmd, *output, report, report.WriteText)
 	}
 	return cmd
 }
@@ -111,7 +108,7 @@ func (f *explainFlags) evidence() (evidence caller.Evidence, err error) {
 		}
 	}
 	context, err := objectFlag("context", f.context)
-	evidence.Context, evidence.ForwardedFor = explain.Attribute(evidence.Claims, context).Index(), headers.Values("X-Forwarded-For")
+	evidence.Context, evidence.ForwardedFor = explain.Attribute(evidence.Claims, context), headers.Values("X-Forwarded-For")
 	return evidence, err
 }
 

@@ -35,6 +35,14 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
+// show prints a command's result as JSON, or else has writeText print it.
+func show[Result any](cmd *cobra.Command, as format, result Result, writeText func(io.Writer) error) error {
+	if as == formatJSON {
+		return writeJSON(cmd.OutOrStdout(), result)
+	}
+	return writeText(cmd.OutOrStdout())
+}
+
 // writeJSON prints a command's result for --format json.
 func writeJSON[Result any](out io.Writer, result Result) error {
 	encoder := json.NewEncoder(out)

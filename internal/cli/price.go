@@ -52,11 +52,7 @@ policy's caps. Overrides of caps apply as to an anonymous caller, unless --claim
 		if err != nil {
 			return err
 		}
-		if *output == formatJSON {
-			err = writeJSON(cmd.OutOrStdout(), report)
-		} else {
-			err = report.WriteText(cmd.OutOrStdout())
-		}
+		err = show(cmd, *output, report, report.WriteText)
 		if err == nil && (len(report.Unpriced) > 0 || f.check && report.OverCaps() > 0) {
 			return errReported
 		}

@@ -40,10 +40,7 @@ func replayCommand() *cobra.Command {
 			return err
 		}
 		warnAbout(cmd, report.Recording)
-		if *output == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), report)
-		}
-		return report.WriteText(cmd.OutOrStdout())
+		return show(cmd, *output, report, report.WriteText)
 	}
 	return cmd
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +30,7 @@ func routerConfigCommand() *cobra.Command {
 	addStageSecret(cmd, &options.Secrets, "the secret that serve is given, to put in the URL")
 	addRecording(cmd, &options.Record, "also send every fetch, for serve --record")
 	cmd.Flags().BoolVar(&options.All, "all", false, "wire every stage, so that any policy works")
-	merge := addMerge(cmd)
+	merge := cmd.Flags().String("merge", "", "keep the coprocessor that this router.yaml calls: print the wiring for both, and the policy's chain block")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		checkURL, generate := wiring.CheckURL, wiring.Generate
 		if name == routerHive {
@@ -39,23 +40,40 @@ func routerConfigCommand() *cobra.Command {
 		if err == nil {
 			options.URL, err = options.Secrets.AddTo(options.URL)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return misuse("--url: " + err.Error())
-		}
-		if merge.given() && name == routerHive {
+		case *merge != "" && name == routerHive:
 			return misuse("--merge is for Apollo Router, as chain does not work with Hive Router")
-		} else if merge.given() {
-			return merge.print(cmd, args, options)
+		case *merge == "-" && slices.Contains(args, "-"):
+			return misuse("standard input can be read only once")
 		}
 		p, err := policyToWire(cmd, args)
 		if err != nil {
 			return err
+		}
+		if *merge != "" {
+			return printMerged(cmd, p, *merge, options)
 		}
 		// The output may be appended to a file whose last line has no line break.
 		_, err = io.WriteString(cmd.OutOrStdout(), "\n"+generate(p, options))
 		return err
 	}
 	return cmd
+}
+
+// printMerged writes the wiring that serves both the policy and the coprocessor that a router.yaml calls.
+func printMerged(cmd *cobra.Command, p *policy.Policy, routerFile string, options wiring.Options) error {
+	name, data, err := readYAML(cmd, routerFile)
+	if err != nil {
+		return err
+	}
+	merged, err := wiring.Merge(p, name, data, options)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), merged)
+	return err
 }
 
 func generateForHive(p *policy.Policy, o wiring.Options) string {

@@ -47,11 +47,7 @@ With --router hive, operations are priced and refunded as behind Hive Router.`,
 		for _, file := range files {
 			report.add(scenario.Test(cmd.Context(), file, pipeline.Build, router.pricing()))
 		}
-		if *output == formatJSON {
-			err = writeJSON(cmd.OutOrStdout(), report)
-		} else {
-			err = report.write(cmd.OutOrStdout())
-		}
+		err = show(cmd, *output, report, report.write)
 		if err == nil && (report.Failed > 0 || report.Passed == 0) {
 			return errReported
 		}

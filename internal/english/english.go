@@ -1,7 +1,9 @@
-// Package english writes numbers for people, in reports and pages.
+// Package english writes numbers and lists for people, in reports and pages.
 package english
 
 import (
+	"fmt"
+
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 )
@@ -17,4 +19,13 @@ func Plural(n int64, noun string) string {
 		noun += "s"
 	}
 	return Number(n) + " " + noun
+}
+
+// Strings writes each item of a list. The result is never nil, so that it is a list in JSON too.
+func Strings[Item fmt.Stringer](items []Item) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
+	}
+	return texts
 }

@@ -96,9 +96,9 @@ func (x *trial) call(adapter router.Adapter, payload []byte) ([]byte, error) {
 	call := router.Call{Now: time.Now(), Payload: payload, Work: &work}
 	switch x.IntN(12) {
 	case 0:
-		call.Reading = router.NoRoom
+		call.Unread = overload.ErrBusy
 	case 1:
-		call.Reading = router.TooLarge
+		call.Unread = overload.ErrTooLarge
 	case 2:
 		hangUp()
 	case 3, 4:

@@ -16,7 +16,7 @@ import (
 // 2 MB, which JSON's escapes can make six times as long.
 const MaxCallSize = 16 << 20
 
-// ErrTooLarge is why a call that is over MaxCallSize is refused.
+// ErrTooLarge is what a client is told of a call that is over MaxCallSize.
 var ErrTooLarge = fmt.Errorf("the router's call to the rate limiter is over %d MiB", MaxCallSize>>20)
 
 // Adapter translates between one router's stage calls and the steps of package admission.
@@ -30,9 +30,10 @@ type Adapter interface {
 type Call struct {
 	// Now is when the call arrived.
 	Now time.Time
-	// Payload is the call's body. Unless Reading is Whole, it has only the beginning and the end.
+	// Payload is the call's body. If Unread is set, it has only the beginning and the end.
 	Payload []byte
-	Reading Reading
+	// Unread is nil, or says why the call was not read whole, as in [overload.Call].
+	Unread error
 	// Work is nil for a call without a deadline.
 	Work *overload.Work
 	// Header is that of the router's own HTTP request, not the client's.
@@ -57,18 +58,6 @@ func (e *ChainError) Error() string { return e.Cause.Error() }
 
 // Unwrap returns the cause.
 func (e *ChainError) Unwrap() error { return e.Cause }
-
-// Reading says whether a call was read.
-type Reading uint8
-
-const (
-	// Whole calls were read.
-	Whole Reading = iota
-	// TooLarge calls are over MaxCallSize.
-	TooLarge
-	// NoRoom calls came while too many bytes were in flight.
-	NoRoom
-)
 
 // NothingDecided is the result of a stage call that took no step. It must not be changed.
 var NothingDecided admission.Result

@@ -113,8 +113,6 @@ func CheckPath(path string) error {
 // cutSegment splits /first/rest into first and /rest.
 func cutSegment(path string) (first, rest string) {
 	path = strings.TrimPrefix(path, "/")
-	if slash := strings.IndexByte(path, '/'); slash >= 0 {
-		return path[:slash], path[slash:]
-	}
-	return path, ""
+	first, _, _ = strings.Cut(path, "/")
+	return first, path[len(first):]
 }

@@ -21,7 +21,8 @@ type Identifier interface {
 	Identify(ctx context.Context, call Call)
 }
 
-// MayScan meters so many steps of passing over a call. If they are heavy work, they take the sender's turn.
+// MayScan reports whether a call may spend so many work steps on being scanned. Heavy work waits for a
+// turn of the call's sender, so the sender is identified first.
 func MayScan(ctx context.Context, sender Identifier, call Call, steps int) bool {
 	if call.Work.Steps()+steps > overload.FreeSteps {
 		sender.Identify(ctx, call)

@@ -79,9 +79,9 @@ func opsRoutes(options Options, ready *atomic.Bool) http.Handler {
 		}
 	})
 	engine.GET("/metrics", gin.WrapH(metricsHandler(options.Metrics.Registry)))
-	gate := admin.NewGate(options.Tokens)
-	engine.Any("/admin/*path", gin.WrapH(admin.Handler(options.Admin, gate)))
-	engine.Any("/console/*path", gin.WrapH(console.Handler(options.Admin, gate, options.Logger)))
+	auth := admin.NewAuthenticator(options.Tokens)
+	engine.Any("/admin/*path", gin.WrapH(admin.Handler(options.Admin, auth)))
+	engine.Any("/console/*path", gin.WrapH(console.Handler(options.Admin, auth, options.Logger)))
 	if options.Profiling {
 		engine.GET("/debug/pprof/*profile", func(c *gin.Context) {
 			if c.Param("profile") == "/profile" {

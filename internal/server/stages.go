@@ -95,7 +95,7 @@ func (h *stageHandler) reply(c *gin.Context, mustChain bool) *router.ChainError 
 		ctx = tracing.Continue(ctx, c.Request.Header)
 	}
 	call.Reply, err = h.Adapter.Reply(ctx, router.Call{
-		Now: call.Arrived, Payload: call.Body, Reading: readingOf(call), Work: &call.Work, Header: c.Request.Header, MustChain: mustChain,
+		Now: call.Arrived, Payload: call.Body, Unread: call.Unread, Work: &call.Work, Header: c.Request.Header, MustChain: mustChain,
 	}, call.Reply)
 	if failure, ok := errors.AsType[*router.ChainError](err); ok {
 		return failure
@@ -113,17 +113,6 @@ func (h *stageHandler) reply(c *gin.Context, mustChain bool) *router.ChainError 
 	}
 	_, _ = timed(c).Writer.Write(call.Reply) // If the router has gone, there is no one to tell.
 	return nil
-}
-
-func readingOf(call *overload.Call) router.Reading {
-	switch {
-	case call.Unread == nil:
-		return router.Whole
-	case errors.Is(call.Unread, overload.ErrTooLarge):
-		return router.TooLarge
-	default:
-		return router.NoRoom
-	}
 }
 
 // timed starts the time for writing a reply. The server's own WriteTimeout would also count the wait

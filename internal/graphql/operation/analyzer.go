@@ -85,14 +85,14 @@ func NewAnalyzer(o Options) *Analyzer {
 
 // Analyze returns the operation that a request with this text and operationName runs. An empty name is
 // none. The error is ErrTooLarge for a text over the limits, and otherwise says why it is unreadable.
-// Neither slice is kept.
-func (a *Analyzer) Analyze(text, operationName []byte) (*Operation, error) {
-	return a.analyze(nil, a.router, text, operationName, false)
+// Neither slice is kept. It spends at most MaxReadSteps.
+func (m Metered) Analyze(text, operationName []byte) (*Operation, error) {
+	return m.analyzer.analyze(m.meter, m.router, text, operationName, false)
 }
 
 // AnalyzeQuoted is Analyze for a text that is still a JSON string. One that is cached is not decoded.
-func (a *Analyzer) AnalyzeQuoted(text jsonscan.Value, operationName []byte) (*Operation, error) {
-	return a.analyze(nil, a.router, text, operationName, true)
+func (m Metered) AnalyzeQuoted(text jsonscan.Value, operationName []byte) (*Operation, error) {
+	return m.analyzer.analyze(m.meter, m.router, text, operationName, true)
 }
 
 func (a *Analyzer) analyze(meter Meter, router Router, text, operationName []byte, quoted bool) (*Operation, error) {

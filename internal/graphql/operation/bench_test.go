@@ -61,9 +61,9 @@ func hostileAnalyzer(t testing.TB) *Analyzer {
 func priceAfresh(t testing.TB, a *Analyzer, text []byte) error {
 	t.Helper()
 	a.cache.InvalidateAll()
-	o, err := a.Analyze(text, nil)
+	o, err := a.Metered(nil).Analyze(text, nil)
 	if err == nil {
-		o.Price(jsonscan.Value(`{"n":3,"v1":2}`))
+		priceOf(o, jsonscan.Value(`{"n":3,"v1":2}`))
 	} else if !errors.Is(err, errSteps) {
 		t.Fatal(err)
 	}
@@ -111,8 +111,8 @@ func BenchmarkHit(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				o, _ := a.Analyze(text, nil)
-				o.Price(variables)
+				o, _ := a.Metered(nil).Analyze(text, nil)
+				priceOf(o, variables)
 			}
 		})
 	}

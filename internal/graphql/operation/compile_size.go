@@ -88,19 +88,19 @@ func (c *compiler) sliced(node *ast.Field, arguments []*slicingArgument) (size n
 }
 
 // slice follows a slicing argument's path through the document, until it finds a size or a variable.
-func (c *compiler) slice(s *slicingArgument, value *ast.Value, step int) number {
-	switch last := step+1 == len(s.path); {
+func (c *compiler) slice(s *slicingArgument, value *ast.Value, part int) number {
+	switch last := part+1 == len(s.path); {
 	case value == nil:
-		return s.size(c.budget, nil, step)
+		return s.size(c.budget, nil, part)
 	case value.Kind == ast.Variable:
-		return c.formula(formula{kind: sizeOfVariable, slot: c.costSlot(value.Raw), slicing: s, step: step})
+		return c.formula(formula{kind: sizeOfVariable, slot: c.costSlot(value.Raw), slicing: s, part: part})
 	case value.Kind == ast.ObjectValue && !last:
 		c.spend(stepsToLookUp * len(value.Children))
 		c.fail(unique("input field", value.Children, func(v *ast.ChildValue) (string, *ast.Position) { return v.Name, v.Position }))
-		return c.slice(s, value.Children.ForName(s.path[step+1].name), step+1)
+		return c.slice(s, value.Children.ForName(s.path[part+1].name), part+1)
 	case value.Kind == ast.ListValue && last:
 		return s.length(int64(len(value.Children)))
 	default:
-		return s.size(c.budget, c.appendLiteral(nil, value, nil), step)
+		return s.size(c.budget, c.appendLiteral(nil, value, nil), part)
 	}
 }

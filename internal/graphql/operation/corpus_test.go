@@ -55,7 +55,7 @@ func TestLinearsOperations(t *testing.T) {
 	a, paged := NewAnalyzer(options(t, sdl)), 0
 	for _, text := range documents {
 		o := analyze(t, a, text)
-		small, large := o.Price([]byte(`{"first":1}`)).Cost, o.Price([]byte(`{"first":250}`)).Cost
+		small, large := priceOf(o, []byte(`{"first":1}`)).Cost, priceOf(o, []byte(`{"first":250}`)).Cost
 		sliced := strings.Contains(text, "first: $first")
 		if small < 1 || sliced && large < small+249 || !sliced && large != small {
 			t.Errorf("%s costs %d for one item and %d for 250", o.Name, small, large)

@@ -3,6 +3,7 @@ package operation
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
@@ -34,7 +35,7 @@ func parseDocument(b *budget, text []byte) (*document, error) {
 	if len(parsed.Operations) == 0 {
 		return nil, errors.New("the document has no operation")
 	}
-	if len(parsed.Operations) > 1 && anonymous(parsed.Operations) {
+	if len(parsed.Operations) > 1 && slices.ContainsFunc(parsed.Operations, func(o *ast.OperationDefinition) bool { return o.Name == "" }) {
 		return nil, errors.New("an operation without a name must be the only one in its document")
 	}
 	err = errors.Join(
@@ -48,15 +49,6 @@ func parseDocument(b *budget, text []byte) (*document, error) {
 		d.fragments[fragment.Name] = fragment
 	}
 	return d, nil
-}
-
-func anonymous(operations ast.OperationList) bool {
-	for _, operation := range operations {
-		if operation.Name == "" {
-			return true
-		}
-	}
-	return false
 }
 
 // choose returns the operation that a request with this operationName runs.

@@ -82,7 +82,7 @@ func TestWhatIsAmbiguousOrBrokenIsUnreadable(t *testing.T) {
 		`{ ...F } fragment F on Q { a } fragment F on Q { b }`:            `fragment "F" is given twice`,
 		`{ ...F } fragment F on Q { a { ...G } } fragment G on Q {...F }`: `"F" spreads itself`,
 	} {
-		_, err := a.Analyze([]byte(text), nil)
+		_, err := a.Metered(nil).Analyze([]byte(text), nil)
 		if err == nil || errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
 		}
@@ -101,7 +101,7 @@ func TestErrorsHaveAPosition(t *testing.T) {
 		"query A { a }\nquery A { b }":              {2, 1},
 		"{" + strings.Repeat("a ", MaxTokens) + "}": {0, 0},
 	} {
-		_, err := a.Analyze([]byte(text), nil)
+		_, err := a.Metered(nil).Analyze([]byte(text), nil)
 		if line, column, ok := Position(err); err == nil || [2]int{line, column} != want || ok != (line > 0) {
 			t.Errorf("%.40q: %v is at %d:%d, want %v", text, err, line, column, want)
 		}
@@ -111,12 +111,12 @@ func TestErrorsHaveAPosition(t *testing.T) {
 func TestOperationNameChooses(t *testing.T) {
 	a, text := NewAnalyzer(Options{}), []byte(`query A { a } mutation B { b } subscription C { c }`)
 	for name, want := range map[string]Kind{"A": Query, "B": Mutation, "C": Subscription} {
-		if o, err := a.Analyze(text, []byte(name)); err != nil || o.Kind != want || o.Name != name {
+		if o, err := a.Metered(nil).Analyze(text, []byte(name)); err != nil || o.Kind != want || o.Name != name {
 			t.Errorf("%s: got %+v, %v; want a %s", name, o, err, want)
 		}
 	}
 	for _, text := range []string{string(text), `query A { a }`, `{ a }`} {
-		if _, err := a.Analyze([]byte(text), []byte("a")); err == nil {
+		if _, err := a.Metered(nil).Analyze([]byte(text), []byte("a")); err == nil {
 			t.Errorf("%s: an unknown operationName chose something", text)
 		}
 	}
@@ -150,13 +150,13 @@ func TestLimits(t *testing.T) {
 		limit int
 	}{{fields, MaxTokens}, {nested, MaxNesting}, {padded, MaxBytes}, {named, MaxName}, {chained, MaxNesting}} {
 		analyze(t, a, c.text(c.limit))
-		if _, err := a.Analyze([]byte(c.text(c.limit+1)), nil); !errors.Is(err, ErrTooLarge) {
+		if _, err := a.Metered(nil).Analyze([]byte(c.text(c.limit+1)), nil); !errors.Is(err, ErrTooLarge) {
 			t.Errorf("%.20q: one past %d gave %v, want ErrTooLarge", c.text(c.limit), c.limit, err)
 		}
 	}
 	// Spread from the far end first, no walk of this chain is ever deep.
 	backwards := "{" + numbered(1000, "...F^ ") + "}" + numbered(1000, "fragment F^ on Q{...F#}") + last(0, "a")
-	if _, err := a.Analyze([]byte(backwards), nil); !errors.Is(err, ErrTooLarge) {
+	if _, err := a.Metered(nil).Analyze([]byte(backwards), nil); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("a long chain gave %v, want ErrTooLarge", err)
 	}
 }

@@ -48,7 +48,7 @@ const (
 )
 
 // Facts holds what a policy can ask about an operation, and none of its text. Its JSON form travels
-// in the router's context between replicas of different releases, so it may only gain members.
+// in the router's context, as a part of the ticket.
 type Facts struct {
 	Reading Reading `json:"reading"`
 	Kind    Kind    `json:"kind,omitempty"`

@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -23,11 +24,14 @@ func FuzzPrice(f *testing.F) {
 		variables, _ := jsonscan.Parse([]byte(variablesJSON))
 		data, _ := jsonscan.Parse([]byte(dataJSON))
 		for _, a := range analyzers {
-			o, err := a.Analyze([]byte(text), nil)
+			o, err := a.Metered(nil).Analyze([]byte(text), nil)
 			if err != nil {
 				return
 			}
-			price, clean, failed := o.Price(variables), o.Measure(variables, data, false), o.Measure(variables, data, true)
+			if _, err := a.Metered(nil).Price(o, variables); errors.Is(err, ErrTooLarge) {
+				continue
+			}
+			price, clean, failed := priceOf(o, variables), measureOf(o, variables, data, false), measureOf(o, variables, data, true)
 			if clean < 1 || clean > failed || failed > price.Cost || slices.ContainsFunc(price.Uses, func(u Use) bool { return u.Count < 1 }) {
 				t.Errorf("price %v, measured %d, and %d with errors", price, clean, failed)
 			}
@@ -74,7 +78,7 @@ func FuzzSchema(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sdl string) {
 		o := options(t, "")
 		o.Schema, _ = ParseSchema("schema.graphql", []byte(sdl))
-		if cost := analyze(t, NewAnalyzer(o), `{ node { ... on User { owner { id } } } find { id } }`).Price(nil).Cost; cost < 1 {
+		if cost := priceOf(analyze(t, NewAnalyzer(o), `{ node { ... on User { owner { id } } } find { id } }`), nil).Cost; cost < 1 {
 			t.Errorf("cost %d", cost)
 		}
 	})

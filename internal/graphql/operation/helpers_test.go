@@ -64,11 +64,26 @@ type fataler interface {
 
 func analyze(t fataler, a *Analyzer, text string) *Operation {
 	t.Helper()
-	o, err := a.Analyze([]byte(text), nil)
+	o, err := a.Metered(nil).Analyze([]byte(text), nil)
 	if err != nil {
 		t.Fatalf("Analyze(%.300q): %v", text, err)
 	}
 	return o
+}
+
+func must[Value any](value Value, err error) Value {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func priceOf(o *Operation, variables jsonscan.Value) Price {
+	return must(Metered{}.Price(o, variables))
+}
+
+func measureOf(o *Operation, variables, data jsonscan.Value, hasErrors bool) int64 {
+	return must(Metered{}.Measure(o, variables, data, hasErrors))
 }
 
 type costCase struct {
@@ -80,7 +95,7 @@ func checkCosts(t *testing.T, o Options, cases []costCase) {
 	t.Helper()
 	a := NewAnalyzer(o)
 	for _, c := range cases {
-		if got := analyze(t, a, c.text).Price(jsonscan.Value(c.variables)).Cost; got != c.want {
+		if got := priceOf(analyze(t, a, c.text), jsonscan.Value(c.variables)).Cost; got != c.want {
 			t.Errorf("%.200s with %s costs %d, want %d", c.text, c.variables, got, c.want)
 		}
 	}

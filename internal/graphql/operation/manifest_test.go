@@ -60,7 +60,7 @@ func TestManifestByDocument(t *testing.T) {
 		{`query Cheap { a } query Find { b }`, "Find", ""},
 		{`{ web }`, "", "Web"},
 	} {
-		o, err := a.Analyze([]byte(c.text), []byte(c.operationName))
+		o, err := a.Metered(nil).Analyze([]byte(c.text), []byte(c.operationName))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,10 +1,6 @@
 package operation
 
-import (
-	"math"
-
-	"graphquota/internal/graphql/jsonscan"
-)
+import "graphquota/internal/graphql/jsonscan"
 
 // The steps that a response may take, up to maxResponseSteps. One that needs more keeps its estimate.
 const (
@@ -15,17 +11,10 @@ const (
 // Measure prices a response's data by the same model as Price, with the number of items that each
 // list really has as its size. Whatever the response may hide keeps its estimate: in a response with
 // errors, that is every value that is null or missing. The result is at least 1 and at most the estimate.
-func (o *Operation) Measure(variables, data jsonscan.Value, hasErrors bool) int64 {
-	cost, err := o.measureWith(nil, variables, data, hasErrors)
-	if err != nil {
-		return math.MaxInt64
-	}
-	return cost
-}
-
-func (o *Operation) measureWith(meter Meter, variables, data jsonscan.Value, hasErrors bool) (int64, error) {
+// It spends at most MaxMeasureSteps, and returns the estimate for a response that needs more.
+func (m Metered) Measure(o *Operation, variables, data jsonscan.Value, hasErrors bool) (int64, error) {
 	p := &o.program
-	e := p.evaluate(budget{meter: meter, limit: MaxPriceSteps, overLimit: errVariables}, variables)
+	e := p.evaluate(budget{meter: m.meter, limit: MaxPriceSteps, overLimit: errVariables}, variables)
 	defer e.release()
 	if e.err != nil {
 		return 0, e.err
@@ -37,11 +26,11 @@ func (o *Operation) measureWith(meter Meter, variables, data jsonscan.Value, has
 	cost := estimate
 	e.allow(min(responseSteps+responseStepsPerByte*len(data), maxResponseSteps), ErrTooLarge)
 	if response, ok := readResponse(&e.budget, data, p.keys); ok && e.spend((len(p.sets)+p.valueCount)/2) {
-		m := measurement{
+		walk := measurement{
 			evaluation: e, response: response, hasErrors: hasErrors, doubtsNulls: hasErrors || o.router >= Hive,
 			sets: make([]measured, len(p.sets)), fieldValues: make([]measured, p.valueCount),
 		}
-		cost = m.object(p.root, 0, noSize)
+		cost = walk.object(p.root, 0, noSize)
 	}
 	switch {
 	case e.interrupted:

@@ -47,7 +47,7 @@ func TestMeasure(t *testing.T) {
 		{"lists of lists", `{ grid(first: 9) { id } }`, `{"grid":[[{},{}],[{}]]}`, 3, 3},
 	} {
 		o, variables := analyze(t, a, c.text), jsonscan.Value(`{"s":true}`)
-		clean, withErrors := o.Measure(variables, jsonscan.Value(c.data), false), o.Measure(variables, jsonscan.Value(c.data), true)
+		clean, withErrors := measureOf(o, variables, jsonscan.Value(c.data), false), measureOf(o, variables, jsonscan.Value(c.data), true)
 		if clean != c.clean || withErrors != c.withErrors {
 			t.Errorf("%s: got %d, and %d with errors; want %d and %d", c.name, clean, withErrors, c.clean, c.withErrors)
 		}
@@ -72,7 +72,7 @@ func TestASizeComesBackOnlyFromTheListThatItStoodFor(t *testing.T) {
 			operation := analyze(t, a, "mutation { f: "+field+" { items { id } } }")
 			variables := jsonscan.Value(`{"rows":[1,2,3],"in":{"rows":[1,2,3]},"n":50}`)
 			for _, data := range []string{`{"f":{"items":[{"id":1}]}}`, `{"f":null}`} {
-				price, measured := operation.Price(variables).Cost, operation.Measure(variables, jsonscan.Value(data), false)
+				price, measured := priceOf(operation, variables).Cost, measureOf(operation, variables, jsonscan.Value(data), false)
 				if (measured < price) != comesBack {
 					t.Errorf("%s (schema: %t) costs %d, and %s measures %d", field, a == withSchema, price, data, measured)
 				}
@@ -84,14 +84,14 @@ func TestASizeComesBackOnlyFromTheListThatItStoodFor(t *testing.T) {
 func TestMeasureIsBounded(t *testing.T) {
 	users := func(n int) jsonscan.Value { return jsonscan.Value(`{"users":[` + strings.Repeat(`{},`, n-1) + `{}]}`) }
 	a := NewAnalyzer(options(t, shop))
-	if got := analyze(t, a, doubling(40, "users { id }")).Measure(nil, users(3), false); got != 3<<40 {
+	if got := measureOf(analyze(t, a, doubling(40, "users { id }")), nil, users(3), false); got != 3<<40 {
 		t.Errorf("doubled fragments measure %d, want %d", got, 3<<40)
 	}
 	for text, data := range map[string]jsonscan.Value{
 		`{ users(first: 1000000) { id } }`:                              users(maxResponseNodes),
 		`{ users(first: 9000) { ` + numbered(2000, "a#: email ") + `}}`: users(2000),
 	} {
-		if o := analyze(t, a, text); o.Measure(nil, data, false) != o.Price(nil).Cost {
+		if o := analyze(t, a, text); measureOf(o, nil, data, false) != priceOf(o, nil).Cost {
 			t.Errorf("%.40s: a response that is too much work must keep its estimate", text)
 		}
 	}

@@ -1,13 +1,10 @@
 package operation
 
-import (
-	"math"
+import "math"
 
-	"graphquota/internal/graphql/jsonscan"
-)
-
-// Meter is told of work before it is done. One step is about 40 ns of CPU for the worst input of each
-// kind of work; BenchmarkSteps shows how close each kind is. Spend may block, and its error ends the work.
+// Meter is told of work before it is done. One work step is about 40 ns of CPU for the worst input of
+// each kind of work; BenchmarkSteps shows how close each kind is. In this package, "step" always means that.
+// Spend may block, and its error ends the work.
 //
 // Work is announced a few hundred steps at a time. The exceptions are the pieces that cannot be
 // interrupted, each of which is announced whole: one run of the parser, and one pass over a
@@ -31,28 +28,6 @@ func (a *Analyzer) Metered(m Meter) Metered { return Metered{a, m, a.router} }
 func (m Metered) Behind(router Router) Metered {
 	m.router = max(m.router, router)
 	return m
-}
-
-// Analyze is Analyzer.Analyze. It spends at most MaxReadSteps.
-func (m Metered) Analyze(text, operationName []byte) (*Operation, error) {
-	return m.analyzer.analyze(m.meter, m.router, text, operationName, false)
-}
-
-// AnalyzeQuoted is Analyzer.AnalyzeQuoted. It spends at most MaxReadSteps.
-func (m Metered) AnalyzeQuoted(text jsonscan.Value, operationName []byte) (*Operation, error) {
-	return m.analyzer.analyze(m.meter, m.router, text, operationName, true)
-}
-
-// Price is Operation.Price. It spends at most MaxPriceSteps. Its error wraps ErrTooLarge if the
-// variables need more, or if they give an argument more than MaxArgumentValues values.
-func (m Metered) Price(o *Operation, variables jsonscan.Value) (Price, error) {
-	return o.priceWith(m.meter, variables)
-}
-
-// Measure is Operation.Measure. It spends at most MaxMeasureSteps, and returns the estimate for a
-// response that needs more.
-func (m Metered) Measure(o *Operation, variables, data jsonscan.Value, hasErrors bool) (int64, error) {
-	return o.measureWith(m.meter, variables, data, hasErrors)
 }
 
 // advanceSteps is how far ahead small pieces of work are announced, so that the Meter is called seldom.

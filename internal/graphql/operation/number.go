@@ -22,9 +22,9 @@ type formula struct {
 	left, right number
 
 	slot int
-	// The variable stands at this step of the path of slicing, or is the value of input.
+	// The variable stands at this part of the path of slicing, or is the value of input.
 	slicing *slicingArgument
-	step    int
+	part    int
 	input   *inputDefinition
 }
 
@@ -96,7 +96,7 @@ func (e *evaluation) of(n number) int64 { return e.resolved(n).constant }
 func (e *evaluation) result(f *formula) number {
 	switch f.kind {
 	case sizeOfVariable:
-		return f.slicing.size(&e.budget, e.values[f.slot], f.step)
+		return f.slicing.size(&e.budget, e.values[f.slot], f.part)
 	case costOfVariable:
 		return constant(f.input.cost(&e.budget, e.values[f.slot]))
 	default:

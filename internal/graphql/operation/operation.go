@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"math"
 	"slices"
 
 	"graphquota/internal/graphql/jsonscan"
@@ -33,21 +32,14 @@ type Operation struct {
 	price Price
 }
 
-// Price is what the operation weighs with these variables, a JSON object or nothing. Where Metered.Price
-// gives an error, this gives the highest cost.
-func (o *Operation) Price(variables jsonscan.Value) Price {
-	price, err := o.priceWith(nil, variables)
-	if err != nil {
-		return Price{Cost: math.MaxInt64}
-	}
-	return price
-}
-
-func (o *Operation) priceWith(meter Meter, variables jsonscan.Value) (Price, error) {
+// Price is what an operation weighs with these variables, a JSON object or nothing. It spends at most
+// MaxPriceSteps. Its error wraps ErrTooLarge if the variables need more, or if they give an argument more
+// than MaxArgumentValues values.
+func (m Metered) Price(o *Operation, variables jsonscan.Value) (Price, error) {
 	if !o.program.root.varies {
 		return o.price, nil
 	}
-	b := budget{meter: meter, limit: MaxPriceSteps, overLimit: errVariables}
+	b := budget{meter: m.meter, limit: MaxPriceSteps, overLimit: errVariables}
 	price := o.program.price(&b, variables)
 	return price, b.err
 }
@@ -55,6 +47,10 @@ func (o *Operation) priceWith(meter Meter, variables jsonscan.Value) (Price, err
 // Variables names the variables that the cost depends on, which are all that Measure reads. The result
 // must not be changed.
 func (o *Operation) Variables() []string { return o.program.variables }
+
+// ReadsVariables reports whether any part of the price depends on a variable: the cost, the uses of a
+// watched field, or the values of an argument.
+func (o *Operation) ReadsVariables() bool { return len(o.program.slots) > 0 }
 
 // price leaves the reason in b if it fails.
 func (p *program) price(b *budget, variables jsonscan.Value) Price {

@@ -171,7 +171,7 @@ func TestUses(t *testing.T) {
 	} {
 		o := options(t, c.sdl)
 		o.Fields = []string{"Mutation.login", "User.email", "Post.owner", "Node.id", "Query.report"}
-		got := analyze(t, NewAnalyzer(o), c.text).Price(jsonscan.Value(c.variables)).Uses
+		got := priceOf(analyze(t, NewAnalyzer(o), c.text), jsonscan.Value(c.variables)).Uses
 		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.text, diff)
 		}
@@ -182,11 +182,11 @@ func TestRootFieldsAreWatchedForRecording(t *testing.T) {
 	o := options(t, "")
 	o.RootFields, o.Fields = true, []string{"Query.b"}
 	a := NewAnalyzer(o)
-	got := analyze(t, a, `{ __typename b x: a { c } ... { a } }`).Price(nil).Uses
+	got := priceOf(analyze(t, a, `{ __typename b x: a { c } ... { a } }`), nil).Uses
 	if diff := cmp.Diff([]Use{{"Query.a", 2}, {"Query.b", 1}}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	got = analyze(t, a, "{"+numbered(100, "f# ")+"b }").Price(nil).Uses
+	got = priceOf(analyze(t, a, "{"+numbered(100, "f# ")+"b }"), nil).Uses
 	if len(got) != maxRootFields+1 || !slices.Contains(got, Use{"Query.b", 1}) {
 		t.Errorf("a field that the policy names must be watched after any number of others, got %v", got)
 	}

@@ -172,7 +172,7 @@ func TestEverySpellingCostsWhatTheReferenceSays(t *testing.T) {
 		}
 		for range 3 {
 			o, variables, spelled := s.respell(t)
-			if got := o.Price(variables); got.Cost != want.Cost || !slices.Equal(got.Uses, want.Uses) {
+			if got := priceOf(o, variables); got.Cost != want.Cost || !slices.Equal(got.Uses, want.Uses) {
 				t.Fatalf("%s: got %v, want %v", spelled, got, want)
 			}
 		}
@@ -196,7 +196,7 @@ func TestAddingAFieldNeverLowersTheCost(t *testing.T) {
 			return
 		}
 		*place = append(*place, added)
-		if larger, itsVariables, after := s.respell(t); larger.Price(itsVariables).Cost < o.Price(variables).Cost {
+		if larger, itsVariables, after := s.respell(t); priceOf(larger, itsVariables).Cost < priceOf(o, variables).Cost {
 			t.Fatalf("%s costs less than %s", after, before)
 		}
 	})
@@ -213,7 +213,7 @@ func TestBreakdownAndAFailedResponseAgreeWithThePrice(t *testing.T) {
 			}
 			below[line.Depth], below[line.Depth+1] = below[line.Depth]+line.Cost, 0
 		}
-		price, measured := o.Price(variables).Cost, o.Measure(variables, jsonscan.Value(`{}`), true)
+		price, measured := priceOf(o, variables).Cost, measureOf(o, variables, jsonscan.Value(`{}`), true)
 		if max(below[0], 1) != price || measured != price {
 			t.Fatalf("%s: price %d, breakdown %d, failed response %d", spelled, price, below[0], measured)
 		}

@@ -27,8 +27,8 @@ func TestEachRouterIsTrustedAsFarAsItCanBe(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			price := operation.Price(variables)
-			got := figures{cost: price.Cost, measured: operation.Measure(variables, jsonscan.Value(c.data), false)}
+			price := priceOf(operation, variables)
+			got := figures{cost: price.Cost, measured: measureOf(operation, variables, jsonscan.Value(c.data), false)}
 			for _, use := range price.Uses {
 				got.emails += use.Count
 			}

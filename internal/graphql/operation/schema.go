@@ -113,11 +113,7 @@ func (s *Schema) HasArgument(coordinate, path string) bool {
 // HasField reports whether an object type or interface has this field, written as Type.field.
 func (s *Schema) HasField(coordinate string) bool {
 	typeName, name, _ := strings.Cut(coordinate, ".")
-	owner := s.types[typeName]
-	if owner == nil {
-		return false
-	}
-	return owner.fields[name] != nil || owner == s.roots[Query] && (name == "__schema" || name == "__type")
+	return s.field(coordinate) != nil || s.types[typeName] == s.roots[Query] && isSchemaField(name)
 }
 
 // Fields lists every field as Type.field, sorted.

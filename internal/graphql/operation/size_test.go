@@ -147,7 +147,7 @@ type Page implements Node { links(deep: Boolean): [Node] }`)
 		costCase{`{ node { links(deep: true) { __typename } } }`, "", 1 + 10 + 40}))
 
 	counted := analyze(t, NewAnalyzer(o), `{ all { count(fuzzy: true) } }`)
-	if got := counted.Measure(nil, jsonscan.Value(`{"all":[{"count":1},{"count":null}]}`), false); got != 2*201 {
+	if got := measureOf(counted, nil, jsonscan.Value(`{"all":[{"count":1},{"count":null}]}`), false); got != 2*201 {
 		t.Errorf("two items measure %d, want %d", got, 2*201)
 	}
 }
@@ -172,7 +172,7 @@ type Cart {
 		{`{ carts { offers { text } } }`, "", 10 * (1 + 10 + 10)},
 		{`{ carts { egg { text } } }`, "", 10 * (1 + 3)},
 	})
-	if got := analyze(t, NewAnalyzer(o), `{ carts { tax } }`).Measure(nil, jsonscan.Value(`{"carts":[{"tax":1},{"tax":2}]}`), false); got != 22 {
+	if got := measureOf(analyze(t, NewAnalyzer(o), `{ carts { tax } }`), nil, jsonscan.Value(`{"carts":[{"tax":1},{"tax":2}]}`), false); got != 22 {
 		t.Errorf("two carts measure %d, want 22", got)
 	}
 }
@@ -228,7 +228,7 @@ func TestNoChoiceOfVariablesIsPricedBelowWhatIsAskedFor(t *testing.T) {
 							asked = max(usual, 10)
 						}
 						text := fmt.Sprintf("query(%s) { f(%s) { %s } }", declared, fmt.Sprintf(form.arguments, "$n"), form.selections)
-						if got, want := analyze(t, a, text).Price(jsonscan.Value(variables)).Cost, max(form.wrappers+asked, 1); got != want {
+						if got, want := priceOf(analyze(t, a, text), jsonscan.Value(variables)).Cost, max(form.wrappers+asked, 1); got != want {
 							t.Fatalf("%s, @listSize(%s), default %q: %s with %s costs %d, want %d", form.name, directive, schemaDefault, text, variables, got, want)
 						}
 						tried++

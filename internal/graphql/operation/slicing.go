@@ -10,7 +10,7 @@ import (
 // slicingArgument is an argument that says how many items a field returns.
 type slicingArgument struct {
 	// path leads from the argument, through input objects, to the size.
-	path []pathStep
+	path []pathPart
 	// list says that the schema makes the value a list, whose length is the size.
 	list bool
 	// unusable is what a value counts as when it is negative or not a number.
@@ -21,7 +21,7 @@ type slicingArgument struct {
 	kept bool
 }
 
-type pathStep struct {
+type pathPart struct {
 	name         string
 	defaultValue jsonscan.Value
 }
@@ -31,7 +31,7 @@ func newSlicingArgument(dotted string, inputs inputDefinitions, unusable int64) 
 	s := &slicingArgument{unusable: unusable}
 	for name := range strings.SplitSeq(dotted, ".") {
 		input := inputs.find(name)
-		s.path, s.list, inputs = append(s.path, pathStep{name, input.defaultValue}), input.list, input.of.inputs
+		s.path, s.list, inputs = append(s.path, pathPart{name, input.defaultValue}), input.list, input.of.inputs
 	}
 	return s
 }
@@ -41,7 +41,7 @@ func (s *slicingArgument) key() string {
 	return fmt.Sprintf("%t %t %d %d %q", s.list, s.kept, s.unusable, s.least, s.path)
 }
 
-// size reads the value found at one step of the path. It is unset if neither the value nor a default
+// size reads the value found at one part of the path. It is unset if neither the value nor a default
 // in the schema gives one. A null gives none, and the subgraph does not replace it by the default.
 func (s *slicingArgument) size(b *budget, value jsonscan.Value, at int) number {
 	if value.Kind() == jsonscan.Absent {

@@ -1,6 +1,6 @@
 package operation
 
-// What each kind of work counts, in steps of about 40 ns.
+// What each kind of work counts, in work steps of about 40 ns.
 const (
 	// bytesHashedInOneStep covers finding a text in the cache and comparing it.
 	bytesHashedInOneStep = 256

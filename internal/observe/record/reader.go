@@ -2,12 +2,12 @@ package record
 
 import (
 	"cmp"
-	"container/heap"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -46,7 +46,11 @@ func Read(ctx context.Context, in Input, visit func(*Record)) (*Summary, error) 
 		if in.Progress != nil {
 			data = io.TeeReader(data, in.Progress)
 		}
-		if err := queue.add(name, data, summary); err != nil {
+		s, err := newSource(name, data, summary)
+		if err == nil {
+			err = queue.advance(s)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -82,56 +86,33 @@ func Read(ctx context.Context, in Input, visit func(*Record)) (*Summary, error) 
 	return summary, nil
 }
 
-// sources is a heap of the files that have records left, earliest first.
+// sources holds the files that have records left. The one whose record comes next is the last.
 type sources []*source
 
-func (q *sources) add(name string, data io.Reader, summary *Summary) error {
-	s, err := newSource(name, data, summary)
-	if err != nil {
-		return err
-	}
+// advance reads a file's next record and, if there is one, puts the file in its place.
+func (q *sources) advance(s *source) error {
 	found, err := s.advance()
 	if found {
-		heap.Push(q, s)
+		place, _ := slices.BinarySearchFunc(*q, s, func(a, b *source) int {
+			return cmp.Or(b.latest.Compare(a.latest), cmp.Compare(b.record.Replica, a.record.Replica), cmp.Compare(b.record.Number, a.record.Number))
+		})
+		*q = slices.Insert(*q, place, s)
 	}
 	return err
 }
 
+// fill appends the next records to a batch, until that is full or the files end.
 func (q *sources) fill(batch []Record, summary *Summary) ([]Record, error) {
 	for size := 0; len(*q) > 0 && len(batch) < batchSize && size < batchBytes; {
-		s := (*q)[0]
+		s := (*q)[len(*q)-1]
+		*q = (*q)[:len(*q)-1]
 		if err := summary.count(&s.record); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", s.name, s.line, err)
 		}
 		batch, size = append(batch, s.record), size+len(s.lines.Bytes())
-		switch found, err := s.advance(); {
-		case err != nil:
+		if err := q.advance(s); err != nil {
 			return nil, err
-		case found:
-			heap.Fix(q, 0)
-		default:
-			heap.Pop(q)
 		}
 	}
 	return batch, nil
-}
-
-func (q sources) Len() int { return len(q) }
-
-func (q sources) Less(i, j int) bool {
-	a, b := q[i], q[j]
-	if order := a.latest.Compare(b.latest); order != 0 {
-		return order < 0
-	}
-	return cmp.Or(cmp.Compare(a.record.Replica, b.record.Replica), cmp.Compare(a.record.Number, b.record.Number)) < 0
-}
-
-func (q sources) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-
-func (q *sources) Push(s any) { *q = append(*q, s.(*source)) }
-
-func (q *sources) Pop() any {
-	last := (*q)[len(*q)-1]
-	*q = (*q)[:len(*q)-1]
-	return last
 }

@@ -22,22 +22,12 @@ func TokenClaims(token string) (jsonscan.Value, error) {
 
 // Attribute returns the router's context as the Rhai module leaves it for these claims, followed by the
 // members of extra, which win.
-func Attribute(claims, extra jsonscan.Value) jsonscan.Value {
-	context := []byte{'{'}
-	set := func(key string, value jsonscan.Value) {
-		if len(context) > 1 {
-			context = append(context, ',')
-		}
-		context = append(append(jsonscan.AppendString(context, key), ':'), value...)
-	}
+func Attribute(claims, extra jsonscan.Value) (context jsonscan.Index) {
 	for key, claim := range map[string]string{"client_id": "azp", "plan_tier": "tier"} {
 		value := claims.Get(claim)
 		if _, integer := value.Int(); integer || value.Kind() == jsonscan.String {
-			set(key, value)
+			context = append(context, jsonscan.Member{Key: []byte(key), Value: value})
 		}
 	}
-	for key, value := range extra.Members() {
-		set(string(key), value)
-	}
-	return append(context, '}')
+	return append(context, extra.Index()...)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"graphquota/internal/caller"
+	"graphquota/internal/english"
 	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 )
@@ -53,17 +54,14 @@ func describeChoice(choice limiter.Choice, subgraph string, who *caller.Caller, 
 	spec := choice.Quota
 	q := Quota{
 		Name: spec.Name, Scope: spec.Scope.String(), Mode: spec.Mode.String(), Subgraph: subgraph,
-		By: dimensionNames(spec.By), Key: choice.Key, KeepCounts: spec.KeepCounts, Charges: []Charge{},
+		By: english.Strings(spec.By), Key: choice.Key, KeepCounts: spec.KeepCounts, Charges: []Charge{},
 	}
 	if spec.Fair != nil {
-		q.Share = &Share{By: dimensionNames(spec.Fair.By), Member: choice.Member}
+		q.Share = &Share{By: english.Strings(spec.Fair.By), Member: choice.Member}
 	}
 	for i, node := range choice.Path {
-		level := Level{Line: node.At.Line, When: node.When.String(), Rules: []string{}}
+		level := Level{Line: node.At.Line, When: node.When.String(), Rules: english.Strings(node.Rules)}
 		level.Replaced = hasRules(node) && slices.ContainsFunc(choice.Path[i+1:], hasRules)
-		for _, rule := range node.Rules {
-			level.Rules = append(level.Rules, rule.String())
-		}
 		if node.Unlimited {
 			level.Rules = []string{"unlimited"}
 		}
@@ -73,14 +71,6 @@ func describeChoice(choice limiter.Choice, subgraph string, who *caller.Caller, 
 		q.Charges = append(q.Charges, describeCharge(spec, charge, who, now))
 	}
 	return q
-}
-
-func dimensionNames(by []policy.Dimension) []string {
-	names := make([]string, len(by))
-	for i, dimension := range by {
-		names[i] = dimension.String()
-	}
-	return names
 }
 
 func hasRules(node *policy.Node) bool { return node.Unlimited || len(node.Rules) > 0 }

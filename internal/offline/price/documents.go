@@ -11,12 +11,6 @@ import (
 	"graphquota/internal/graphql/operation"
 )
 
-// File is a GraphQL file or a manifest. Its data is not compressed.
-type File struct {
-	Name string
-	Data []byte
-}
-
 // document is one operation with the fragments that it needs, as a client would send it.
 type document struct {
 	// place is FILE:LINE, or FILE#ID in a manifest.
@@ -63,9 +57,9 @@ func documentsOf(request *Request, schema *operation.Schema) (documents []docume
 		var listed []document
 		var own []definition
 		if strings.HasSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".json") {
-			listed, err = manifestDocuments(File{path, data})
+			listed, err = manifestDocuments(path, data)
 		} else {
-			own, err = s.add(File{path, data})
+			own, err = s.add(path, data)
 		}
 		if err != nil {
 			return nil, err
@@ -80,37 +74,37 @@ func documentsOf(request *Request, schema *operation.Schema) (documents []docume
 }
 
 // add keeps the fragments and type extensions of a file and of its imports, and returns its own operations.
-func (s *sources) add(file File) (operations []definition, err error) {
-	definitions, fields, err := operation.Definitions(file.Data)
+func (s *sources) add(file string, data []byte) (operations []definition, err error) {
+	definitions, fields, err := operation.Definitions(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s:%w; give GraphQL files, or manifests named *.json", file.Name, err)
+		return nil, fmt.Errorf("%s:%w; give GraphQL files, or manifests named *.json", file, err)
 	}
 	for _, field := range fields {
 		s.client.Extensions[field] = true
 	}
 	for _, d := range definitions {
 		if d.Fragment {
-			s.fragments[d.Name] = append(s.fragments[d.Name], definition{d, file.Name})
+			s.fragments[d.Name] = append(s.fragments[d.Name], definition{d, file})
 		} else {
-			operations = append(operations, definition{d, file.Name})
+			operations = append(operations, definition{d, file})
 		}
 	}
-	return operations, s.follow(file)
+	return operations, s.follow(file, data)
 }
 
-func manifestDocuments(file File) (documents []document, err error) {
-	manifest, err := operation.ParseManifest(file.Name, file.Data)
+func manifestDocuments(file string, data []byte) (documents []document, err error) {
+	manifest, err := operation.ParseManifest(file, data)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range manifest.Entries() {
 		definitions, _, err := operation.Definitions(entry.Body)
 		if err != nil {
-			return nil, fmt.Errorf("%s: the id %q: %w", file.Name, entry.ID, err)
+			return nil, fmt.Errorf("%s: the id %q: %w", file, entry.ID, err)
 		}
 		for _, d := range definitions {
 			if !d.Fragment {
-				documents = append(documents, document{place: file.Name + "#" + entry.ID, name: d.Name, text: entry.Body})
+				documents = append(documents, document{place: file + "#" + entry.ID, name: d.Name, text: entry.Body})
 			}
 		}
 	}

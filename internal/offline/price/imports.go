@@ -12,9 +12,9 @@ var importComment = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*#[ \t]*import\s[^"'\
 
 // follow reads the files that a file imports, directly or not. One that cannot be read is a fault only
 // if a fragment is then missing, because a bundler may resolve the path by rules of its own.
-func (s *sources) follow(file File) error {
-	name := filepath.Clean(file.Name)
-	for _, match := range importComment.FindAllSubmatch(file.Data, -1) {
+func (s *sources) follow(file string, data []byte) error {
+	name := filepath.Clean(file)
+	for _, match := range importComment.FindAllSubmatch(data, -1) {
 		path := filepath.Join(filepath.Dir(name), string(match[1]))
 		s.imports[name] = append(s.imports[name], path)
 		if s.seen[path] {
@@ -22,11 +22,11 @@ func (s *sources) follow(file File) error {
 		}
 		data, err := s.read(path)
 		if err != nil {
-			s.unread[name] = fmt.Errorf("%s imports %q: %w", file.Name, match[1], err)
+			s.unread[name] = fmt.Errorf("%s imports %q: %w", file, match[1], err)
 			continue
 		}
 		s.seen[path] = true
-		if _, err := s.add(File{path, data}); err != nil {
+		if _, err := s.add(path, data); err != nil {
 			return err
 		}
 	}

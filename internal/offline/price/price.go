@@ -54,11 +54,11 @@ type Operation struct {
 	Aliases    int64          `json:"aliases"`
 	RootFields int64          `json:"root_fields"`
 	Guesses    []Guess        `json:"guessed_sizes"`
-	OverCaps   []Excess       `json:"over_caps"`
+	OverCaps   []Figure       `json:"over_caps"`
 }
 
-// Excess is a cap that an operation is over.
-type Excess struct {
+// Figure is one of an operation's values, and the cap on it.
+type Figure struct {
 	Cap   string `json:"cap"`
 	Value int64  `json:"value"`
 	Limit int64  `json:"limit"`
@@ -77,14 +77,9 @@ type Failure struct {
 	Problem string `json:"problem"`
 }
 
-// figure is one of an operation's values, under the name of its cap.
-type figure struct {
-	cap          string
-	value, limit int64
-}
-
-func (o *Operation) figures(caps *policy.Caps) []figure {
-	return []figure{
+// figures sets each of the operation's values beside its cap.
+func (o *Operation) figures(caps *policy.Caps) []Figure {
+	return []Figure{
 		{"cost", o.Cost, caps.Cost}, {"depth", o.Depth, caps.Depth}, {"height", o.Height, caps.Height},
 		{"aliases", o.Aliases, caps.Aliases}, {"root_fields", o.RootFields, caps.RootFields},
 	}
@@ -127,9 +122,9 @@ func (r *Report) findHighest() {
 	for i := range r.Operations {
 		o := &r.Operations[i]
 		for position, f := range o.figures(&policy.Caps{}) {
-			if highest := (Highest{f.cap, f.value, o.Source}); i == 0 {
+			if highest := (Highest{f.Cap, f.Value, o.Source}); i == 0 {
 				r.Highest = append(r.Highest, highest)
-			} else if f.value > r.Highest[position].Value {
+			} else if f.Value > r.Highest[position].Value {
 				r.Highest[position] = highest
 			}
 		}
@@ -159,12 +154,12 @@ func (p *pricer) add(d document) error {
 	o := Operation{
 		Source: Source{d.name, d.place}, Kind: analyzed.Kind, Cost: price.Cost,
 		Depth: shape.Depth, Height: shape.Height, Aliases: shape.Aliases, RootFields: shape.RootFields,
-		Guesses: guessesOf(analyzed, p.Variables), OverCaps: []Excess{},
+		Guesses: guessesOf(analyzed, p.Variables), OverCaps: []Figure{},
 	}
 	facts := analyzed.Facts(price, p.policy.Graph.TrustOperationNames)
 	for _, f := range o.figures(p.policy.CapsFor(policy.Subject{Caller: &p.Caller, Operation: &facts})) {
-		if f.value > f.limit {
-			o.OverCaps = append(o.OverCaps, Excess{f.cap, f.value, f.limit})
+		if f.Value > f.Limit {
+			o.OverCaps = append(o.OverCaps, f)
 		}
 	}
 	for _, name := range analyzed.Variables() {

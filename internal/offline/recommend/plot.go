@@ -95,12 +95,12 @@ func timelinePlot(l Limit, recording *record.Summary) *plot {
 // spreadPlot draws how many windows had each rate.
 func spreadPlot(l Limit) *plot {
 	highest := l.highestDrawn()
-	step := (highest + spreadBars - 1) / spreadBars
+	barWidth := (highest + spreadBars - 1) / spreadBars
 	// Bars are laid out from the limit, so that none has rates on both sides of it.
-	offset := (step - l.Limit%step) % step
+	offset := (barWidth - l.Limit%barWidth) % barWidth
 	windows := make([]int64, spreadBars+2)
 	for rate, times := range l.series.rates {
-		windows[(min(rate, highest)-1+offset)/step] += times
+		windows[(min(rate, highest)-1+offset)/barWidth] += times
 	}
 	x := func(rate int64) float64 {
 		return plotWidth * float64(min(max(rate, 0), highest)) / float64(highest)
@@ -108,8 +108,8 @@ func spreadPlot(l Limit) *plot {
 	most := slices.Max(windows)
 	var b bars
 	for i, n := range windows {
-		if low := int64(i)*step - offset; n > 0 {
-			b.add(x(low), x(low+step)-x(low)-1, float64(n)/float64(most), low >= l.Limit)
+		if low := int64(i)*barWidth - offset; n > 0 {
+			b.add(x(low), x(low+barWidth)-x(low)-1, float64(n)/float64(most), low >= l.Limit)
 		}
 	}
 	upright := func(rate int64) mark { return mark{x(rate), 0, x(rate), plotHeight} }

@@ -78,8 +78,7 @@ func (x *replayer) notes(summary *record.Summary) []string {
 	n.add(g.busy > 0, "The sidecar was too busy for %s. Each stays refused, whatever the policy.", english.Plural(g.busy, "call"))
 	n.add(g.blocked > 0, "Blocks refused %s. Each stays refused, whatever the policy.", english.Plural(g.blocked, "request"))
 	n.add(g.unpriced > 0, "It lacks the price of %s that a cheap check refused first. Each stays refused, though this policy might admit it.", english.Plural(g.unpriced, "request"))
-	countsFetches := needs.Fetches || needs.Entities || needs.FetchLeases
-	n.add(countsFetches && !g.fetches, "It has no fetches, so the quotas on subgraphs were never asked; `router-config --record` prints the wiring that sends them.")
+	n.add(needs.AnyFetch() && !g.fetches, "It has no fetches, so the quotas on subgraphs were never asked; `router-config --record` prints the wiring that sends them.")
 	n.add(g.unendedRequests > 0, "It lacks the end of %s, so they left `concurrent` at once and its refusals are understated.", english.Plural(g.unendedRequests, "request"))
 	n.add(g.lifted > 0, "This policy lifts %s. What would have followed was never recorded (fetches, for one), while retries were.", english.Plural(g.lifted, "refusal"))
 	n.add(g.storeAway > 0, "The store was away for %s; in a replay it never is.", english.Plural(g.storeAway, "decision"))

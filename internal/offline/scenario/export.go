@@ -1,6 +1,10 @@
 package scenario
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"graphquota/internal/router/model"
+)
 
 type members = map[string]any
 
@@ -26,7 +30,7 @@ func (s *Scenario) ExportSteps() json.RawMessage {
 		}
 		steps = append(steps, members{"label": step.label, "action": action})
 	}
-	return encode(steps)
+	return model.Encode(steps)
 }
 
 func (s *sending) export() members {

@@ -1,13 +1,15 @@
 package scenario
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/router/model"
 )
 
 // readExtensions reads `expect.extensions`: a pattern for one response, or a list of them for a batch.
@@ -22,54 +24,46 @@ func (p *parser) readExtensions(node *yamltree.Node) *yamltree.Node {
 func compareExtensions(body []byte, pattern *yamltree.Node) []string {
 	var entries []json.RawMessage
 	if json.Unmarshal(body, &entries) != nil {
-		return compareJSON("extensions", extensionsOf(body), pattern)
+		return compareJSON("extensions", jsonscan.Value(extensionsOf(body)), pattern)
 	}
 	for i, entry := range entries {
 		entries[i] = extensionsOf(entry)
 	}
-	return compareJSON("extensions", encode(entries), pattern)
+	return compareJSON("extensions", jsonscan.Value(model.Encode(entries)), pattern)
 }
 
 // extensionsOf gives a response without extensions an empty object.
 func extensionsOf(response json.RawMessage) json.RawMessage {
-	if extensions := member(response, "extensions"); !isAbsent(extensions) {
-		return extensions
+	if extensions := jsonscan.Value(response).Get("extensions"); extensions.Present() {
+		return json.RawMessage(extensions)
 	}
 	return json.RawMessage("{}")
 }
 
-// member returns nil unless object is a JSON object that has the member.
-func member(object json.RawMessage, name string) json.RawMessage {
-	var members map[string]json.RawMessage
-	_ = json.Unmarshal(object, &members) // Any other value has no members.
-	return members[name]
-}
-
 // compareJSON returns how the value at path, which is nil if there is none, differs from a pattern.
 // A mapping checks only the members that it names, and a list checks every item.
-func compareJSON(path string, value json.RawMessage, pattern *yamltree.Node) (differences []string) {
-	var items []json.RawMessage
+func compareJSON(path string, value jsonscan.Value, pattern *yamltree.Node) (differences []string) {
+	items := slices.Collect(value.Elements())
 	switch {
-	case pattern.Kind == yamltree.Map && bytes.HasPrefix(value, []byte("{")):
+	case pattern.Kind == yamltree.Map && value.Kind() == jsonscan.Object:
 		for _, e := range pattern.Entries {
-			differences = append(differences, compareJSON(path+"."+e.Key.Text, member(value, e.Key.Text), e.Value)...)
+			differences = append(differences, compareJSON(path+"."+e.Key.Text, value.Get(e.Key.Text), e.Value)...)
 		}
-	case pattern.Kind == yamltree.List && json.Unmarshal(value, &items) == nil && len(items) == len(pattern.Items):
+	case pattern.Kind == yamltree.List && value.Kind() == jsonscan.Array && len(items) == len(pattern.Items):
 		for i, item := range items {
 			differences = append(differences, compareJSON(fmt.Sprintf("%s[%d]", path, i), item, pattern.Items[i])...)
 		}
 	case !matchesScalar(value, pattern):
-		want := new(reader).json(pattern)
+		want := jsonscan.Value(new(reader).json(pattern))
 		differences = []string{fmt.Sprintf("%s: got %s, want %s", path, formatJSON(value), formatJSON(want))}
 	}
 	return differences
 }
 
-func matchesScalar(value json.RawMessage, pattern *yamltree.Node) bool {
-	var text string
+func matchesScalar(value jsonscan.Value, pattern *yamltree.Node) bool {
 	switch {
-	case pattern.Kind == yamltree.Null || isAbsent(value):
-		return pattern.Kind == yamltree.Null && isAbsent(value)
+	case pattern.Kind == yamltree.Null || !value.Present():
+		return pattern.Kind == yamltree.Null && !value.Present()
 	case pattern.Kind != yamltree.Scalar:
 		return false
 	case pattern.Bool:
@@ -79,14 +73,12 @@ func matchesScalar(value json.RawMessage, pattern *yamltree.Node) bool {
 		want, _ := strconv.ParseFloat(pattern.Text, 64) // The parser has checked it.
 		return err == nil && got == want
 	default:
-		return json.Unmarshal(value, &text) == nil && matchesText(pattern.Text, text)
+		return value.Kind() == jsonscan.String && matchesText(pattern.Text, value.Text())
 	}
 }
 
-func isAbsent(value json.RawMessage) bool { return value == nil || string(value) == "null" }
-
-func formatJSON(value json.RawMessage) string {
-	if isAbsent(value) {
+func formatJSON(value jsonscan.Value) string {
+	if !value.Present() {
 		return "none"
 	}
 	return string(value)

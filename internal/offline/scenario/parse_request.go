@@ -83,7 +83,7 @@ func (p *parser) entryKeys(e *entry) keys {
 	return keys{
 		"query":          func(v *yamltree.Node) { e.operation.Query, e.operation.Operation.Query = &v.Text, p.text(v) },
 		"operation_name": func(v *yamltree.Node) { e.operation.Name, e.operation.Operation.Name = &v.Text, p.text(v) },
-		"variables":      func(v *yamltree.Node) { e.operation.Variables = encode(p.object(v)) },
+		"variables":      func(v *yamltree.Node) { e.operation.Variables = model.Encode(p.object(v)) },
 		"persisted": func(v *yamltree.Node) {
 			e.operation.Extensions.PersistedQuery = model.PersistedQuery{Version: 1, ID: p.name(v)}
 		},
@@ -193,10 +193,10 @@ func (r *Request) writeEntries(batch bool) {
 	}
 	switch {
 	case batch:
-		r.Body = encode(operations)
+		r.Body = model.Encode(operations)
 	case r.Method == http.MethodGet:
 		r.Path = strings.TrimSuffix("/?"+operations[0].QueryString(), "?")
 	default:
-		r.Body = encode(operations[0])
+		r.Body = model.Encode(operations[0])
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/router/model"
 )
 
 func (p *parser) readSteps(node *yamltree.Node) {
@@ -105,7 +106,7 @@ func (p *parser) stepKeys(kind string, step *step) keys {
 // readGrant checks a grant's form. Whether it suits the policy is known only when it is put.
 func (p *parser) readGrant(node *yamltree.Node) json.RawMessage {
 	known := len(p.problems)
-	body := encode(p.object(node))
+	body := model.Encode(p.object(node))
 	_, err := grants.Decode(body)
 	if invalid, ok := errors.AsType[*grants.InvalidError](err); ok && len(p.problems) == known {
 		for _, problem := range invalid.Problems {

@@ -10,6 +10,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/router/model"
 )
 
 // problemAt places a problem at a node of a file.
@@ -110,29 +111,23 @@ func (r *reader) object(node *yamltree.Node) map[string]json.RawMessage {
 func (r *reader) json(node *yamltree.Node) json.RawMessage {
 	switch {
 	case node.Kind == yamltree.Map:
-		return encode(r.object(node))
+		return model.Encode(r.object(node))
 	case node.Kind == yamltree.List:
 		items := make([]json.RawMessage, len(node.Items))
 		for i, item := range node.Items {
 			items[i] = r.json(item)
 		}
-		return encode(items)
+		return model.Encode(items)
 	case node.Kind == yamltree.Null:
 		return json.RawMessage("null")
 	case node.Bool:
-		return encode(r.boolean(node))
+		return model.Encode(r.boolean(node))
 	case !node.Number:
-		return encode(node.Text)
+		return model.Encode(node.Text)
 	case !json.Valid([]byte(node.Text)):
 		r.fail(node, "JSON has no such number; write it in plain digits, or put it in quotes to make it text")
 		return nil
 	default:
 		return json.RawMessage(node.Text)
 	}
-}
-
-// encode is for values that were built from valid JSON, which always encode.
-func encode[Value any](value Value) json.RawMessage {
-	data, _ := json.Marshal(value)
-	return data
 }

@@ -105,7 +105,8 @@ type entry struct {
 	data    json.RawMessage
 }
 
-// sentOperation tells an empty text from one that is left out, as a router does.
+// sentOperation is a model.Operation that can send an empty query or name, which a router treats
+// differently from one that is left out.
 type sentOperation struct {
 	Query *string `json:"query,omitempty"`
 	Name  *string `json:"operationName,omitempty"`

@@ -31,7 +31,7 @@ type simulation struct {
 	now     time.Time
 	routers []model.Router
 	// syntax reads documents without the policy's schema, which may not be the router's.
-	syntax *operation.Analyzer
+	syntax operation.Metered
 	shared *sharedStore
 	guards []*failsafe.Store
 	policy *policy.Policy
@@ -47,7 +47,7 @@ func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build m
 		now:    cmp.Or(scenario.Start, defaultStart),
 		policy: c.Policy,
 		grants: grants.NewManager(grants.NewMemory()),
-		syntax: operation.NewAnalyzer(operation.Options{ListSize: 1}),
+		syntax: operation.NewAnalyzer(operation.Options{ListSize: 1}).Metered(nil),
 		shared: &sharedStore{Store: memory.New(memory.DefaultCapacity), replicas: scenario.Sidecars()},
 	}
 	if err := s.grants.Refresh(ctx, s.now); err != nil {
@@ -60,7 +60,7 @@ func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build m
 				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Grants: s.grants.Set,
 			}})
 		}
-		router, err := build(model.Setup{Config: c, Engine: engine, Now: s.clock})
+		router, err := build(c, engine, s.clock)
 		if err != nil {
 			return nil, err
 		}

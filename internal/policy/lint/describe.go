@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"graphquota/internal/english"
 	"graphquota/internal/policy"
 )
 
@@ -106,7 +107,7 @@ func describeOptions(q *policy.Quota) (options []string) {
 		options = append(options, "notify at "+strings.Join(shares, ", "))
 	}
 	if f := q.Fair; f != nil {
-		options = append(options, fmt.Sprintf("fair by %s with a reserve of %g%%", strings.Join(spell(f.By), ", "), float64(f.Reserve)/100))
+		options = append(options, fmt.Sprintf("fair by %s with a reserve of %g%%", strings.Join(english.Strings(f.By), ", "), float64(f.Reserve)/100))
 	}
 	return options
 }

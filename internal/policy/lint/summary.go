@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"graphquota/internal/english"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 )
@@ -68,7 +69,7 @@ func Summarize(c *config.Config) *Summary {
 		s.Manifest = fmt.Sprintf("%s (operation names: %d)", strings.Join(p.Graph.Manifests, ", "), len(c.Manifest.Names()))
 	}
 	for _, q := range p.Quotas {
-		row := QuotaSummary{Name: q.Name, Scope: q.Scope.String(), Mode: q.Mode.String(), By: spell(q.By), Rules: spell(q.Rules), Overrides: -1, Options: describeOptions(q)}
+		row := QuotaSummary{Name: q.Name, Scope: q.Scope.String(), Mode: q.Mode.String(), By: english.Strings(q.By), Rules: english.Strings(q.Rules), Overrides: -1, Options: describeOptions(q)}
 		if q.Unlimited {
 			row.Rules = []string{"unlimited"}
 		}
@@ -76,14 +77,6 @@ func Summarize(c *config.Config) *Summary {
 		s.Quotas = append(s.Quotas, row)
 	}
 	return s
-}
-
-func spell[T fmt.Stringer](items []T) []string {
-	words := make([]string, len(items))
-	for i, item := range items {
-		words[i] = item.String()
-	}
-	return words
 }
 
 // Print writes the summary as indented text.

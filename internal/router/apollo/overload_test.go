@@ -129,7 +129,7 @@ func TestACallWithoutRoomIsAnsweredFromItsEnds(t *testing.T) {
 		`{"version":1,"stage":"SubgraphRequest","body":{"stage":"x"}`: `"continue"`,
 		`{"version":1,"stage":"SupergraphResponse","body":{`:          `"SupergraphResponse"}`,
 	} {
-		text, err := r.Reply(t.Context(), router.Call{Now: epoch, Payload: []byte(payload), Reading: router.NoRoom}, nil)
+		text, err := r.Reply(t.Context(), router.Call{Now: epoch, Payload: []byte(payload), Unread: overload.ErrBusy}, nil)
 		if err != nil || !json.Valid(text) || !strings.Contains(string(text), expected) {
 			t.Errorf("%s: got %s, %v", payload, text, err)
 		}

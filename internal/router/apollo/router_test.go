@@ -153,7 +153,7 @@ func want[T comparable](t testing.TB, what string, got, want T) {
 
 func callOf(payload []byte) router.Call {
 	if len(payload) > router.MaxCallSize {
-		return router.Call{Now: epoch, Payload: payload, Reading: router.TooLarge}
+		return router.Call{Now: epoch, Payload: payload, Unread: overload.ErrTooLarge}
 	}
 	return router.Call{Now: epoch, Payload: payload}
 }

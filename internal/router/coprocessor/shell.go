@@ -4,6 +4,7 @@ package coprocessor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -67,9 +68,9 @@ func (s *Shell) Reply(ctx context.Context, call router.Call, dst []byte) ([]byte
 	}
 	var problem error
 	switch {
-	case call.Reading == router.TooLarge:
+	case errors.Is(call.Unread, overload.ErrTooLarge):
 		problem = router.ErrTooLarge
-	case call.Reading == router.NoRoom || !router.MayScan(ctx, s, call, jsonscan.ScanSteps(call.Payload)):
+	case call.Unread != nil || !router.MayScan(ctx, s, call, jsonscan.ScanSteps(call.Payload)):
 		problem = overload.ErrBusy
 	}
 	x.reset(ctx, call, dst)

@@ -16,6 +16,7 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/limiter"
+	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router"
@@ -81,9 +82,9 @@ func newRig(t testing.TB, text string) *rig {
 	return r
 }
 
-func (r *rig) answer(payload []byte, reading router.Reading) (got answer) {
+func (r *rig) answer(payload []byte, unread error) (got answer) {
 	r.Helper()
-	text, err := r.Reply(context.Background(), router.Call{Now: epoch, Payload: payload, Reading: reading}, nil)
+	text, err := r.Reply(context.Background(), router.Call{Now: epoch, Payload: payload, Unread: unread}, nil)
 	if err != nil || json.Unmarshal(text, &got) != nil || got.Version != 1 || got.Control == nil {
 		r.Fatalf("got %s and %v for %s", text, err, payload)
 	}
@@ -101,7 +102,7 @@ func (r *rig) send(stage Stage, call object) answer {
 		}
 	}
 	payload, _ := json.Marshal(call)
-	return r.answer(payload, router.Whole)
+	return r.answer(payload, nil)
 }
 
 func (r *rig) expect(status int, stage Stage, call object) answer {
@@ -138,7 +139,7 @@ func TestEveryRecordedCallGetsAReply(t *testing.T) {
 			r.calls++
 			// Only one recorded operation on a WebSocket has a size in a variable.
 			hidden := strings.Contains(line, `"graphql.analysis"`) && strings.Contains(line, "$n")
-			if got := r.answer(call, router.Whole); !IsStage(router.StageOf(call)) || (got.status() == 200) == hidden {
+			if got := r.answer(call, nil); !IsStage(router.StageOf(call)) || (got.status() == 200) == hidden {
 				t.Errorf("got %d %s for %s", got.status(), got.Body, line)
 			}
 		}
@@ -232,12 +233,12 @@ func TestAnErrorAfterTheWorkRefundsNothing(t *testing.T) {
 func TestCallsThatAreNotReadOrThatPanic(t *testing.T) {
 	enforced, shadow := newRig(t, oneRequest), newRig(t, oneRequest+"mode: shadow")
 	for stage, want := range map[Stage][2]int{GraphQLRequest: {429, 400}, GraphQLAnalysis: {429, 400}, GraphQLResponse: {200, 200}} {
-		for i, reading := range []router.Reading{router.NoRoom, router.TooLarge} {
+		for i, unread := range []error{overload.ErrBusy, overload.ErrTooLarge} {
 			cut := fmt.Appendf(nil, `{"version":1,"stage":%q,"body":{"que`, stage)
-			if got := enforced.answer(cut, reading).status(); got != want[i] {
-				t.Errorf("%s, reading %d: got %d, want %d", stage, reading, got, want[i])
+			if got := enforced.answer(cut, unread).status(); got != want[i] {
+				t.Errorf("%s, %v: got %d, want %d", stage, unread, got, want[i])
 			}
-			if got := shadow.answer(cut, reading); got.status() != 200 || (got.Context[KeyAdmitted] != nil) != (stage == GraphQLRequest) {
+			if got := shadow.answer(cut, unread); got.status() != 200 || (got.Context[KeyAdmitted] != nil) != (stage == GraphQLRequest) {
 				t.Errorf("%s in shadow mode: got %+v", stage, got)
 			}
 		}

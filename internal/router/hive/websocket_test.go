@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"graphquota/internal/router"
+	"graphquota/internal/overload"
 )
 
 // The calls of a WebSocket. The first two are as 0.2.19 sends them. The third follows the source of 0.3.27.
@@ -28,7 +28,7 @@ type connection struct {
 }
 
 func (r *rig) connect(shapes []string, address string) *connection {
-	return &connection{r, shapes, r.answer(fmt.Appendf(nil, upgradeCall, "GET", address), router.Whole).Context}
+	return &connection{r, shapes, r.answer(fmt.Appendf(nil, upgradeCall, "GET", address), nil).Context}
 }
 
 // run sends an operation whose headers imitate a POST from an address, and returns its status.
@@ -37,7 +37,7 @@ func (c *connection) run(invented string) int {
 	for _, shape := range c.shapes {
 		c.calls++
 		entries, _ := json.Marshal(c.context)
-		got := c.answer(fmt.Appendf(nil, shape, fmt.Sprint(c.calls), headers, entries), router.Whole)
+		got := c.answer(fmt.Appendf(nil, shape, fmt.Sprint(c.calls), headers, entries), nil)
 		if got.status() != 200 {
 			return got.status()
 		}
@@ -96,7 +96,7 @@ func TestAskingForAnUpgradeAvoidsNoLease(t *testing.T) {
 		r := newRig(t, limit("{concurrent: 1}"))
 		for _, want := range []int{200, 429} {
 			call := ask("{a}", "upgrade: websocket", "x-forwarded-for: 203.0.113.1")
-			call["method"], call["context"] = method, r.answer(fmt.Appendf(nil, upgradeCall, method, "203.0.113.1"), router.Whole).Context
+			call["method"], call["context"] = method, r.answer(fmt.Appendf(nil, upgradeCall, method, "203.0.113.1"), nil).Context
 			r.expect(want, GraphQLRequest, call)
 		}
 	}
@@ -104,10 +104,10 @@ func TestAskingForAnUpgradeAvoidsNoLease(t *testing.T) {
 
 func TestAnUpgradeThatIsNotReadIsRefusedOrMarked(t *testing.T) {
 	cut := []byte(`{"version":1,"stage":"router.request","id":"u","meth`)
-	if got := newRig(t, oneRequest).answer(cut, router.NoRoom); got.status() != 429 {
+	if got := newRig(t, oneRequest).answer(cut, overload.ErrBusy); got.status() != 429 {
 		t.Errorf("got %+v", got)
 	}
-	if got := newRig(t, oneRequest+"mode: shadow").answer(cut, router.NoRoom); got.Context[KeyUpgrade] == nil {
+	if got := newRig(t, oneRequest+"mode: shadow").answer(cut, overload.ErrBusy); got.Context[KeyUpgrade] == nil {
 		t.Errorf("in shadow mode, got %+v", got)
 	}
 }

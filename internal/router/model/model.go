@@ -20,16 +20,9 @@ type Router interface {
 	SetSchema(supergraph []byte)
 }
 
-// Builder makes a Router that is wired as `coprocessor router-config` prints for the policy.
-type Builder func(Setup) (Router, error)
-
-// Setup is the sidecar behind one Router.
-type Setup struct {
-	Config *config.Config
-	Engine *admission.Engine
-	// Now gives the time at which each stage call arrives.
-	Now func() time.Time
-}
+// Builder makes a Router that is wired as `coprocessor router-config` prints for the policy, and whose
+// sidecar decides with engine. now gives the time at which each stage call arrives.
+type Builder func(c *config.Config, engine *admission.Engine, now func() time.Time) (Router, error)
 
 // Request is a client's request, after its token has been validated.
 type Request struct {

@@ -105,7 +105,7 @@ func newRig(t *testing.T, text string, commands *valkey.Store) *rig {
 	r := &rig{t: t, service: accounts.New(accounts.Options{Logger: logger}), token: "admin", schemas: jsonschema.NewCompiler(), succeeded: map[string]bool{}}
 	r.service.Configure(p, commands)
 	t.Cleanup(func() { _ = r.service.Close(t.Context()) })
-	r.handler = Handler(New(&r.sidecar, r.service, logger), NewGate(Tokens{Admin: "admin", Viewer: "viewer"})).(*handler)
+	r.handler = Handler(New(&r.sidecar, r.service, logger), NewAuthenticator(Tokens{Admin: "admin", Viewer: "viewer"})).(*handler)
 
 	// Users must allow for new members. Here, a member that the document lacks is a fault.
 	closed := strings.ReplaceAll(string(openAPI), `"properties":`, `"unevaluatedProperties": false, "properties":`)
@@ -273,7 +273,7 @@ func TestEveryRouteNeedsATokenAndAViewerChangesNothing(t *testing.T) {
 			call += "?account=acme"
 		}
 		for _, r.token = range []string{"", "guess", "admin "} {
-			r.handler.gate = NewGate(r.handler.gate.Tokens) // So many wrong tokens would be slowed down.
+			r.handler.auth = NewAuthenticator(r.handler.auth.Tokens) // So many wrong tokens would be slowed down.
 			r.expect(call, 401, "missing or wrong")
 		}
 		if r.token = "viewer"; route.method == http.MethodGet {
@@ -282,9 +282,9 @@ func TestEveryRouteNeedsATokenAndAViewerChangesNothing(t *testing.T) {
 			r.expect(call+" "+launch, 403, "cannot change anything")
 		}
 	}
-	r.handler.gate.Viewer, r.token = "", ""
+	r.handler.auth.Viewer, r.token = "", ""
 	r.expect("GET usage", 401, "missing or wrong")
-	r.handler.gate.Tokens, r.token = Tokens{Viewer: "viewer"}, "viewer"
+	r.handler.auth.Tokens, r.token = Tokens{Viewer: "viewer"}, "viewer"
 	r.expect("GET usage", 404, "the admin API is off")
 }
 

@@ -38,15 +38,15 @@ type Failure struct {
 
 type handler struct {
 	api  *API
-	gate *Gate
+	auth *Authenticator
 	mux  *http.ServeMux
 	// lists lets one sync or import run at a time, which bounds their memory.
 	lists *semaphore.Weighted
 }
 
 // Handler serves the paths under /admin/.
-func Handler(api *API, gate *Gate) http.Handler {
-	h := &handler{api: api, gate: gate, mux: http.NewServeMux(), lists: semaphore.NewWeighted(1)}
+func Handler(api *API, auth *Authenticator) http.Handler {
+	h := &handler{api: api, auth: auth, mux: http.NewServeMux(), lists: semaphore.NewWeighted(1)}
 	methods := map[string][]string{}
 	for _, r := range routes {
 		h.mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, request *http.Request) { h.serve(&r, w, request) })
@@ -67,11 +67,11 @@ func Handler(api *API, gate *Gate) http.Handler {
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if h.gate.Admin == "" {
+	if h.auth.Admin == "" {
 		writeJSON(w, http.StatusNotFound, Failure{Error: "the admin API is off: start the sidecar with GRAPHQUOTA_ADMIN_TOKEN set"})
 		return
 	}
-	switch role, retryAfter := h.gate.Check(r, BearerToken(r), guessTimeout); {
+	switch role, retryAfter := h.auth.Check(r, BearerToken(r), guessTimeout); {
 	case retryAfter > 0:
 		w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(retryAfter), 10))
 		writeJSON(w, http.StatusTooManyRequests, Failure{Error: "too many wrong tokens have come from this address; try again in a few seconds"})

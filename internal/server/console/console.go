@@ -8,13 +8,11 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"graphquota/internal/english"
-	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
 )
@@ -71,7 +69,7 @@ var routes = []route{
 
 type handler struct {
 	api      *admin.API
-	gate     *admin.Gate
+	auth     *admin.Authenticator
 	logger   *slog.Logger
 	sessions *sessions
 	mux      *http.ServeMux
@@ -81,8 +79,8 @@ type handler struct {
 }
 
 // Handler serves the paths under /console/.
-func Handler(api *admin.API, gate *admin.Gate, logger *slog.Logger) http.Handler {
-	h := &handler{api: api, gate: gate, logger: logger, sessions: newSessions(gate.Tokens), mux: http.NewServeMux(), heavy: semaphore.NewWeighted(1)}
+func Handler(api *admin.API, auth *admin.Authenticator, logger *slog.Logger) http.Handler {
+	h := &handler{api: api, auth: auth, logger: logger, sessions: newSessions(auth.Tokens), mux: http.NewServeMux(), heavy: semaphore.NewWeighted(1)}
 	for _, route := range routes {
 		h.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			if x := (&exchange{handler: h, w: w, r: r, now: time.Now()}); x.allow(route.needs) {
@@ -97,7 +95,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
-	if h.gate.Admin == "" {
+	if h.auth.Admin == "" {
 		http.Error(w, "The console is off. Start the sidecar with --admin-token, or with GRAPHQUOTA_ADMIN_TOKEN set.", http.StatusNotFound)
 		return
 	}
@@ -153,7 +151,7 @@ func (x *exchange) authenticate() bool {
 		x.session, message = x.sessions.read(cookie.Value, x.now), "Your session has ended. Sign in again."
 	}
 	if token := admin.BearerToken(x.r); token != "" && x.session.role == admin.NoRole {
-		x.session.role, retryAfter = x.gate.Check(x.r, token, 0)
+		x.session.role, retryAfter = x.auth.Check(x.r, token, 0)
 		message = cmp.Or(message, wrongToken)
 	}
 	if x.session.role != admin.NoRole {
@@ -196,8 +194,4 @@ func (x *exchange) inTurn(work func() error) error {
 	}
 	defer x.heavy.Release(1)
 	return work()
-}
-
-func setRetryAfter(w http.ResponseWriter, wait time.Duration) {
-	w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(wait), 10))
 }

@@ -103,11 +103,11 @@ func (v *historyView) plot(first history.Day, rows []history.Row) {
 
 // roundUp returns an even number with at most two leading digits that is at least n.
 func roundUp(n int64) int64 {
-	step := int64(2)
-	for n > 10*step {
-		step *= 10
+	unit := int64(2)
+	for n > 10*unit {
+		unit *= 10
 	}
-	return max((n+step-1)/step, 1) * step
+	return max((n+unit-1)/unit, 1) * unit
 }
 
 // historyCSV is all that is kept of one account, in the format of `usage export`.

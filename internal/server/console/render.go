@@ -34,19 +34,6 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	return parsed
 })
 
-// pageData is the data of one page's template.
-type pageData interface{ pageData() }
-
-func (signInPage) pageData()    {}
-func (*notice) pageData()       {}
-func (*overviewPage) pageData() {}
-func (*findPage) pageData()     {}
-func (*customerPage) pageData() {}
-func (*changePage) pageData()   {}
-func (*grantsPage) pageData()   {}
-func (*auditPage) pageData()    {}
-func (*pricePage) pageData()    {}
-
 // frame is what every template is given.
 type frame struct {
 	Name, Title string
@@ -54,10 +41,11 @@ type frame struct {
 	// FormKey is empty unless the person has signed in with the form.
 	FormKey             string
 	SignedIn, CanChange bool
-	Page                pageData
+	// Page is the data of this page alone. Only its template knows the type.
+	Page any
 }
 
-func (x *exchange) render(status int, name, title string, page pageData) {
+func (x *exchange) render(status int, name, title string, page any) {
 	var html bytes.Buffer
 	err := pages()[name].ExecuteTemplate(&html, "layout.html", frame{
 		Name: name, Title: title, Now: x.now, FormKey: x.session.id, Page: page,

@@ -4,9 +4,11 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
+	"graphquota/internal/limiter"
 	"graphquota/internal/server/admin"
 )
 
@@ -25,7 +27,7 @@ func (x *exchange) signInForm() {
 func (x *exchange) signIn() {
 	next := ownPage(x.r.PostFormValue("next"))
 	// A token that is pasted often brings a space with it.
-	role, retryAfter := x.gate.Check(x.r, strings.TrimSpace(x.r.PostFormValue("token")), 0)
+	role, retryAfter := x.auth.Check(x.r, strings.TrimSpace(x.r.PostFormValue("token")), 0)
 	if role == admin.NoRole {
 		x.refuseSignIn(next, wrongToken, retryAfter)
 		return
@@ -45,7 +47,7 @@ func (x *exchange) refuseSignIn(next, problem string, retryAfter time.Duration) 
 	status := http.StatusUnauthorized
 	if retryAfter > 0 {
 		status, problem = http.StatusTooManyRequests, "Too many wrong tokens have come from your address. Wait a few seconds, and try again."
-		setRetryAfter(x.w, retryAfter)
+		x.w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(retryAfter), 10))
 	} else {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 	}

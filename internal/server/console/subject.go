@@ -59,7 +59,7 @@ func (s subject) Link() string { return s.LinkWith() }
 func (s subject) LinkWith(pairs ...string) string {
 	folder := root + kindFacts[s.Kind].folder + "/"
 	if s.Name == "." || s.Name == ".." {
-		// A browser takes these for steps in the path, however they are escaped.
+		// A browser takes these for folders of the path, however they are escaped.
 		return link(folder, append(pairs, "name", s.Name)...)
 	}
 	return link(folder+url.PathEscape(s.Name), pairs...)

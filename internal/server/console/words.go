@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -87,26 +88,16 @@ func conditionWords(when *policy.When) string {
 	return strings.TrimSuffix(strings.TrimPrefix(when.String(), "{"), "}")
 }
 
-// cause says in plain words why requests were refused.
-func cause(code reply.Code) string {
-	switch code {
-	case reply.CallerBlocked:
-		return "Blocked"
-	case reply.OperationTooLarge:
-		return "The operation was too large"
-	case reply.OperationUnreadable:
-		return "The operation could not be read"
-	case reply.OperationNotSafelisted:
-		return "The operation is not on the safelist"
-	case reply.QuotaTooSmall:
-		return "The request needed more than the whole limit"
-	case reply.RateLimited:
-		return "A limit was used up"
-	case reply.QuotaUnavailable:
-		return "Limits could not be checked"
-	case reply.LimiterBusy:
-		return "The rate limiter was too busy"
-	default:
-		return string(code)
-	}
+var causes = map[reply.Code]string{
+	reply.CallerBlocked:          "Blocked",
+	reply.OperationTooLarge:      "The operation was too large",
+	reply.OperationUnreadable:    "The operation could not be read",
+	reply.OperationNotSafelisted: "The operation is not on the safelist",
+	reply.QuotaTooSmall:          "The request needed more than the whole limit",
+	reply.RateLimited:            "A limit was used up",
+	reply.QuotaUnavailable:       "Limits could not be checked",
+	reply.LimiterBusy:            "The rate limiter was too busy",
 }
+
+// cause says in plain words why requests were refused.
+func cause(code reply.Code) string { return cmp.Or(causes[code], string(code)) }

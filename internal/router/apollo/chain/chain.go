@@ -101,9 +101,9 @@ func (a *Adapter) chain(ctx context.Context, call router.Call, dst []byte) (repl
 		return dst, failf(NotChained, "the router sent %.40q to %s, but the policy's chain.stages lacks it", stage, router.ChainPath)
 	case call.Header.Get(forwardedHeader) != "":
 		return dst, failf(NotChained, "chain.url leads back to the sidecar")
-	case call.Reading == router.TooLarge:
+	case errors.Is(call.Unread, overload.ErrTooLarge):
 		return dst, failf(TooLarge, "a call at %s is over %d MiB", stage, router.MaxCallSize>>20)
-	case call.Reading == router.NoRoom, len(call.Payload) > overload.SmallCall && time.Since(call.Now) >= a.options.Chain.Timeout:
+	case call.Unread != nil, len(call.Payload) > overload.SmallCall && time.Since(call.Now) >= a.options.Chain.Timeout:
 		return dst, failf(NoRoom, "too many large calls are in flight")
 	}
 	if a.options.Room.Crowded() {
@@ -172,7 +172,7 @@ func (a *Adapter) conclude(ctx context.Context, call router.Call, stage string, 
 		return dst, err
 	}
 
-	x := exchange{stage: stage, sent: sent, theirs: theirs}
+	x := chainedCall{stage: stage, sent: sent, theirs: theirs}
 	if x.concernsUs() {
 		if !busy {
 			call.Payload = x.changedCall(call.Payload)

@@ -43,9 +43,9 @@ func TestAWrongReplyFailsTheCallInEveryMode(t *testing.T) {
 func TestACallThatCannotBeForwardedFails(t *testing.T) {
 	r := newRig(t, "mode: shadow\n"+oneEach, func(http.ResponseWriter, *http.Request) { t.Error("forwarded") })
 	call := callAt("RouterRequest", query)
-	for reading, reason := range map[router.Reading]string{router.TooLarge: TooLarge, router.NoRoom: NoRoom} {
+	for unread, reason := range map[error]string{overload.ErrTooLarge: TooLarge, overload.ErrBusy: NoRoom} {
 		for _, path := range []bool{true, false} {
-			r.fails(router.Call{Payload: call.Payload, Reading: reading, MustChain: path}, reason)
+			r.fails(router.Call{Payload: call.Payload, Unread: unread, MustChain: path}, reason)
 		}
 	}
 	r.fails(router.Call{Payload: call.Payload, Header: headerToForward(nil)}, NotChained)

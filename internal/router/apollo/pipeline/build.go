@@ -2,7 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
+	"graphquota/internal/admission"
+	"graphquota/internal/policy/config"
 	"graphquota/internal/router"
 	"graphquota/internal/router/apollo"
 	"graphquota/internal/router/apollo/wiring"
@@ -11,17 +14,17 @@ import (
 )
 
 // Build is the [model.Builder] for Apollo Router. Its router calls the adapter in this process.
-func Build(setup model.Setup) (model.Router, error) {
+func Build(c *config.Config, engine *admission.Engine, now func() time.Time) (model.Router, error) {
 	// The model has no other coprocessor to call. A scenario's `context` stands for what that one sets.
-	unchained := *setup.Config.Policy
+	unchained := *c.Policy
 	unchained.Chain = nil
 	stages, err := wiring.Read([]byte(wiring.Generate(&unchained, wiring.Options{})))
 	if err != nil {
 		return nil, err
 	}
-	adapter := apollo.NewAdapter(coprocessor.Options{Engine: setup.Engine})
+	adapter := apollo.NewAdapter(coprocessor.Options{Engine: engine})
 	sidecar := func(ctx context.Context, payload []byte) ([]byte, error) {
-		return adapter.Reply(ctx, router.Call{Now: setup.Now(), Payload: payload}, nil)
+		return adapter.Reply(ctx, router.Call{Now: now(), Payload: payload}, nil)
 	}
-	return &Router{Wiring: stages, Manifest: setup.Config.Manifest, Sidecar: sidecar}, nil
+	return &Router{Wiring: stages, Manifest: c.Manifest, Sidecar: sidecar}, nil
 }

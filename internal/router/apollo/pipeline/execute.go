@@ -11,7 +11,7 @@ import (
 )
 
 // serveOperation takes one operation through the supergraph stages.
-func (x *exchange) serveOperation(ctx context.Context, graph model.Graph, position int, o model.Operation) (*model.Outcome, error) {
+func (x *run) serveOperation(ctx context.Context, graph model.Graph, position int, o model.Operation) (*model.Outcome, error) {
 	if rejection := x.resolve(&o); rejection != nil {
 		return rejection, nil
 	}
@@ -34,7 +34,7 @@ func (x *exchange) serveOperation(ctx context.Context, graph model.Graph, positi
 	return outcome, x.extend(&outcome.Result)
 }
 
-func (x *exchange) serveSupergraph(ctx context.Context, graph model.Graph, document *model.Document, o model.Operation) (*model.Outcome, error) {
+func (x *run) serveSupergraph(ctx context.Context, graph model.Graph, document *model.Document, o model.Operation) (*model.Outcome, error) {
 	request := message{Stage: "SupergraphRequest", Headers: lowerCase(x.request.Header), Body: model.Encode(o)}
 	if refusal, err := x.ask(ctx, "supergraph.request", request); refusal != nil || err != nil {
 		return refusal, err
@@ -56,7 +56,7 @@ func (x *exchange) serveSupergraph(ctx context.Context, graph model.Graph, docum
 }
 
 // ask calls a request stage below the router's own, and returns the sidecar's refusal, if any.
-func (x *exchange) ask(ctx context.Context, path string, m message) (*model.Outcome, error) {
+func (x *run) ask(ctx context.Context, path string, m message) (*model.Outcome, error) {
 	answer, err := x.call(ctx, path, m)
 	if !answer.broke() {
 		return nil, err
@@ -65,7 +65,7 @@ func (x *exchange) ask(ctx context.Context, path string, m message) (*model.Outc
 	return refusal, json.Unmarshal(answer.Body, &refusal.Result)
 }
 
-func (x *exchange) execute(ctx context.Context, graph model.Graph, document *model.Document, request message) (*model.Outcome, error) {
+func (x *run) execute(ctx context.Context, graph model.Graph, document *model.Document, request message) (*model.Outcome, error) {
 	if document.Kind == "mutation" && x.request.Method == http.MethodGet {
 		return model.Reject(http.StatusMethodNotAllowed, "MUTATION_FORBIDDEN", "A mutation must be sent with POST."), nil
 	}
@@ -101,7 +101,7 @@ func (x *exchange) execute(ctx context.Context, graph model.Graph, document *mod
 }
 
 // fetch returns the errors of a fetch that the sidecar refused: the router keeps nothing else of a refusal.
-func (x *exchange) fetch(ctx context.Context, graph model.Graph, fetch *model.Fetch) ([]model.Error, error) {
+func (x *run) fetch(ctx context.Context, graph model.Graph, fetch *model.Fetch) ([]model.Error, error) {
 	id := rand.Text()
 	refusal, err := x.ask(ctx, "subgraph.all.request", message{
 		Stage: "SubgraphRequest", Method: http.MethodPost, ServiceName: fetch.Subgraph, SubgraphRequestID: id, Body: model.Encode(fetchBody(fetch)),

@@ -19,23 +19,8 @@ type registry struct {
 	texts map[string]string
 }
 
-func (r *registry) add(hash, text string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.texts == nil || len(r.texts) == registryCapacity {
-		r.texts = map[string]string{}
-	}
-	r.texts[hash] = text
-}
-
-func (r *registry) find(hash string) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.texts[hash]
-}
-
 // resolve fills in the text of a persisted operation, or returns why it cannot.
-func (x *exchange) resolve(o *model.Operation) *model.Outcome {
+func (x *run) resolve(o *model.Operation) *model.Outcome {
 	id := o.Extensions.PersistedQuery.ID
 	if manifest := x.router.Manifest; manifest != nil && o.Query == "" {
 		if text, ok := manifest.Text(id); ok {
@@ -53,9 +38,12 @@ func (x *exchange) resolve(o *model.Operation) *model.Outcome {
 	return nil
 }
 
+// resolve finds the text of an operation that has only a hash, and registers one that has both.
 func (r *registry) resolve(o *model.Operation, hash string) *model.Outcome {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if o.Query == "" {
-		if o.Query = r.find(hash); o.Query == "" {
+		if o.Query = r.texts[hash]; o.Query == "" {
 			return model.Reject(http.StatusOK, "PERSISTED_QUERY_NOT_FOUND", "PersistedQueryNotFound")
 		}
 		return nil
@@ -63,6 +51,9 @@ func (r *registry) resolve(o *model.Operation, hash string) *model.Outcome {
 	if digest := sha256.Sum256([]byte(o.Query)); hex.EncodeToString(digest[:]) != hash {
 		return model.Reject(http.StatusBadRequest, "PERSISTED_QUERY_HASH_MISMATCH", "The hash is not that of the query.")
 	}
-	r.add(hash, o.Query)
+	if r.texts == nil || len(r.texts) == registryCapacity {
+		r.texts = map[string]string{}
+	}
+	r.texts[hash] = o.Query
 	return nil
 }

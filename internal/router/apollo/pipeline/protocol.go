@@ -111,7 +111,7 @@ func (m message) amend(status *int, header *http.Header) {
 
 // call sends what the stage at path wires of m, and merges the reply's context. A stage that is not
 // wired, or whose condition does not hold, gives an empty reply.
-func (x *exchange) call(ctx context.Context, path string, m message) (message, error) {
+func (x *run) call(ctx context.Context, path string, m message) (message, error) {
 	stage := x.router.Wiring[path]
 	if !stage.Called(wiring.Facts{Value: x.context.value, Status: m.StatusCode, HasErrors: m.hasErrors}) {
 		return message{}, nil

@@ -8,14 +8,13 @@ import (
 	"strconv"
 
 	"graphquota/internal/router/apollo"
-	"graphquota/internal/router/apollo/wiring"
 	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/router/model"
 )
 
 // Each method in this file does what the function of the same name in rhai/graphquota.rhai does.
 
-func (x *exchange) attribute() {
+func (x *run) attribute() {
 	for claim, key := range map[string]string{"azp": "client_id", "tier": "plan_tier"} {
 		if value := x.request.Claims[claim]; isExact(value) {
 			x.context[key] = value
@@ -29,24 +28,24 @@ func isExact(claim json.RawMessage) bool {
 	return err == nil || bytes.HasPrefix(claim, []byte(`"`))
 }
 
-func (x *exchange) nameSchema() {
+func (x *run) nameSchema() {
 	if x.schema != nil {
-		x.context[wiring.KeySchemaID] = x.schema.id
+		x.context[coprocessor.KeySchemaID] = x.schema.id
 	}
 }
 
-func (x *exchange) sendSchema() {
-	if x.schema != nil && string(x.context[wiring.KeySchemaWanted]) == "true" {
-		x.context[wiring.KeySchema] = x.schema.text
+func (x *run) sendSchema() {
+	if x.schema != nil && string(x.context[coprocessor.KeySchemaWanted]) == "true" {
+		x.context[coprocessor.KeySchema] = x.schema.text
 	}
 }
 
-func (x *exchange) extend(result *model.Result) error {
-	if !x.context.has(wiring.KeyExtensions) {
+func (x *run) extend(result *model.Result) error {
+	if !x.context.has(coprocessor.KeyExtensions) {
 		return nil
 	}
 	var extensions map[string]json.RawMessage
-	if err := json.Unmarshal(x.context[wiring.KeyExtensions], &extensions); err != nil {
+	if err := json.Unmarshal(x.context[coprocessor.KeyExtensions], &extensions); err != nil {
 		return err
 	}
 	maps.Copy(extensions, result.Extensions)
@@ -54,7 +53,7 @@ func (x *exchange) extend(result *model.Result) error {
 	return nil
 }
 
-func (x *exchange) publish(response *model.Response) error {
+func (x *run) publish(response *model.Response) error {
 	var mediaType string
 	if json.Unmarshal(x.context[apollo.KeyRefusalType], &mediaType) == nil && response.Status != http.StatusOK {
 		response.Header.Set("Content-Type", mediaType)

@@ -47,7 +47,7 @@ func (r *Router) SetSchema(supergraph []byte) {
 // Serve answers a request from graph. It fails only when the sidecar gives no valid reply, for which
 // a router answers 500.
 func (r *Router) Serve(ctx context.Context, request *model.Request, graph model.Graph) (*model.Response, error) {
-	x := &exchange{router: r, schema: r.schema.Load(), request: request, id: rand.Text(), context: entries{}}
+	x := &run{router: r, schema: r.schema.Load(), request: request, id: rand.Text(), context: entries{}}
 	if request.Claims != nil {
 		x.context[apollo.KeyClaims] = model.Encode(request.Claims)
 	}
@@ -61,8 +61,8 @@ func (r *Router) Serve(ctx context.Context, request *model.Request, graph model.
 	return response, x.publish(response)
 }
 
-// exchange is a client's request, or one entry of a batch, on its way through the stages.
-type exchange struct {
+// run is a client's request, or one entry of a batch, on its way through the stages.
+type run struct {
 	router  *Router
 	schema  *schema
 	request *model.Request
@@ -70,7 +70,7 @@ type exchange struct {
 	context entries
 }
 
-func (x *exchange) serve(ctx context.Context, graph model.Graph) (*model.Response, error) {
+func (x *run) serve(ctx context.Context, graph model.Graph) (*model.Response, error) {
 	answer, err := x.call(ctx, "router.request", message{
 		Stage: "RouterRequest", Method: x.request.Method, Path: x.request.Path,
 		Headers: lowerCase(x.request.Header), Body: model.Encode(string(x.request.Body)),
@@ -98,18 +98,18 @@ func (x *exchange) serve(ctx context.Context, graph model.Graph) (*model.Respons
 
 // serveEntries runs each operation of the request. The first one alone keeps the request's id and
 // context, and gives the response its status and headers.
-func (x *exchange) serveEntries(ctx context.Context, graph model.Graph) (*model.Response, error) {
+func (x *run) serveEntries(ctx context.Context, graph model.Graph) (*model.Response, error) {
 	operations, batch, err := decodeRequest(x.request)
 	if err != nil {
 		return model.Reject(http.StatusBadRequest, "INVALID_GRAPHQL_REQUEST", err.Error()).Response(), nil
 	}
-	exchanges := []*exchange{x}
+	runs := []*run{x}
 	for range operations[1:] {
-		exchanges = append(exchanges, &exchange{x.router, x.schema, x.request, rand.Text(), maps.Clone(x.context)})
+		runs = append(runs, &run{x.router, x.schema, x.request, rand.Text(), maps.Clone(x.context)})
 	}
 	outcomes := make([]*model.Outcome, len(operations))
 	bodies := make([]model.Result, len(operations))
-	for i, entry := range exchanges {
+	for i, entry := range runs {
 		if outcomes[i], err = entry.serveOperation(ctx, graph, i, operations[i]); err != nil {
 			return nil, err
 		}

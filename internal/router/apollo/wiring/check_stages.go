@@ -77,14 +77,14 @@ func (c *checker) stages(coprocessor setting) {
 func (c *checker) skips(coprocessor setting) {
 	plan := coprocessor.Get("execution.request")
 	for _, path := range []string{"subgraph.all.request", "connector.all.request"} {
-		if condition := coprocessor.Get(path + ".condition"); !plan.Filled() && slices.Contains(readGates(condition), skipGates[path]) {
+		if condition := coprocessor.Get(path + ".condition"); !plan.Filled() && slices.Contains(readTriggers(condition), skipTriggers[path]) {
 			c.Fail(condition, condition.Path+" is set without "+plan.Path+", so a quota that a reload adds never counts the fetches of a subscription that is already open",
 				"add "+plan.Path+": {context: all}, or remove the condition")
 		}
 	}
 }
 
-// isChained reports whether checker.chain looks at the stage's presence and condition.
+// isChained reports whether the policy chains a stage. If so, checker.chain checks that it is set and has no condition.
 func (c *checker) isChained(s stage) bool {
 	return slices.ContainsFunc(policy.ChainStages, func(name string) bool { return stagePaths[name] == s.path && c.Policy.Chain.Has(name) })
 }
@@ -160,11 +160,12 @@ func (c *checker) condition(condition setting, s stage) {
 	if !condition.Present() || s.path == "execution.request" {
 		return
 	}
-	switch skip, skippable := skipGates[s.path]; {
-	case skippable && slices.Contains(readGates(condition), skip):
-	case s.gates != nil:
-		if !containsAll(readGates(condition), s.gates) {
-			c.Fail(condition, condition.Path+" may skip calls that are needed to "+s.purpose, "remove it, or write condition: "+formatGates(s.gates))
+	given := readTriggers(condition)
+	switch skip, skippable := skipTriggers[s.path]; {
+	case skippable && slices.Contains(given, skip):
+	case s.triggers != nil:
+		if slices.ContainsFunc(s.triggers, func(needed trigger) bool { return !slices.Contains(given, needed) }) {
+			c.Fail(condition, condition.Path+" may skip calls that are needed to "+s.purpose, "remove it, or write condition: "+formatTriggers(s.triggers))
 		}
 	case strings.HasPrefix(s.path, "subgraph.") && c.coversQuotas(alternatives(condition)):
 		if c.demand.Refundable {
@@ -183,8 +184,4 @@ func (c *checker) coversQuotas(terms []setting) bool {
 	return len(c.quotas(func(q *policy.Quota) bool {
 		return q.CountsFetches && (q.When.Subgraph == nil || slices.ContainsFunc(q.When.Subgraph, skipped))
 	})) == 0
-}
-
-func containsAll[T comparable](have, want []T) bool {
-	return !slices.ContainsFunc(want, func(item T) bool { return !slices.Contains(have, item) })
 }

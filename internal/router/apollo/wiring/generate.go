@@ -137,8 +137,8 @@ func (f *fragment) stages(d demand, sidecarURL string, theirs map[string]theirSt
 	for _, s := range d.stages() {
 		if d.anyPolicy {
 			s.context = nil
-			if skip, found := skipGates[s.path]; found {
-				s.gates = []gate{skip}
+			if skip, found := skipTriggers[s.path]; found {
+				s.triggers = []trigger{skip}
 			}
 		}
 		needed[s.path] = s
@@ -169,8 +169,8 @@ func (f *fragment) openStage(stagePath string) int {
 
 func (f *fragment) stage(s stage) {
 	depth := f.openStage(s.path)
-	if len(s.gates) > 0 {
-		f.line(depth, "condition: "+formatGates(s.gates))
+	if len(s.triggers) > 0 {
+		f.line(depth, "condition: "+formatTriggers(s.triggers))
 	}
 	for _, field := range s.fields {
 		f.line(depth, field.name+": true")

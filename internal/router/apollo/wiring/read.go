@@ -20,8 +20,8 @@ type Stage struct {
 	fields      []string
 	allContext  bool
 	contextKeys []string
-	// gates is nil for a stage without a condition.
-	gates []gate
+	// triggers is nil for a stage without a condition.
+	triggers []trigger
 }
 
 // Read returns the stages of a router.yaml. It fails on a condition of a form that Generate does not write.
@@ -56,7 +56,7 @@ func readStage(block setting) (*Stage, error) {
 		}
 	}
 	if condition := block.Get("condition"); condition.Present() {
-		if s.gates = readGates(condition); slices.Contains(s.gates, gate{}) {
+		if s.triggers = readTriggers(condition); slices.Contains(s.triggers, trigger{}) {
 			return nil, errors.New(condition.Path + " has a form that graphquota's wiring does not use")
 		}
 	}
@@ -74,5 +74,5 @@ func (s *Stage) SendsKey(key string) bool { return s.allContext || slices.Contai
 
 // Called reports whether the router makes the call. A nil Stage is not wired, and is never called.
 func (s *Stage) Called(facts Facts) bool {
-	return s != nil && (s.gates == nil || slices.ContainsFunc(s.gates, func(g gate) bool { return g.holds(facts) }))
+	return s != nil && (s.triggers == nil || slices.ContainsFunc(s.triggers, func(t trigger) bool { return t.holds(facts) }))
 }

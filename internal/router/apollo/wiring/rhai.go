@@ -12,6 +12,12 @@ import (
 	"graphquota/internal/policy"
 )
 
+// The context keys to which the module's attribute function copies the claims azp and tier.
+const (
+	keyClientID = "client_id"
+	keyPlanTier = "plan_tier"
+)
+
 // hook is a function of rhai/graphquota.rhai that the router's main script must call.
 type hook struct {
 	function, service string

@@ -1,5 +1,5 @@
 // Package wiring knows what a policy needs from Apollo Router's router.yaml. It prints that, checks a
-// router's configuration against it, and is the only package that reads the file.
+// router's configuration against it, and reads the stages that a configuration wires.
 package wiring
 
 import (
@@ -19,13 +19,13 @@ type stage struct {
 	fields  []field
 	// context lists the keys that must be sent. Nil means all of them.
 	context []string
-	// gates are the cases in which the call is needed. Nil means always.
-	gates []gate
+	// triggers are the cases in which the call is needed. Nil means always.
+	triggers []trigger
 }
 
-// skipGates has the conditions with which the wiring for any policy skips the stages of a fetch. They
+// skipTriggers has the conditions with which the wiring for any policy skips the stages of a fetch. They
 // suit every policy, since the sidecar allows a skip only where it has nothing to do.
-var skipGates = map[string]gate{
+var skipTriggers = map[string]trigger{
 	"subgraph.all.request":  unlessTrue("request_context", apollo.KeySkipFetchRequests),
 	"connector.all.request": unlessTrue("request_context", apollo.KeySkipFetchRequests),
 	"subgraph.all.response": unlessTrue("response_context", apollo.KeySkipFetchResponses),
@@ -77,7 +77,7 @@ func demandOf(p *policy.Policy, recording bool) demand {
 func (d demand) inputs() []string {
 	keys := append([]string{apollo.KeyClaims}, d.sources...)
 	if d.Schema {
-		keys = append(keys, KeySchemaID)
+		keys = append(keys, coprocessor.KeySchemaID)
 	}
 	return keys
 }
@@ -141,7 +141,7 @@ func (d demand) routerResponse() stage {
 	if d.Leases {
 		s.fields = []field{{"headers", "a deferred response is released while it is still running"}}
 		s.context = []string{coprocessor.KeyRequest, apollo.KeyHeld}
-		s.gates = []gate{whenSet("response_context", apollo.KeyHeld)}
+		s.triggers = []trigger{whenSet("response_context", apollo.KeyHeld)}
 	}
 	if d.Refund {
 		s.purpose = "refund, or release concurrent, when a request fails before it runs"
@@ -152,7 +152,7 @@ func (d demand) routerResponse() stage {
 			s.fields = append(s.fields, field{name: "body"})
 		}
 		s.context = append(d.state(), apollo.KeyHeld, coprocessor.KeySettle)
-		s.gates = append(s.gates, onFailure)
+		s.triggers = append(s.triggers, onFailure)
 	}
 	return s
 }
@@ -160,15 +160,15 @@ func (d demand) routerResponse() stage {
 func (d demand) supergraphRequest() stage {
 	s := stage{
 		path: "supergraph.request", purpose: "charge operations that cannot be read from the request itself",
-		fields:  []field{{"body", "an operation that is sent as a hash cannot be priced"}},
-		context: d.state(),
-		gates:   []gate{whenSet("request_context", apollo.KeyUnpriced)},
+		fields:   []field{{"body", "an operation that is sent as a hash cannot be priced"}},
+		context:  d.state(),
+		triggers: []trigger{whenSet("request_context", apollo.KeyUnpriced)},
 	}
 	if d.Schema {
-		s.context = append(s.context, KeySchemaWanted, KeySchema)
+		s.context = append(s.context, coprocessor.KeySchemaWanted, coprocessor.KeySchema)
 	}
 	if d.addsExtensions() {
-		s.context = append(s.context, KeyExtensions)
+		s.context = append(s.context, coprocessor.KeyExtensions)
 	}
 	return s
 }
@@ -185,10 +185,10 @@ func (d demand) supergraphResponse() stage {
 	}
 	if d.AnyFetch() {
 		s.purpose = "turn a refused fetch into 429 for the client"
-		s.gates = append(s.gates, onError)
+		s.triggers = append(s.triggers, onError)
 	}
 	if d.Refund || d.Leases {
-		s.gates = append(s.gates, whenSet("response_context", coprocessor.KeySettle))
+		s.triggers = append(s.triggers, whenSet("response_context", coprocessor.KeySettle))
 	}
 	return s
 }

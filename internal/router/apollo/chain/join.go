@@ -13,8 +13,8 @@ import (
 // ownPrefix begins each of our context keys.
 const ownPrefix = "graphquota::"
 
-// exchange is one chained call, with the replies of both coprocessors.
-type exchange struct {
+// chainedCall is what the router sent, with the replies of both coprocessors.
+type chainedCall struct {
 	stage string
 	// ours is empty if the sidecar had nothing to decide.
 	sent, theirs, ours message
@@ -22,7 +22,7 @@ type exchange struct {
 
 // concernsUs reports whether the sidecar must see the call. A chained stage has no condition in the
 // router, so this stands in for the conditions of our own wiring.
-func (x *exchange) concernsUs() bool {
+func (x *chainedCall) concernsUs() bool {
 	switch x.stage {
 	case "RouterResponse":
 		// A later part of a response has neither. It must not free the leases of a stream that still runs.
@@ -37,7 +37,7 @@ func (x *exchange) concernsUs() bool {
 
 // changedCall returns the call that the router would have sent us, had it called them first. The status
 // of a response stays, since it says whether the router ran the request.
-func (x *exchange) changedCall(original []byte) []byte {
+func (x *chainedCall) changedCall(original []byte) []byte {
 	var changes jsonscan.Index
 	change := func(key string, value jsonscan.Value) {
 		if !bytes.Equal(value, x.sent.get(key)) {
@@ -64,7 +64,7 @@ func (x *exchange) changedCall(original []byte) []byte {
 
 // theirEntries is their context without our keys. Even an echo of those could undo what a parallel
 // fetch has written since.
-func (x *exchange) theirEntries() jsonscan.Index {
+func (x *chainedCall) theirEntries() jsonscan.Index {
 	return slices.DeleteFunc(slices.Clone(x.theirs.entries), isOwn)
 }
 
@@ -77,7 +77,7 @@ func isKept(entry jsonscan.Member) bool {
 }
 
 // appendReply appends the one reply that has the effect of theirs and then ours.
-func (x *exchange) appendReply(dst []byte) []byte {
+func (x *chainedCall) appendReply(dst []byte) []byte {
 	// Their changes to a request that we refuse would be taken for the refusal's headers and body.
 	weRefuse := isRequest(x.stage) && x.ours.breaks()
 	var reply jsonscan.Index
@@ -97,7 +97,7 @@ func (x *exchange) appendReply(dst []byte) []byte {
 }
 
 // jointContext is nil if neither reply has a context.
-func (x *exchange) jointContext() jsonscan.Value {
+func (x *chainedCall) jointContext() jsonscan.Value {
 	if !x.theirs.has("context") && !x.ours.has("context") {
 		return nil
 	}

@@ -158,7 +158,7 @@ func FuzzReply(f *testing.F) {
 		if err != nil || !json.Valid([]byte(text)) {
 			return
 		}
-		x := exchange{stage: "RouterResponse", sent: sent, theirs: theirs}
+		x := chainedCall{stage: "RouterResponse", sent: sent, theirs: theirs}
 		for _, written := range [][]byte{x.appendReply(nil), x.changedCall([]byte("{}"))} {
 			if m, _ := readMessage(written); !json.Valid(written) || m.has("context") && string(m.entries.Get(apollo.KeyHeld)) != "1" {
 				t.Fatalf("%s gave %s", text, written)

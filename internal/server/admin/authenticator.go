@@ -33,13 +33,13 @@ func (l *guessLimit) spend(slot uint64, now time.Time) {
 	l.fullAt[slot] = l.fullAt[slot].Add(l.interval)
 }
 
-// Gate checks tokens for the admin API and the console together, and limits wrong ones.
+// Authenticator checks tokens for the admin API and the console together, and limits wrong ones.
 //
 // Each client has a small allowance, and each peer address a larger one. A client is the last entry of
 // X-Forwarded-For, so a stranger behind the same proxy uses up only its own allowance. A sender who
 // forges that header is still held to the peer's. An attempt that is turned away spends nothing, so the
 // wait is never more than a few seconds after the guesses stop.
-type Gate struct {
+type Authenticator struct {
 	Tokens
 
 	seed           maphash.Seed
@@ -47,9 +47,9 @@ type Gate struct {
 	clients, peers guessLimit
 }
 
-// NewGate returns the gate for the tokens.
-func NewGate(tokens Tokens) *Gate {
-	return &Gate{
+// NewAuthenticator returns the authenticator for the tokens.
+func NewAuthenticator(tokens Tokens) *Authenticator {
+	return &Authenticator{
 		Tokens: tokens, seed: maphash.MakeSeed(),
 		clients: guessLimit{burst: 10, interval: time.Second}, peers: guessLimit{burst: 30, interval: time.Second / 3},
 	}
@@ -57,12 +57,12 @@ func NewGate(tokens Tokens) *Gate {
 
 // Check returns what a token allows. If its sender has guessed too often, the answer is held back for
 // up to patience. If that is not enough, Check returns NoRole whatever the token, and how long to wait.
-func (g *Gate) Check(r *http.Request, token string, patience time.Duration) (role Role, retryAfter time.Duration) {
+func (a *Authenticator) Check(r *http.Request, token string, patience time.Duration) (role Role, retryAfter time.Duration) {
 	if token == "" {
 		return NoRole, 0
 	}
-	role = g.Role(token)
-	wait := g.reserve(r, role == NoRole, patience)
+	role = a.Role(token)
+	wait := a.reserve(r, role == NoRole, patience)
 	if wait > patience {
 		return NoRole, wait
 	}
@@ -71,20 +71,20 @@ func (g *Gate) Check(r *http.Request, token string, patience time.Duration) (rol
 }
 
 // reserve returns how long an attempt must wait, and counts it if it is wrong and can wait that long.
-func (g *Gate) reserve(r *http.Request, wrong bool, patience time.Duration) time.Duration {
+func (a *Authenticator) reserve(r *http.Request, wrong bool, patience time.Duration) time.Duration {
 	host, _, _ := net.SplitHostPort(r.RemoteAddr) // The peers of a unix socket have no address, and count as one.
 	forwarded := strings.Join(r.Header.Values("X-Forwarded-For"), ",")
 	peerName := caller.NormalAddress(host)
 	clientName := peerName + " " + caller.NormalAddress(strings.TrimSpace(forwarded[strings.LastIndexByte(forwarded, ',')+1:]))
-	peer, client := maphash.String(g.seed, peerName)%guessSlots, maphash.String(g.seed, clientName)%guessSlots
+	peer, client := maphash.String(a.seed, peerName)%guessSlots, maphash.String(a.seed, clientName)%guessSlots
 
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	now := time.Now()
-	wait := max(g.clients.wait(client, now), g.peers.wait(peer, now))
+	wait := max(a.clients.wait(client, now), a.peers.wait(peer, now))
 	if wrong && wait <= patience {
-		g.clients.spend(client, now)
-		g.peers.spend(peer, now)
+		a.clients.spend(client, now)
+		a.peers.spend(peer, now)
 	}
 	return wait
 }

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// gate is one of the router's conditions for making a call. It is onError, onFailure, or else a
-// condition on a context key. The zero gate stands for a condition of any other form.
-type gate struct {
+// trigger is one of the router's conditions for making a call. It is onError, onFailure, or else a
+// condition on a context key. The zero trigger stands for a condition of any other form.
+type trigger struct {
 	selector, key string
 	// unlessTrue means that the call is made when the key is missing or false. Otherwise it is made when
 	// the key exists.
@@ -15,16 +15,16 @@ type gate struct {
 }
 
 // whenSet holds if a key of the context exists.
-func whenSet(selector, key string) gate { return gate{selector: selector, key: key} }
+func whenSet(selector, key string) trigger { return trigger{selector: selector, key: key} }
 
 // unlessTrue holds until a key of the context is made true.
-func unlessTrue(selector, key string) gate { return gate{selector, key, true} }
+func unlessTrue(selector, key string) trigger { return trigger{selector, key, true} }
 
 var (
 	// onError holds for a response that has GraphQL errors.
-	onError = gate{selector: "on_graphql_error"}
+	onError = trigger{selector: "on_graphql_error"}
 	// onFailure holds for a response whose status is over lastSuccess.
-	onFailure = gate{selector: "response_status"}
+	onFailure = trigger{selector: "response_status"}
 )
 
 const lastSuccess = 399
@@ -38,39 +38,39 @@ type Facts struct {
 	HasErrors bool
 }
 
-func (g gate) holds(facts Facts) bool {
-	switch g {
+func (t trigger) holds(facts Facts) bool {
+	switch t {
 	case onError:
 		return facts.HasErrors
 	case onFailure:
 		return facts.Status > lastSuccess
 	}
-	value := facts.Value(g.key)
-	if g.unlessTrue {
+	value := facts.Value(t.key)
+	if t.unlessTrue {
 		return value == "" || value == "false"
 	}
 	return value != ""
 }
 
-func (g gate) yaml() string {
-	switch g {
+func (t trigger) yaml() string {
+	switch t {
 	case onError:
-		return fmt.Sprintf("{eq: [{%s: true}, true]}", g.selector)
+		return fmt.Sprintf("{eq: [{%s: true}, true]}", t.selector)
 	case onFailure:
-		return fmt.Sprintf("{gt: [{%s: code}, %d]}", g.selector, lastSuccess)
+		return fmt.Sprintf("{gt: [{%s: code}, %d]}", t.selector, lastSuccess)
 	}
-	if g.unlessTrue {
+	if t.unlessTrue {
 		// Without the default, the router would skip the call for a missing key.
-		return fmt.Sprintf("{eq: [{%s: %s, default: false}, false]}", g.selector, quote(g.key))
+		return fmt.Sprintf("{eq: [{%s: %s, default: false}, false]}", t.selector, quote(t.key))
 	}
-	return fmt.Sprintf("{exists: {%s: %s}}", g.selector, quote(g.key))
+	return fmt.Sprintf("{exists: {%s: %s}}", t.selector, quote(t.key))
 }
 
-// formatGates writes, on one line, the condition that any of the gates holds.
-func formatGates(gates []gate) string {
-	terms := make([]string, len(gates))
-	for i, g := range gates {
-		terms[i] = g.yaml()
+// formatTriggers writes, on one line, the condition that any of the triggers holds.
+func formatTriggers(triggers []trigger) string {
+	terms := make([]string, len(triggers))
+	for i, t := range triggers {
+		terms[i] = t.yaml()
 	}
 	if len(terms) == 1 {
 		return terms[0]
@@ -78,16 +78,16 @@ func formatGates(gates []gate) string {
 	return "{any: [" + strings.Join(terms, ", ") + "]}"
 }
 
-// readGates returns the gates of which any one satisfies a condition.
-func readGates(condition setting) []gate {
-	gates := []gate{}
+// readTriggers returns the triggers of which any one satisfies a condition.
+func readTriggers(condition setting) []trigger {
+	triggers := []trigger{}
 	for _, term := range alternatives(condition) {
-		gates = append(gates, readGate(term))
+		triggers = append(triggers, readTrigger(term))
 	}
-	return gates
+	return triggers
 }
 
-func readGate(term setting) gate {
+func readTrigger(term setting) trigger {
 	if strings.EqualFold(comparedWith(term, onError.selector), "true") {
 		return onError
 	}
@@ -108,7 +108,7 @@ func readGate(term setting) gate {
 			}
 		}
 	}
-	return gate{}
+	return trigger{}
 }
 
 // alternatives lists the conditions of which any one is enough.
