@@ -18,10 +18,10 @@ fn attribute(request) {
 
 // Adds the quota headers that the sidecar left in the context. A refusal brings its own, which stay.
 // The router sends a refusal from a later stage as application/json, so this also restores the media
-// type that the client asked for.
+// type that the client asked for. A stream whose first part is refused stays a stream.
 fn publish(response) {
     let media_type = response.context["graphquota::refusal_type"];
-    if type_of(media_type) == "string" && response.status_code != status_code_from_int(200) {
+    if type_of(media_type) == "string" && response.status_code != status_code_from_int(200) && is_plain_json(response) {
         response.headers["content-type"] = media_type;
     }
     let quota = response.context["graphquota::headers"];
@@ -66,6 +66,10 @@ fn extend(response) {
     let body = response.body;
     body.extensions = added + body.extensions;
     response.body = body;
+}
+
+private fn is_plain_json(response) {
+    "content-type" in response.headers && response.headers["content-type"].starts_with("application/json")
 }
 
 // Rhai rounds integers from 2^63 up to floats, which would give two callers one id. A claim that
