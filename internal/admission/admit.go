@@ -30,6 +30,7 @@ const (
 	// Settles is for a transport that will report the request's end. What cannot be priced now never will be.
 	Settles Sequel = iota
 	// PricesLate is for one that can also bring each operation to PriceLate, with the text that will run.
+	// It must call EndRequest too, as Settle frees the request's leases only if it has a single operation.
 	PricesLate
 	// MayEndUnseen is PricesLate for a request that may instead end without another step. Its leases
 	// are left to PriceLate.
@@ -196,6 +197,7 @@ func (e *Engine) chargeLate(call *Call, r *Result, source Source, paid bool) {
 		r.raise(objection{e.policy.Mode, uncountedBatch})
 	}
 	if r.Refused() {
+		e.tellCost(r)
 		return
 	}
 	e.decide(call, r, source, func(rule *limiter.Rule) limiter.Treatment {

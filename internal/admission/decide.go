@@ -28,6 +28,22 @@ func (e *Engine) decide(call *Call, r *Result, source Source, treat func(*limite
 		return
 	}
 
+	bill := e.billOperations(call, r, treat)
+	if len(r.Operations) > 1 && bill.Len() > maxBatchCounts && !bill.SkipShadow {
+		// The counts of shadow quotas must not cost a batch its admission.
+		r.raise(objection{policy.Shadow, tooManyCounts})
+		bill = e.billOperations(call, r, treat)
+	}
+	if len(r.Operations) > 1 && bill.Len() > maxBatchCounts {
+		r.raise(objection{e.policy.Mode, tooManyCounts})
+		return
+	}
+	verdict := bill.Charge(t.EntryID)
+	r.adopt(&verdict)
+}
+
+// billOperations returns the bill for the result's operations, which is not yet charged.
+func (e *Engine) billOperations(call *Call, r *Result, treat func(*limiter.Rule) limiter.Treatment) *limiter.Bill {
 	bill := e.newBill(call, r)
 	for i := range r.Operations {
 		// A rule cannot be held against an operation that the router's wiring kept from us.
@@ -39,12 +55,7 @@ func (e *Engine) decide(call *Call, r *Result, source Source, treat func(*limite
 			return treat(rule)
 		})
 	}
-	if len(r.Operations) > 1 && bill.Len() > maxBatchCounts {
-		r.raise(objection{e.policy.Mode, tooManyCounts})
-		return
-	}
-	verdict := bill.Charge(t.EntryID)
-	r.adopt(&verdict)
+	return bill
 }
 
 // screen returns what speaks against the operations, whatever their caller has used.

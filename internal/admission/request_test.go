@@ -40,6 +40,30 @@ func TestALongBatchHasOneChargeForEachCount(t *testing.T) {
 	g.refused(g.ask(a, batch...), reply.OperationTooLarge, 0)
 }
 
+func TestTheCountsOfAShadowQuotaRefuseNoBatch(t *testing.T) {
+	g := newHarness(t, `graph: {trust_operation_names: true}
+for_instance:
+  trial: {mode: shadow, by: [operation], rules: [{requests: 3, per: 1m}]}
+  all: {rules: [{requests: 1000, per: 1m}]}`)
+	var batch []string
+	for i := range maxBatchCounts {
+		batch = append(batch, fmt.Sprintf("query Q%d { a }", i))
+	}
+	if got := g.ask(a, batch...); got.Refused() || got.Shadow.Code != reply.OperationTooLarge {
+		t.Fatalf("got %+v, want only a note of the refusal", got.Verdict)
+	}
+	// The enforced quota has counted that batch.
+	g.admits(1, 2, a, batch...)
+}
+
+func TestTheRefusalOfAnUncountedBatchTellsTheCost(t *testing.T) {
+	g := newHarness(t, "caps: {batch: 5}\nresponses: {cost: extensions}")
+	request := g.Admit(g.call(), &Arrival{ID: "first", Caller: a, Source: Priced{Operations: make([]operation.Facts, 1), Uncounted: true}, Sequel: PricesLate})
+	if got := g.enter(*request, "second", costing(7)); got.Code != reply.OperationUnreadable || !got.CostInExtensions || got.Cost != 7 {
+		t.Fatalf("got %+v, want a refusal with a cost of 7", got.Verdict)
+	}
+}
+
 func TestFieldsCountEachUse(t *testing.T) {
 	g := newHarness(t, `for_instance: {login: {when: {field: Mutation.login}, rules: [{fields: 5, per: 1m}]}}`)
 	g.admits(1, 2, a, "mutation { a: login b: login ...F } fragment F on Mutation { c: login }")
