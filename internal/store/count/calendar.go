@@ -24,7 +24,7 @@ func (s *State) advanceCalendar(r *counter.Rule, now int64) {
 func nextEnd(calendar counter.Calendar, now, previous int64) int64 {
 	start, end := calendar.Window(time.UnixMicro(now))
 	if start.UnixMicro() != previous {
-		for end.UnixMicro() < previous+calendar.Period.Shortest().Microseconds() {
+		for end.UnixMicro() < previous+calendar.Shortest().Microseconds() {
 			_, end = calendar.Window(end)
 		}
 	}

@@ -177,7 +177,7 @@ func (s *State) setExpiry(r *counter.Rule) {
 		s.Expires = s.refilledAt(r, s.Slices[0].Used)
 	case r.Calendar.Period != 0:
 		// The end is kept for as long as it could make the next window longer.
-		s.Expires = s.end(r) + r.Calendar.Period.Shortest().Microseconds()
+		s.Expires = s.end(r) + r.Calendar.Shortest().Microseconds()
 	default:
 		s.Expires = s.end(r)
 	}

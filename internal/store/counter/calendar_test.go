@@ -34,7 +34,7 @@ func TestCalendarWindows(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if start, end := (Calendar{c.period, c.day, zone}).Window(parse(c.at)); !start.Equal(parse(c.start)) || !end.Equal(parse(c.end)) {
+		if start, end := (Calendar{Period: c.period, Day: c.day, Zone: zone}).Window(parse(c.at)); !start.Equal(parse(c.start)) || !end.Equal(parse(c.end)) {
 			t.Errorf("%s: got %v to %v, want %s to %s", name, start, end, c.start, c.end)
 		}
 	}

@@ -58,11 +58,20 @@ type Rule struct {
 	// Per is a whole number of milliseconds.
 	Per       time.Duration
 	OnFailure OnFailure
-	// Calendar, unless it is zero, says where a FixedWindow starts. Per is then Calendar.Period.Per().
+	// Calendar, unless it is zero, says where a FixedWindow starts. Per is then its days, or 31 for a month.
 	Calendar Calendar
 	// Reserve, unless it is zero, shares a SlidingWindow or a Lease fairly among members. It is the
 	// part of the limit that a lone member cannot take, in hundredths of a percent, below WholeLimit.
 	Reserve int64
+
+	// The rest is only for months. The lists are behind pointers so that rules can be compared.
+
+	Overage Overage
+	// TopUps is nil, or lists the newest first. Only the store knows which are of the running month.
+	TopUps *[]TopUp
+	// Former is nil, or lists the IDs under which the same subject's running month may have been
+	// counted before. What they hold is carried over.
+	Former *[]string
 }
 
 // Fair reports whether the limit is shared among members.
@@ -77,8 +86,10 @@ func (r *Rule) Capacity() int64 {
 		// The limit is multiplied in two parts, because the whole product could overflow.
 		open := WholeLimit - r.Reserve
 		return min(r.Limit, max(1, r.Limit/WholeLimit*open+r.Limit%WholeLimit*open/WholeLimit))
+	case r.TopUps != nil:
+		return r.Overage.Ceiling(r.From(0).Limit)
 	default:
-		return r.Limit
+		return r.Overage.Ceiling(r.Limit)
 	}
 }
 

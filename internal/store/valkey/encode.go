@@ -85,7 +85,7 @@ func (r *run) encodeBoundaries(s *Store) {
 	for _, calendar := range r.calendars {
 		start, _ := calendar.Window(now)
 		boundary, _ := calendar.Window(start.Add(-time.Microsecond))
-		r.boundaries.numbers(calendar.Period.Shortest().Microseconds(), boundary.UnixMicro())
+		r.boundaries.numbers(calendar.Shortest().Microseconds(), boundary.UnixMicro())
 		for range boundariesSent - 1 {
 			_, boundary = calendar.Window(boundary)
 			r.boundaries.numbers(boundary.UnixMicro())
