@@ -18,6 +18,13 @@ const (
 
 const day = 24 * time.Hour
 
+// An anchor lies between 2 January 1970 and the end of the year 9999. That leaves out a day of the
+// month, and a time in milliseconds.
+const (
+	MinAnchor = 86_400
+	MaxAnchor = 253_402_300_799
+)
+
 // Per is the value of Rule.Per for a month or a single day. The calendar, not Per, decides when a
 // window ends.
 func (p Period) Per() time.Duration {

@@ -59,14 +59,7 @@ func (m Month) Current(c Calendar, now int64) bool {
 func (c Calendar) Codes() (day, zone int64) {
 	name := fnv.New64a()
 	_, _ = name.Write([]byte(c.Location().String())) // A hash takes every write.
-	day, zone = 2*cmp.Or(c.Anchor, int64(c.Day), 1), 2*int64(name.Sum64()%(1<<51))
-	if c.DefaultDay {
-		day++
-	}
-	if c.DefaultZone {
-		zone++
-	}
-	return day, zone
+	return 2*cmp.Or(c.Anchor, int64(c.Day), 1) + bit(c.DefaultDay), 2*int64(name.Sum64()%(1<<51)) + bit(c.DefaultZone)
 }
 
 // monthEnding completes a month of which only the end is known. If that is no boundary of c, it shows

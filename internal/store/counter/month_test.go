@@ -80,3 +80,21 @@ func TestTheBillingDayBelongsToTheAccount(t *testing.T) {
 		}
 	}
 }
+
+func TestTheStoredFormOfACalendar(t *testing.T) {
+	const stored = "2 0 0 1800000000 0 1 America/New_York"
+	zone, _ := LoadZone("America/New_York")
+	want := Calendar{Period: Monthly, Anchor: 1_800_000_000, DefaultZone: true, Zone: zone}
+	var got Calendar
+	if err := got.UnmarshalText([]byte(stored)); err != nil || got != want {
+		t.Errorf("got %+v and %v, want %+v", got, err, want)
+	}
+	if text, _ := want.MarshalText(); string(text) != stored {
+		t.Errorf("got %q, want %q", text, stored)
+	}
+	for _, text := range []string{"", "2 0 32 0 0 0 UTC", "2 0 1 0 0 0 Local", "2 0 1 0 0 0 Mars", "3 0 1 0 0 0 UTC"} {
+		if got.UnmarshalText([]byte(text)) == nil {
+			t.Errorf("%q was read as %+v", text, got)
+		}
+	}
+}
