@@ -13,6 +13,7 @@ import (
 
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/failsafe"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/memory"
 	"graphquota/internal/store/settings"
 	"graphquota/internal/store/valkey"
@@ -47,6 +48,7 @@ type Options struct {
 type Shared struct {
 	*failsafe.Store
 	options Options
+	backlog *ledger.Backlog
 	// current is nil while the policy has no shared store.
 	current atomic.Pointer[connection]
 	// These two bound how often the faults that only an operator can mend are logged.
@@ -61,7 +63,7 @@ type connection struct {
 
 // New connects to nothing.
 func New(o Options) *Shared {
-	s := &Shared{Store: failsafe.New(nil, Safeguards(&settings.Store{}, o)), options: o}
+	s := &Shared{Store: failsafe.New(nil, Safeguards(&settings.Store{}, o)), options: o, backlog: ledger.NewBacklog()}
 	s.unsupported.Interval, s.forbidden.Interval = time.Minute, time.Minute
 	return s
 }
@@ -91,6 +93,7 @@ func (s *Shared) Prepare(p *settings.Store) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	remote.UseBacklog(s.backlog)
 	// Behind a closed gate, the store is not called at all.
 	if p.Gate == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), connectWait)
@@ -109,6 +112,7 @@ func (c *Change) Apply() {
 		s.Reconfigure(nil, failsafe.Options{})
 	} else {
 		c.next.SetTimeout(c.settings.Timeout)
+		s.backlog.Use(c.next.Store)
 		s.Reconfigure(c.next.Store, Safeguards(c.settings, s.options))
 	}
 	if previous != nil && previous != c.next {
@@ -174,9 +178,13 @@ func (s *Shared) Commands() *valkey.Store {
 	return nil
 }
 
+// Backlog has the use that waits to be written to the ledger.
+func (s *Shared) Backlog() *ledger.Backlog { return s.backlog }
+
 // Close sends the store the counts that it has not seen, and ends the connections.
 func (s *Shared) Close() error {
 	s.Store.Close()
+	s.backlog.Close()
 	if current := s.current.Load(); current != nil {
 		current.Close()
 	}

@@ -143,6 +143,7 @@ func (s *sharedStore) Take(ctx context.Context, now time.Time, holder string, ch
 
 func (s *sharedStore) Return(ctx context.Context, now time.Time, token string, charges []counter.Charge) error {
 	if s.stopped {
+		s.Record(now, counter.Reversals(token, charges)...)
 		return errStopped
 	}
 	return s.Store.Return(ctx, now, token, charges)

@@ -19,6 +19,8 @@ const (
 	TokenBucket
 	// Lease counts work in flight. A unit is held until it is returned, or for Per.
 	Lease
+	// Tally adds up an account's use by UTC day, and has room for anything. See [HistoryRule].
+	Tally
 )
 
 // OnFailure is what happens to a charge while the shared store is away.
@@ -38,8 +40,8 @@ const (
 	MaxLimit = 1_000_000_000_000_000
 	// MaxPer bounds Per.
 	MaxPer = 366 * 24 * time.Hour
-	// RefundHorizon is how long after a charge a refund is honoured. It bounds how long a store
-	// must remember that it has made one.
+	// RefundHorizon is how long a store remembers that it has made a refund. Outside the ledger, a
+	// refund that comes longer than this after its charge is not made.
 	RefundHorizon = 2 * time.Minute
 	// WholeLimit is 100% in the unit of Rule.Reserve.
 	WholeLimit = 10_000
@@ -72,6 +74,10 @@ type Rule struct {
 	// Former is nil, or lists the IDs under which the same subject's running month may have been
 	// counted before. What they hold is carried over.
 	Former *[]string
+	// OwnCalendar says that callers may bring their billing day or zone, which is then remembered for longer.
+	OwnCalendar bool
+	// Billing is nil unless the months are kept as statements. The history has one too.
+	Billing *Billing
 }
 
 // Fair reports whether the limit is shared among members.
@@ -125,9 +131,11 @@ type Charge struct {
 	// Member says whose share of a fair rule's count is charged, in at most 512 bytes of arbitrary
 	// text. Other rules ignore it.
 	Member string
-	// Amount is between 0 and the rule's capacity.
-	Amount int64
-	Role   Role
+	// Account is whose statement or history the charge is on, if anyone's.
+	Account string
+	// Amount is between 0 and the rule's capacity. For the history it counts requests, which cost Cost.
+	Amount, Cost int64
+	Role         Role
 	Result
 }
 
@@ -139,7 +147,8 @@ const (
 	Counted Source = iota
 	// CountedLocally is an answer from this process's own counts, standing in for the store's.
 	CountedLocally
-	// FailedOpen fits because the store is away. The rest of the result is zero.
+	// FailedOpen fits because the store is away. The rest of the result is zero, except that a charge
+	// in the ledger is Spent and has a Stamp: it will be added when the store is back.
 	FailedOpen
 	// FailedClosed does not fit because the store is away. Wait is when it will be tried again.
 	FailedClosed
@@ -162,18 +171,23 @@ type Result struct {
 	Used, MemberUsed int64
 	// End is when a fixed window ends, in Unix microseconds. It is zero for the other algorithms.
 	End int64
+	// These are only for months: the start, the limit with its top-ups, and a time that changes with
+	// each reset.
+	Start, Limit, ResetAt int64
 	// Wait is the exact time until the amount fits, if nothing else is charged. It is zero when the
 	// amount fits, and for leases, which may be returned at any moment.
 	Wait time.Duration
 	// Reset is the time until Remaining next grows: zero for leases and for an unused sliding
 	// window or full bucket, and always the end of the window for a fixed one.
 	Reset time.Duration
-	// Stamp is when the charge was spent, in Unix microseconds on the store's clock. In a calendar
-	// window it is always more than RefundHorizon before End, so no refund reaches the next window.
+	// Stamp is when the charge was spent, in Unix microseconds on the store's clock. In a window
+	// of calendar days it is always more than RefundHorizon before End, so no refund reaches the next window.
 	Stamp int64
 	// Previous and Trace are private to the store, which needs them to undo the charge exactly.
 	Previous int64
 	Trace    ShareTrace
+	// Stale is private to the store too, and is nil once Take has returned.
+	Stale *StaleMonth
 }
 
 // ShareTrace records what a fair charge changed besides the total.
@@ -189,17 +203,22 @@ type ShareTrace struct {
 type Store interface {
 	// Take answers every charge in its Result, and spends them as their roles say, in one step.
 	// Leases are taken in the name of holder, who may already have some. After an error, each charge
-	// has been spent at most once, and the results mean nothing.
+	// has been spent at most once, and the results mean nothing. What was spent in the ledger is then
+	// taken back.
 	Take(ctx context.Context, now time.Time, holder string, charges []Charge) error
 
 	// Return gives back Amount of each charge, which carries the Stamp and Source that Take gave it.
 	// For a lease it frees up to Amount of those that token holds. For the others it is a refund:
 	// made once for each token, count and member, within RefundHorizon, and only to the window or
-	// slice that was charged.
+	// slice that was charged. In the ledger it is an [Entry], which is kept even after an error, and
+	// whose amount may be negative to charge more.
 	Return(ctx context.Context, now time.Time, token string, charges []Charge) error
 
+	// Record adds entries to the ledger, now or as soon as it can. It does not wait for that.
+	Record(now time.Time, entries ...Entry)
+
 	// Reset forgets the counts that the charges name. A fair charge with a Member names only that
-	// member's count, and one without names the total.
+	// member's count, and one without names the total. A month keeps its period, and its use is forgiven.
 	Reset(ctx context.Context, charges []Charge) error
 }
 

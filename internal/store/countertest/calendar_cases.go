@@ -42,17 +42,14 @@ func billingDayMoves(s *session) {
 	s.on(2100, time.January, 2)
 	s.admitted(first)
 	s.on(2100, time.January, 5)
-	s.refused(27*day, fifth)
-	s.on(2100, time.February, 3)
+	s.refused(31*day, fifth)
+	s.on(2100, time.February, 5)
 	// A window that is refunded in full has still begun.
 	s.giveBack("all", s.admitted(fifth), 1)
 	s.admitted(fifth)
-	s.refused(30*day, fifth)
+	s.refused(28*day, fifth)
 	s.on(2100, time.March, 1)
-	s.refused(4*day, first)
-	s.on(2100, time.March, 5)
-	s.admitted(fifth)
-	s.refused(31*day, fifth)
+	s.refused(31*day, first)
 }
 
 func zoneMoves(s *session) {

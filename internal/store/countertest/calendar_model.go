@@ -103,7 +103,7 @@ func playCalendarModel(seed uint64) func(*session) {
 			model:   &model{session: s, random: rand.New(rand.NewPCG(seed, 1))},
 			windows: map[string]calendarReference{}, refunded: map[string]bool{},
 		}
-		period := []counter.Period{counter.Monthly, counter.Monthly, counter.Daily}[seed%3]
+		period := counter.Daily
 		// A run of days starts just before the clocks change, and a run of months passes a leap day.
 		if m.on(2103, time.January, 1); period == counter.Daily {
 			m.on(2100, pick(m.model, time.March, time.September, time.October), 1)

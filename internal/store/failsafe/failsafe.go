@@ -121,6 +121,11 @@ func (s *Store) Return(ctx context.Context, now time.Time, token string, charges
 	return s.gate.Return(ctx, now, token, charges)
 }
 
+// Record implements counter.Store.
+func (s *Store) Record(now time.Time, entries ...counter.Entry) {
+	s.fallback.remote().Record(now, entries...)
+}
+
 // Lookup answers any number of charges for an operator, and spends none: it gives each the role Look.
 // It neither obeys nor affects the breaker. After an error, the charges that the remote store did not
 // answer have the results that on_failure would give them.

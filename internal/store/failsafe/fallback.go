@@ -12,8 +12,8 @@ import (
 
 // fallback asks the remote store, and when that fails answers as each rule's OnFailure says.
 //
-// What it counts locally is never added to the remote store, which may have run the very call whose
-// reply was lost.
+// What it admits meanwhile is recorded in the ledger. The other counts are never added to the remote
+// store, which may have run the very call whose reply was lost.
 type fallback struct {
 	target      atomic.Pointer[target]
 	breaker     *breaker
@@ -58,9 +58,24 @@ func (f *fallback) Take(ctx context.Context, now time.Time, holder string, charg
 	}
 	f.noteFailure(err)
 	if partial := asPartial(err); partial != nil {
-		return f.answerTheRest(ctx, now, holder, charges, partial)
+		err = f.answerTheRest(ctx, now, holder, charges, partial)
+	} else {
+		err = f.answerByOnFailure(ctx, now, holder, charges)
 	}
-	return f.answerByOnFailure(ctx, now, holder, charges)
+	recordAdmitted(remote, now, charges)
+	return err
+}
+
+// recordAdmitted spends the ledger's charges that the store did not answer, if their set allows it.
+func recordAdmitted(remote Remote, now time.Time, charges []counter.Charge) {
+	var set counter.AllOrNone
+	set.Note(charges)
+	for i := range charges {
+		if c := &charges[i]; c.Rule.InLedger() && c.Source != counter.Counted && set.Allows(c.Role) {
+			c.Spent, c.Stamp = true, max(c.Stamp, now.UnixMicro())
+			remote.Record(now, c.Entry())
+		}
+	}
 }
 
 func (f *fallback) noteFailure(err error) {
@@ -136,6 +151,9 @@ func divideLimits(charges []counter.Charge, replicas int64) {
 		part := parts[id]
 		if part == nil {
 			part = new(*c.Rule)
+			if part.Monthly() {
+				part.Limit, part.Overage, part.TopUps, part.Billing = part.Capacity(), counter.Overage{}, nil, nil
+			}
 			part.Limit, part.Burst = (part.Limit+replicas-1)/replicas, (part.Burst+replicas-1)/replicas
 			parts[id] = part
 		}
@@ -149,11 +167,11 @@ func divideLimits(charges []counter.Charge, replicas int64) {
 	}
 }
 
-// Return drops what the remote store does not take: a lease expires, and a lost refund only leaves the
-// caller with less. A lease is freed in both stores, because not every stage that returns one knows
+// Return drops what the remote store does not take, except for the ledger: a lease expires, and a lost
+// refund only leaves the caller with less. A lease is freed in both stores, because not every stage that returns one knows
 // its Source, and only its holder's units can be freed anyway.
 func (f *fallback) Return(ctx context.Context, now time.Time, token string, charges []counter.Charge) error {
-	remote := only(charges, func(c counter.Charge) bool { return c.Source == counter.Counted || isLease(c) })
+	remote := only(charges, func(c counter.Charge) bool { return c.Source == counter.Counted || isLease(c) || c.Rule.InLedger() })
 	if len(remote) > 0 {
 		f.returnRemote(ctx, now, token, remote)
 	}
@@ -170,7 +188,9 @@ func (f *fallback) Return(ctx context.Context, now time.Time, token string, char
 // returnRemote goes on even if the caller has gone, since what it returns would stay held.
 func (f *fallback) returnRemote(ctx context.Context, now time.Time, token string, charges []counter.Charge) {
 	ctx = context.WithoutCancel(ctx)
-	_ = f.breaker.call(ctx, func() error { return f.remote().Return(ctx, now, token, charges) })
+	if err := f.breaker.call(ctx, func() error { return f.remote().Return(ctx, now, token, charges) }); errors.Is(err, errBreakerOpen) {
+		f.remote().Record(now, counter.Reversals(token, charges)...)
+	}
 }
 
 // lookup stops asking the remote store once that has failed as a whole, so that an outage costs one timeout.

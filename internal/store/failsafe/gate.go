@@ -19,7 +19,7 @@ import (
 //   - When it is open, the store decides, and what it spends is copied to the own counts.
 //   - When it is open but the store may lack something, a charge must fit both.
 //
-// A set with a rule that fails closed goes to the store whatever the traffic.
+// A set with a rule that fails closed, or is in the ledger, goes to the store whatever the traffic.
 type gate struct {
 	shared *fallback
 	own    counter.LocalStore
@@ -112,7 +112,7 @@ func (g *gate) takeIfClosed(ctx context.Context, now time.Time, holder string, c
 		return false, nil
 	}
 	g.hasUnsent.Store(true)
-	if g.uncopied.Load() > 0 || slices.ContainsFunc(charges, failsClosed) {
+	if g.uncopied.Load() > 0 || slices.ContainsFunc(charges, bypassesGate) {
 		return false, nil
 	}
 	err = g.own.Take(ctx, now, holder, charges)
@@ -222,4 +222,6 @@ func (g *gate) logChange() bool {
 	return open
 }
 
-func isGated(c counter.Charge) bool { return !failsClosed(c) }
+func isGated(c counter.Charge) bool { return !bypassesGate(c) }
+
+func bypassesGate(c counter.Charge) bool { return failsClosed(c) || c.Rule.InLedger() }

@@ -43,6 +43,8 @@ type counts struct {
 	buckets slab[ref]
 	cells   slab[cell]
 	older   slab[olderSlice]
+	// months has the state of the cells that count a month. The cell itself has only its times.
+	months map[ref]*count.Month
 
 	sweepHand, evictHand ref
 	evictions            uint64
@@ -109,6 +111,9 @@ func (c *counts) remove(r ref) {
 		link = &c.cells.at(*link).next
 	}
 	*link = e.next
+	if e.flags&calendar != 0 {
+		delete(c.months, r)
+	}
 	c.releaseOlder(e)
 	c.cells.release(r)
 }

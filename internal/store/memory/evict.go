@@ -52,12 +52,15 @@ func (c *counts) sweep(now int64, n int) {
 	}
 }
 
-// size is how much of the capacity is taken. Two older slices weigh as much as a count.
-func (c *counts) size() int { return c.cells.live + max(c.older.live-c.freeSlices, 0)/2 }
+// size is how much of the capacity is taken. Two older slices weigh as much as a count, and the state of a
+// month as much as three, once the room for free slices is used up.
+func (c *counts) size() int {
+	return c.cells.live + max(c.older.live+6*len(c.months)-c.freeSlices, 0)/2
+}
 
 // makeRoomForSlices evicts counts if the open cells have gained more slices than there is room for.
 func (c *counts) makeRoomForSlices(now int64, open []ref) {
-	for n := len(open); n > 0 && c.older.live > c.freeSlices && c.size() > c.capacity; n-- {
+	for n := len(open); n > 0 && c.size() > max(c.capacity, c.cells.live); n-- {
 		c.makeRoom(now, open)
 	}
 }

@@ -10,13 +10,14 @@ import (
 
 	"graphquota/internal/store/count"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/ledger"
 )
 
 // DefaultCapacity holds a million callers with three rules each, and the counts that they share.
 const DefaultCapacity = 3_200_000
 
 // Store is a counter.LocalStore. It starts small, and grows by 52 bytes a count, and 24 for each
-// further slice of a sliding window.
+// further slice of a sliding window. A month takes the room of four counts.
 //
 // A count is known by a 64-bit hash under a secret seed, so a long subject costs no more than a
 // short one. At capacity, a new count replaces a lightly used one, but never one that is throttled,
@@ -29,6 +30,7 @@ type Store struct {
 	counts  counts
 	leases  leases
 	refunds refunds
+	book    book
 
 	// The other fields belong to the call in progress, and are kept only to avoid allocations.
 	// open lists the cells that must not be evicted. cells and states have an entry for each charge.
@@ -48,7 +50,8 @@ func New(capacity int) *Store {
 	const floor = 1 << 16
 	return &Store{
 		ruleSeed: maphash.MakeSeed(), subjectSeed: maphash.MakeSeed(), memberSeed: maphash.MakeSeed(), tokenSeed: maphash.MakeSeed(),
-		counts:  counts{capacity: capacity, freeSlices: max(capacity, floor)},
+		counts:  counts{capacity: capacity, freeSlices: max(capacity, floor), months: map[ref]*count.Month{}},
+		book:    book{capacity: bookRows, days: map[ledger.Day]map[string]ledger.Counts{}, months: map[countID]*bookedMonths{}},
 		leases:  newLeases(max(capacity/32, floor)),
 		refunds: refunds{capacity: max(capacity/4, floor)},
 	}
@@ -65,7 +68,7 @@ func (s *Store) Len() int {
 func (s *Store) Evictions() uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.counts.evictions
+	return s.counts.evictions + s.book.dropped
 }
 
 // Take implements counter.Store. It never fails.
@@ -86,6 +89,10 @@ func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []
 			s.answerLeaseLocked(c, s.demands.Of(i), at)
 		case c.Rule.Fair():
 			s.answerShareLocked(c, s.demands.Of(i), at)
+		case c.Rule.Algorithm == counter.Tally:
+			c.Result = counter.Result{Fits: true}
+		case c.Rule.Monthly():
+			s.cells[i] = s.answerMonthLocked(c, at)
 		default:
 			s.cells[i] = s.answerLocked(c, &s.states[i], at)
 		}
@@ -97,6 +104,13 @@ func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []
 		case c.Rule.Algorithm == counter.Lease:
 			s.spendLeaseLocked(c, holder, at)
 			hasLeases = true
+		case c.Rule.Algorithm == counter.Tally:
+			if c.Spent {
+				c.Stamp = at
+				s.recordLocked(c.Entry(), at)
+			}
+		case c.Rule.Monthly():
+			s.finishMonthLocked(c, s.cells[i], at)
 		case !c.Rule.Fair():
 			if c.Spent {
 				t.Spend(c, at)
@@ -176,6 +190,8 @@ func (s *Store) Return(_ context.Context, now time.Time, token string, charges [
 			s.releaseLocked(c, token, at+1)
 		case c.Rule.Fair():
 			s.refundShareLocked(c, token, at)
+		case c.Rule.InLedger():
+			s.recordLocked(c.Reversal(token), at)
 		default:
 			s.refundLocked(c, token, at)
 		}
@@ -207,6 +223,8 @@ func (s *Store) Undo(now time.Time, holder string, charges []counter.Charge) {
 			s.releaseLocked(c, holder, c.Stamp+c.Rule.Per.Microseconds())
 		case c.Rule.Fair():
 			s.undoShareLocked(c, at)
+		case c.Rule.InLedger():
+			s.undoLedgerLocked(c, at)
 		default:
 			s.undoLocked(c, at)
 		}
@@ -238,6 +256,10 @@ func (s *Store) Reset(_ context.Context, charges []counter.Charge) error {
 	defer s.mu.Unlock()
 	for i := range charges {
 		c := &charges[i]
+		if c.Rule.Monthly() {
+			s.forgiveLocked(c)
+			continue
+		}
 		if c.Rule.Fair() {
 			s.forgetLocked(c.Rule, s.memberKey(c))
 			if c.Member != "" {

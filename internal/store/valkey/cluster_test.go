@@ -24,7 +24,7 @@ func subjectOn(node *testbed.Valkey) string {
 func TestSlotsAreTheClustersOwn(t *testing.T) {
 	server := testbed.StartValkey(t, "--cluster-enabled", "yes", "--cluster-port", testbed.Port(testbed.FreeAddress(t)))
 	for _, subject := range []string{"", "alice", "}{x", "{}", "a\nb", "é"} {
-		key := string(appendKey(nil, keyPrefix("a{b}:"), countID{"r", subject}))
+		key := string(appendKey(nil, keyPrefix("a{b}:", keyVersion), countID{"r", subject}))
 		if got, want := slotOf(subject), server.Do("cluster", "keyslot", key); int64(got) != want {
 			t.Errorf("%s: slot %d, want %v", key, got, want)
 		}

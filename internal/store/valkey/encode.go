@@ -9,12 +9,15 @@ import (
 
 	"graphquota/internal/store/count"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/ledger"
 )
 
 // The scripts know these kinds of count besides the algorithms.
 const (
 	calendarKind = byte(counter.Lease) + 1 + iota
 	markKind
+	monthKind
+	dayKind
 )
 
 const (
@@ -27,15 +30,11 @@ const (
 
 // encode lays out the arguments that common.lua describes.
 func (r *run) encode(s *Store) {
-	r.keys, r.clock, r.rules, r.work = r.keys[:0], r.clock[:0], r.rules[:0], r.work[:0]
-	r.calendars, r.boundaries = r.calendars[:0], r.boundaries[:0]
-	if s.clock != nil {
-		r.clock = strconv.AppendInt(r.clock, s.clock(), 10)
-	}
-	for i := range r.counts {
-		key := r.addKey()
-		*key = appendPartKey(*key, s.prefix, r.counts[i].id)
-		r.encodeRule(&r.counts[i])
+	r.encodeCounts(s)
+	if r.hasLedger {
+		if r.beginRun(s, r.positions); r.calls[0].HasSlot {
+			r.declareDerivedKeys(s)
+		}
 	}
 	script, positions := r.calls[0].script(), r.positions
 	for _, c := range r.calls {
@@ -51,10 +50,47 @@ func (r *run) encode(s *Store) {
 		r.arguments = append(r.arguments, &r.keys[i])
 	}
 	r.arguments = append(r.arguments, &r.clock, &r.rules, &r.work)
-	if script == takeScript && len(r.calendars) > 0 {
+	if script == takeScript && (len(r.calendars) > 0 || r.hasLedger) {
 		r.encodeBoundaries(s)
 		r.arguments = append(r.arguments, &r.boundaries)
 	}
+	if r.hasLedger {
+		r.arguments = append(r.arguments, &r.terms, &r.journal)
+	}
+}
+
+// encodeCounts begins the arguments afresh, with the key and the rule of each count.
+func (r *run) encodeCounts(s *Store) {
+	r.keys, r.clock, r.rules, r.work = r.keys[:0], s.appendClock(r.clock[:0]), r.rules[:0], r.work[:0]
+	r.calendars, r.boundaries = r.calendars[:0], r.boundaries[:0]
+	if r.terms, r.journal, r.lane = r.terms[:0], r.journal[:0], (ledger.Run{}); r.hasLedger {
+		r.now = s.now()
+	}
+	for i := range r.counts {
+		if c, key := &r.counts[i], r.addKey(); c.rule.InLedger() {
+			*key = appendKey(*key, s.ledgerPrefix, c.id.countID)
+			r.encodeRecord(c)
+		} else {
+			*key = appendPartKey(*key, s.prefix, c.id)
+			r.encodeRule(c)
+		}
+	}
+}
+
+// appendClock appends the scripts' first argument, which is empty outside tests.
+func (s *Store) appendClock(dst []byte) []byte {
+	if s.clock == nil {
+		return dst
+	}
+	return strconv.AppendInt(dst, s.clock(), 10)
+}
+
+// now is this process's time, in Unix microseconds.
+func (s *Store) now() int64 {
+	if s.clock == nil {
+		return time.Now().UnixMicro()
+	}
+	return s.clock()
 }
 
 func (r *run) encodeRule(c *runCount) {
@@ -78,10 +114,7 @@ func (r *run) encodeRule(c *runCount) {
 
 // encodeBoundaries lays out the argument that calendar.lua describes.
 func (r *run) encodeBoundaries(s *Store) {
-	now := time.Now()
-	if s.clock != nil {
-		now = time.UnixMicro(s.clock())
-	}
+	now := time.UnixMicro(s.now())
 	for _, calendar := range r.calendars {
 		start, _ := calendar.Window(now)
 		boundary, _ := calendar.Window(start.Add(-time.Microsecond))
@@ -96,7 +129,9 @@ func (r *run) encodeBoundaries(s *Store) {
 // encodeSet leaves out the charges that can neither spend nor refuse anything. A fair charge
 // becomes a charge on the total, a charge on the member and a share record.
 func (r *run) encodeSet(set *call, positions []int) {
-	matters := func(c *counter.Charge) bool { return c.Role != counter.Look && c.Amount > 0 }
+	matters := func(c *counter.Charge) bool {
+		return c.Role != counter.Look && c.Amount > 0 && c.Rule.Algorithm != counter.Tally
+	}
 	size, shares, hasLease := 0, 0, false
 	for i := range set.charges {
 		if c := &set.charges[i]; matters(c) {
@@ -106,7 +141,8 @@ func (r *run) encodeSet(set *call, positions []int) {
 			hasLease = hasLease || c.Rule.Algorithm == counter.Lease
 		}
 	}
-	if size == 0 {
+	// A run with a lane numbers its sets, so it needs them all.
+	if size == 0 && r.lane.Number == 0 {
 		return
 	}
 	r.work.short(size)
@@ -119,7 +155,7 @@ func (r *run) encodeSet(set *call, positions []int) {
 			r.encodeCharge(c, r.counts[positions[i]].total, noCapacity)
 			r.encodeCharge(c, positions[i], noCapacity)
 		default:
-			r.encodeCharge(c, positions[i], c.Rule.Capacity())
+			r.encodeCharge(c, positions[i], capacityOf(c.Rule))
 		}
 	}
 	if shares == 0 {

@@ -3,6 +3,7 @@ package valkey
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,9 +51,12 @@ func storedKeys(server *testbed.Valkey) map[string]string {
 	keys := map[string]string{}
 	for _, key := range server.Keys() {
 		var values []string
-		if server.Text("type", key) == "zset" {
+		switch server.Text("type", key) {
+		case "zset":
 			values = server.Strings("zrange", key, 0, -1)
-		} else {
+		case "hash":
+			values = server.Strings("hgetall", key)
+		default:
 			values = append(values, server.Text("get", key))
 		}
 		for i := range values {
@@ -69,7 +73,8 @@ func TestStoredFormatOfCalendarsAndShares(t *testing.T) {
 	s := open(t, standalone(server.Address))
 	s.clock = func() int64 { return epoch + second }
 	fair := &counter.Rule{ID: "f", Limit: 10, Per: time.Minute, Reserve: 2000}
-	spent := mustTake(t, s, counter.Charge{Rule: fair, Subject: "s", Member: "a}", Amount: 3}, one(monthly(15), "a"))
+	daily := &counter.Rule{ID: "day", Algorithm: counter.FixedWindow, Limit: 1, Per: aDay, Calendar: counter.Calendar{Period: counter.Daily}}
+	spent := mustTake(t, s, counter.Charge{Rule: fair, Subject: "s", Member: "a}", Amount: 3}, one(daily, "a"))
 	spent.Amount = 1
 	testbed.Must(t, s.Return(t.Context(), time.Time{}, "t", []counter.Charge{spent}))
 
@@ -79,7 +84,7 @@ func TestStoredFormatOfCalendarsAndShares(t *testing.T) {
 		return fmt.Sprint(expires/1000+1, "ms ", hex.EncodeToString(b))
 	}
 	want := map[string]string{
-		"test:v1:{a}:month":             value((14+28)*day, epoch+(14-31)*day, 1),
+		"test:v1:{a}:day":               value(2*day, epoch, 1),
 		"test:v1:{s}:f":                 value(66*second, epoch+second, 2),
 		"test:v1:{s}:f:{a%7D}":          value(66*second, epoch+second, 2),
 		"test:v1:{s}:f:mark":            value(121*second, epoch+second, 2, 0, epoch+121*second),
@@ -87,6 +92,49 @@ func TestStoredFormatOfCalendarsAndShares(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, storedKeys(server)); diff != "" {
 		t.Errorf("keys, with their expiry and value (-want +got):\n%s", diff)
+	}
+}
+
+// If this test must change, so must ledgerVersion.
+func TestStoredFormatOfTheLedger(t *testing.T) {
+	server := testbed.StartValkey(t)
+	b := valkeyBooks(t, standalone(server.Address))
+	b.use(plan(100), 120)
+	b.at(february).use(plan(100), 3)
+
+	const day = 86_400_000_000
+	epoch, got := countertest.Epoch.UnixMicro(), map[string]string{}
+	for key, value := range storedKeys(server) {
+		if _, name, _ := strings.Cut(key, ":v2:"); !strings.Contains(name, ":.run:") {
+			_, got[name], _ = strings.Cut(value, " ")
+		}
+	}
+	_, utc := plan(0).Calendar.Codes()
+	text := func(words ...string) string {
+		for i := range words {
+			words[i] = hex.EncodeToString([]byte(words[i]))
+		}
+		return strings.Join(words, " ")
+	}
+	packed := func(numbers ...int64) string {
+		var value buffer
+		value.numbers(numbers...)
+		return string(value)
+	}
+	month := func(start, end, used, over int64) string {
+		return packed(epoch+end*day, used, over, epoch+start*day, 0, 100, 0, 0, 0, 400*day, 2, utc, epoch+start*day+10e6, 0) + "2 0 1 0 0 0 UTC"
+	}
+	const label = "plan\nplan.cost.1mo\ncost\nacme"
+	want := map[string]string{
+		"{acme}:month":      text(month(31, 59, 3, 0)),
+		"{acme}:month:past": text("label 4102444800000000", label, "label 4105123200000000", label, "4102444800000000", month(0, 31, 120, 20)),
+		"{acme}:.day":       text(packed(47513, 1, 3, 0)),
+		"{acme}:.day:past":  text("label", "acme", "47482", "1 120 0"),
+		"{12527}:.index":    text("{acme}:.day", "{acme}:month"),
+	}
+	sorted := cmp.Transformer("sorted", func(s string) []string { return slices.Sorted(strings.SplitSeq(s, " ")) })
+	if diff := cmp.Diff(want, got, cmp.FilterPath(func(p cmp.Path) bool { return len(p) == 2 }, sorted)); diff != "" {
+		t.Errorf("keys and values (-want +got):\n%s", diff)
 	}
 }
 
@@ -106,17 +154,22 @@ func TestAForeignValueSpoilsNoCall(t *testing.T) {
 	s.clock = countertest.Epoch.UnixMicro
 	for _, r := range rules {
 		var charges []counter.Charge
-		suffixes := []string{""}
+		prefix, suffixes := s.prefix, []string{""}
+		if r.InLedger() {
+			prefix = s.ledgerPrefix
+		}
 		if r.Fair() {
 			suffixes = append(suffixes, ":{}", ":mark")
 		}
 		for subject, command := range plant {
 			for _, suffix := range suffixes {
-				server.Do(append([]any{command[0], "test:v1:{" + subject + "}:" + r.ID + suffix}, command[1:]...)...)
+				server.Do(append([]any{command[0], prefix + "{" + subject + "}:" + r.ID + suffix}, command[1:]...)...)
 			}
 			charges = append(charges, one(r, subject))
 		}
-		testbed.Must(t, s.Return(t.Context(), time.Time{}, "token", charges))
+		if !r.InLedger() {
+			testbed.Must(t, s.Return(t.Context(), time.Time{}, "token", charges))
+		}
 		for _, want := range []bool{true, false} {
 			mustTake(t, s, charges...)
 			for _, c := range charges {

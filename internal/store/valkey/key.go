@@ -1,6 +1,7 @@
 package valkey
 
 import (
+	"net/url"
 	"strings"
 
 	"graphquota/internal/store/counter"
@@ -44,9 +45,9 @@ func (id keyID) total() keyID { return keyID{countID: id.countID} }
 func (id keyID) mark() keyID { return keyID{countID: id.countID, part: markPart} }
 
 // keyPrefix is what comes before the hash tag. A brace in it would take the tag's place.
-func keyPrefix(prefix string) string {
+func keyPrefix(prefix, version string) string {
 	prefix = strings.NewReplacer("{", "%7B", "}", "%7D").Replace(strings.TrimSuffix(prefix, ":"))
-	return prefix + ":" + keyVersion + ":"
+	return prefix + ":" + version + ":"
 }
 
 // appendKey spells PREFIX:v1:{SUBJECT}:RULE. The braces put all of a subject's counts in one slot.
@@ -92,6 +93,12 @@ func appendEscaped(dst []byte, text string) []byte {
 		}
 	}
 	return dst
+}
+
+// unescapeTag is the reverse of appendTag.
+func unescapeTag(tag string) string {
+	subject, _ := url.PathUnescape(tag) // Only the tag of the empty subject fails.
+	return subject
 }
 
 // slotOf is the cluster slot of a subject's counts.

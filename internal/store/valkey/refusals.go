@@ -86,6 +86,10 @@ func (r *refusals) answer(charges []counter.Charge) bool {
 	r.demands.Sum(charges)
 	for i := range charges {
 		c := &charges[i]
+		if c.Rule.Algorithm == counter.Tally {
+			c.Result = counter.Result{Fits: true}
+			continue
+		}
 		states, at, ok := r.loadLocked(c, now)
 		if !ok {
 			return false
@@ -123,6 +127,11 @@ func (r *refusals) loadLocked(c *counter.Charge, now time.Time) (states chargeSt
 		r.consulted = append(r.consulted, known)
 		return true
 	}
+	if c.Rule.Monthly() {
+		// Only the store begins a month or moves its end.
+		ok = load(&r.total, known, c.Rule) && r.total.stale == nil && at < r.total.month.End && known.rule.Calendar == c.Rule.Calendar
+		return chargeStates{total: &r.total}, at, ok
+	}
 	if !c.Rule.Fair() {
 		return chargeStates{total: &r.total}, at, load(&r.total, known, c.Rule)
 	}
@@ -154,6 +163,15 @@ func (r *refusals) learn(counts []runCount, read reading) {
 		if c.remember {
 			known.asked = read.received
 		}
+	}
+}
+
+// drop forgets the copies of counts that have been changed without being read.
+func (r *refusals) drop(counts []runCount) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range counts {
+		delete(r.copies, counts[i].id)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"graphquota/internal/store/counter"
@@ -14,10 +15,13 @@ var errBadReply = errors.New("the script's reply is malformed")
 // Finish implements transport.Run. It gives the calls their results, and recycles the run.
 func (r *run) Finish(reply []byte, err error, sent, received time.Time) error {
 	defer runs.Put(r)
-	if err != nil {
-		return err
+	var now int64
+	if err == nil {
+		now, err = r.decode(reply)
 	}
-	now, err := r.decode(reply)
+	if r.lane.Number > 0 {
+		r.endRun(err, received)
+	}
 	if err != nil {
 		return err
 	}
@@ -50,7 +54,9 @@ func (r *run) decode(reply []byte) (now int64, err error) {
 		}
 		c, end := &r.counts[i], 1+8*int(reply[0])
 		c.value, reply = reply[1:end], reply[end:]
-		c.load(c.value, c.rule, now)
+		if c.load(c.value, c.rule, now); c.rule.Monthly() && c.stale != nil && max(now-r.now, r.now-now) >= c.rule.Per.Microseconds() {
+			return 0, errClocks
+		}
 	}
 	return now, nil
 }
@@ -60,6 +66,9 @@ func (r *run) replay(charges []counter.Charge, positions []int, now int64) {
 	r.demands.Sum(charges)
 	for i := range charges {
 		r.statesAt(positions[i]).answer(&charges[i], r.demands.Of(i), now)
+	}
+	if slices.ContainsFunc(charges, isStale) {
+		return // The script has spent nothing of this set.
 	}
 	counter.Settle(charges)
 	for i := range charges {
@@ -71,7 +80,7 @@ func (r *run) replay(charges []counter.Charge, positions []int, now int64) {
 	for i := range charges {
 		c := &charges[i]
 		r.statesAt(positions[i]).describe(c, now)
-		r.flag(positions[i], c.Spent && c.Amount > 0, remember)
+		r.flag(positions[i], c.Spent && c.Amount > 0, remember && c.Rule.Algorithm != counter.Tally)
 	}
 }
 
@@ -99,6 +108,11 @@ func (r *run) flag(position int, changed, remember bool) {
 			r.flag(c.mark, false, remember)
 		}
 	}
+}
+
+// signed returns the ith double of b.
+func signed(b []byte, i int) int64 {
+	return counter.Sum(int64(math.Float64frombits(binary.LittleEndian.Uint64(b[8*i:]))), 0)
 }
 
 // number returns the ith double of b, or -1 if it is out of the range in which doubles are exact.

@@ -1,11 +1,14 @@
 package valkey
 
 import (
+	"cmp"
 	_ "embed"
+	"slices"
 	"sync"
 
 	"graphquota/internal/store/count"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/valkey/transport"
 )
 
@@ -18,6 +21,14 @@ var (
 	calendarSource string
 	//go:embed share.lua
 	shareSource string
+	//go:embed ledger.lua
+	ledgerSource string
+	//go:embed record.lua
+	recordSource string
+	//go:embed book.lua
+	bookSource string
+	//go:embed outcome.lua
+	outcomeSource string
 	//go:embed take.lua
 	takeSource string
 	//go:embed adjust.lua
@@ -25,8 +36,18 @@ var (
 
 	// With a first line like these, a server that is out of memory or read-only refuses a script
 	// before it starts, and never halfway. Giving back is allowed even without memory.
-	takeScript   = transport.NewScript("#!lua\n" + commonSource + leasesSource + calendarSource + shareSource + takeSource)
+	takeScript   = transport.NewScript("#!lua\n" + commonSource + leasesSource + calendarSource + shareSource + ledgerSource + takeSource)
 	adjustScript = transport.NewScript("#!lua flags=allow-oom\n" + commonSource + leasesSource + adjustSource)
+	recordScript = transport.NewScript("#!lua\n" + commonSource + ledgerSource + recordSource)
+	// These work on a full server, and are refused by a replica, which could be behind.
+	outcomeScript = transport.NewScript(outcomeSource)
+	bookScript    = transport.NewScript("#!lua flags=allow-oom\n" + commonSource + ledgerSource + bookSource)
+	indexScript   = transport.NewScript(`#!lua flags=allow-oom
+local names = {}
+for _, key in ipairs(KEYS) do
+  for _, name in ipairs(redis.call('ZRANGEBYLEX', key, ARGV[1], ARGV[2])) do names[#names + 1] = name end
+end
+return names`)
 )
 
 func (r *request) script() *transport.Script {
@@ -50,6 +71,13 @@ type run struct {
 	keys                           []buffer
 	clock, rules, work, boundaries buffer
 	arguments                      []any
+
+	// The rest is for the ledger. now is this process's time, and lane is zero unless the run has one.
+	hasLedger      bool
+	now            int64
+	lane           ledger.Run
+	proposal       proposal
+	terms, journal buffer
 }
 
 // runCount is one count of a run.
@@ -61,6 +89,11 @@ type runCount struct {
 	// asked is the sum of the run's amounts, lowest its lowest capacity and highest its highest
 	// limit. They are kept only for leases.
 	asked, lowest, highest int64
+	// These are kept only for the ledger. mayWrite is false if the run only looks, and found is the stale
+	// month that an earlier run came upon.
+	account  string
+	mayWrite bool
+	found    *counter.StaleMonth
 
 	// value is the count's numbers as the script sent them. It is out of date once changed.
 	value   []byte
@@ -84,7 +117,7 @@ func (s *Store) pack(calls []*transport.Call) (transport.Run, int) {
 // fill takes the first calls that can share a run.
 func (r *run) fill(calls []*transport.Call) {
 	clear(r.index)
-	r.calls, r.counts, r.positions = r.calls[:0], r.counts[:0], r.positions[:0]
+	r.calls, r.counts, r.positions, r.hasLedger = r.calls[:0], r.counts[:0], r.positions[:0], false
 	for n := 0; n < len(calls) && len(r.positions) < chargesPerRun; n++ {
 		c, counts, positions := calls[n].Work.(*call), len(r.counts), len(r.positions)
 		if !r.addCharges(c.action, c.charges) && n > 0 {
@@ -118,6 +151,10 @@ func (r *run) addCharges(a action, charges []counter.Charge) (compatible bool) {
 		id := idOf(c)
 		position := add(id, c.Rule, c.Amount)
 		r.positions = append(r.positions, position)
+		if record := &r.counts[position]; c.Rule.InLedger() {
+			record.account, record.found = cmp.Or(record.account, c.Account), cmp.Or(c.Stale, record.found)
+			record.mayWrite, r.hasLedger = record.mayWrite || c.Role != counter.Look, true
+		}
 		if usesTotal(a, c) {
 			total, mark := add(id.total(), c.Rule, c.Amount), noMark
 			if c.Rule.Algorithm != counter.Lease {
@@ -140,6 +177,12 @@ const noMark = -1
 // freeAlike reports whether time frees a count in the same way under two rules with one ID. A run
 // brings each count up to date only once, so other rules need separate runs.
 func freeAlike(a, b *counter.Rule) bool {
+	if a != b && a.Monthly() {
+		// A run also has one limit for each month, from which it works out the overage.
+		x, y := *a, *b
+		x.TopUps, y.TopUps = nil, nil
+		return x == y && (a.TopUps == b.TopUps || a.TopUps != nil && b.TopUps != nil && slices.Equal(*a.TopUps, *b.TopUps))
+	}
 	return a == b || a.Calendar == b.Calendar && (a.Algorithm != counter.TokenBucket || a.Limit == b.Limit)
 }
 

@@ -1,7 +1,6 @@
 package valkey
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,24 +68,25 @@ func TestCallsShareARunUnlessTimeFreesTheirCountDifferently(t *testing.T) {
 func TestTheStoresClockChoosesTheMonth(t *testing.T) {
 	server := testbed.StartValkey(t)
 	s := open(t, standalone(server.Address))
-	s.clock = countertest.Epoch.Add(time.Hour).UnixMicro
-	for months := -2; months <= 2; months++ {
-		start, charges := countertest.Epoch.AddDate(0, months, 0), []counter.Charge{one(monthly(1), strconv.Itoa(months))}
-		r := encodedRun(s, charges...)
-		r.clock = strconv.AppendInt(nil, start.UnixMicro(), 10)
-		key := string(r.keys[0])
-		reply, err := s.Run(t.Context(), takeScript, []string{key}, string(r.clock), string(r.rules), string(r.work), string(r.boundaries))
-		err = r.Finish(fmt.Append(nil, reply), err, time.Now(), time.Now())
-		if months < -1 || months > 1 {
-			if err == nil || !strings.Contains(err.Error(), "the store's clock") || slices.Contains(server.Keys(), key) {
-				t.Errorf("%d months apart: got %v, want an error about the clock, and nothing written", months, err)
+	ours := countertest.Epoch.Add(time.Hour)
+	for _, days := range []int{-40, -1, 0, 30, 40} {
+		theirs, reads := ours.AddDate(0, 0, days), 0
+		// Each run reads the clock for the script, and then as the sidecar's own, twice.
+		s.clock = func() int64 {
+			if reads++; reads%3 == 1 {
+				return theirs.UnixMicro()
 			}
-			continue
+			return ours.UnixMicro()
 		}
-		end := start.AddDate(0, 1, 0)
-		stored := number([]byte(server.Text("get", key))[1:], 0) + counter.Monthly.Per().Microseconds()
-		if err != nil || charges[0].End != end.UnixMicro() || stored != end.UnixMicro() {
-			t.Errorf("%d months apart: got %+v, %v and a stored end of %d, want %v", months, charges[0].Result, err, stored, end)
+		subject := strconv.Itoa(days)
+		charges, err := try(t, s, one(monthly(1), subject))
+		_, end := monthly(1).Calendar.Window(theirs)
+		if days == -40 || days == 40 {
+			if err == nil || !strings.Contains(err.Error(), "the store's clock") || slices.Contains(server.Keys(), s.recordKey(countID{"month", subject})) {
+				t.Errorf("%d days apart: got %v, want an error about the clock, and nothing written", days, err)
+			}
+		} else if err != nil || !charges[0].Spent || charges[0].End != end.UnixMicro() {
+			t.Errorf("%d days apart: got %+v and %v, want an end of %v", days, charges[0].Result, err, end)
 		}
 	}
 }

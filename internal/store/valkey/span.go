@@ -53,6 +53,9 @@ func (s *Store) takeInParts(bySlot bool, r request) error {
 	}
 	// A refusal that is known stands, whatever became of the other parts.
 	set.Note(r.charges)
+	if slices.ContainsFunc(r.charges, isStale) {
+		set.Refuse(counter.Binding) // The set will be sent again.
+	}
 	if busy = busy && set.Allows(counter.Binding); busy {
 		set.Refuse(counter.Binding)
 	}
@@ -139,7 +142,7 @@ func (s *Store) undoForbidden(r request, set counter.AllOrNone) {
 	undone, err := s.startGivingBack(undo, r.holder, excess).wait(r.deadline)
 	for i, place := range places {
 		c := &r.charges[place]
-		if err == nil {
+		if err == nil && !c.Rule.InLedger() {
 			c.Result = undone[i].Result
 			c.Forget(0)
 		} else {
@@ -152,6 +155,8 @@ func (s *Store) undoForbidden(r request, set counter.AllOrNone) {
 type givingBack struct {
 	charges []counter.Charge
 	done    chan error
+	// written has a channel for each of the charges that are in the ledger.
+	written []<-chan struct{}
 }
 
 func (s *Store) startGivingBack(a action, holder string, charges []counter.Charge) givingBack {
@@ -161,9 +166,22 @@ func (s *Store) startGivingBack(a action, holder string, charges []counter.Charg
 		c := &g.charges[i]
 		c.Subject, c.Member = strings.Clone(c.Subject), strings.Clone(c.Member)
 	}
-	r := s.request(a, strings.Clone(holder), g.charges)
+	token := holder
+	if a == undo {
+		token = ""
+	}
+	g.written = s.backlog.AddNow(counter.Reversals(token, charges)...)
+	r := s.request(a, strings.Clone(holder), outsideLedger(g.charges))
 	r.deadline = r.deadline.Add(giveBackTimeout)
-	go func() { g.done <- s.do(r) }()
+	go func() {
+		err := s.do(r)
+		for i, answered := 0, r.charges; i < len(g.charges); i++ {
+			if !g.charges[i].Rule.InLedger() {
+				g.charges[i].Result, answered = answered[0].Result, answered[1:]
+			}
+		}
+		g.done <- err
+	}()
 	return g
 }
 
@@ -171,6 +189,9 @@ func (s *Store) startGivingBack(a action, holder string, charges []counter.Charg
 func (g givingBack) wait(deadline time.Time) ([]counter.Charge, error) {
 	select {
 	case err := <-g.done:
+		if err == nil {
+			err = awaitLedger(g.written, deadline)
+		}
 		return g.charges, err
 	case <-time.After(time.Until(deadline)):
 		return nil, transport.ErrNoTimeLeft

@@ -5,10 +5,14 @@ import (
 	"graphquota/internal/store/counter"
 )
 
-// state is a window or a bucket, or for leases the number of units held.
+// state is a window, a bucket or a month, or for leases the number of units held.
 type state struct {
 	count.State
 	held int64
+	// month has only what decides a charge. Its LimitSince is the stamp that the script gives one.
+	month count.Month
+	// stale is nil unless the script could not bring the month up to date.
+	stale *counter.StaleMonth
 }
 
 // load sets s to a stored value as it is at now. One that makes no sense for the rule is unused.
@@ -17,6 +21,11 @@ func (s *state) load(value []byte, r *counter.Rule, now int64) {
 	s.Clear()
 	s.held = 0
 	switch {
+	case r.Algorithm == counter.Tally:
+		return
+	case r.Monthly():
+		s.loadMonth(value, r, now)
+		return
 	case r.Algorithm == counter.Lease && numbers == 1:
 		s.held = max(number(value, 0), 0)
 		return
@@ -35,8 +44,30 @@ func (s *state) load(value []byte, r *counter.Rule, now int64) {
 	s.Advance(r, now)
 }
 
+// loadMonth reads a month as take.lua replies with it. A stale one is brought up to date, for a look at it.
+func (s *state) loadMonth(value []byte, r *counter.Rule, now int64) {
+	s.month, s.stale = count.Month{}, nil
+	if len(value) < 32 {
+		return
+	}
+	m := &s.month
+	if m.Start, m.End, m.Used = signed(value, 1), signed(value, 2), signed(value, 3); signed(value, 0) >= 0 && len(value) == 40 {
+		m.LimitSince, m.ResetAt = signed(value, 0), signed(value, 4)
+		return
+	}
+	if m.Calendar.UnmarshalText(value[32:]) != nil {
+		m.Calendar = r.Calendar // It is of version 1, or has a zone that this release lacks.
+	}
+	s.stale = &counter.StaleMonth{Month: m.Month, Now: now}
+	m.Advance(r, now)
+}
+
 // appendValue is the reverse of load.
 func (s *state) appendValue(value buffer, r *counter.Rule) buffer {
+	if m := &s.month; r.Monthly() {
+		value.numbers(m.LimitSince, m.Start, m.End, m.Used, m.ResetAt)
+		return value
+	}
 	for _, slice := range s.Slices[:s.N] {
 		value.numbers(slice.At, slice.Used)
 	}
@@ -70,6 +101,12 @@ func (s chargeStates) answer(c *counter.Charge, demand count.Demand, now int64) 
 		s.held().Answer(c, demand)
 	case c.Rule.Fair():
 		s.share().Answer(c, demand, now)
+	case c.Rule.Algorithm == counter.Tally:
+		c.Result = counter.Result{Fits: true}
+	case c.Rule.Monthly():
+		if s.total.month.Answer(c, now); spendsInLedger(c) {
+			c.Stale = s.total.stale
+		}
 	default:
 		s.total.Answer(c, now)
 	}
@@ -85,6 +122,11 @@ func (s chargeStates) spend(c *counter.Charge, now int64) (raised bool) {
 		}
 	case c.Rule.Fair():
 		return s.share().Spend(c, now)
+	case c.Rule.Algorithm == counter.Tally:
+		c.Stamp = now
+	case c.Rule.Monthly():
+		m := &s.total.month
+		m.Used, c.Stamp = m.Used+c.Amount, min(max(m.LimitSince, now), m.End-1)
 	default:
 		s.total.Spend(c, now)
 	}
@@ -97,6 +139,9 @@ func (s chargeStates) describe(c *counter.Charge, now int64) {
 		s.held().Describe(c)
 	case c.Rule.Fair():
 		s.share().Describe(c, now)
+	case c.Rule.Algorithm == counter.Tally:
+	case c.Rule.Monthly():
+		s.total.month.Describe(c, now)
 	default:
 		s.total.Describe(c, now)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/valkey/transport"
 )
 
@@ -21,8 +22,10 @@ import (
 // if only some nodes of a cluster are.
 type Store struct {
 	*transport.Client
-	prefix   string
-	refusals *refusals
+	prefix, ledgerPrefix string
+	refusals             *refusals
+	// backlog has what waits to be written to the ledger. It is ownBacklog until UseBacklog is called.
+	backlog, ownBacklog *ledger.Backlog
 	// clock replaces the server's, in tests.
 	clock func() int64
 }
@@ -31,13 +34,18 @@ var _ counter.Store = (*Store)(nil)
 
 // New returns a store that connects when it is first used, or at Connect.
 func New(o transport.Options) (s *Store, err error) {
-	s = &Store{prefix: keyPrefix(o.Prefix)}
+	s = &Store{prefix: keyPrefix(o.Prefix, keyVersion), ledgerPrefix: keyPrefix(o.Prefix, ledgerVersion), ownBacklog: ledger.NewBacklog()}
+	s.backlog = s.ownBacklog
+	s.backlog.Use(s)
 	s.refusals = &refusals{store: s}
 	if s.Client, err = transport.New(o, s.pack); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
+
+// UseBacklog gives a store that has not been used a backlog that will outlast it.
+func (s *Store) UseBacklog(b *ledger.Backlog) { s.backlog = b }
 
 // Key spells PREFIX:v1:{TAG}:NAME, for other packages' scripts and commands. Keys with one tag are on one
 // node, so one script can use them together. The tag may be any text. Start the name with a dot, which no
@@ -54,7 +62,7 @@ func (s *Store) Take(_ context.Context, _ time.Time, holder string, charges []co
 	if len(charges) == 0 || s.Recall(charges) {
 		return nil
 	}
-	return s.do(s.request(take, holder, charges))
+	return s.takeWithMonths(holder, charges)
 }
 
 // Recall answers charges without a round trip, and reports true, if counts read within the last
@@ -64,17 +72,34 @@ func (s *Store) Recall(charges []counter.Charge) bool { return s.refusals.answer
 
 // Return implements counter.Store. A large set that is still waiting at the timeout is sent later.
 func (s *Store) Return(_ context.Context, _ time.Time, token string, charges []counter.Charge) error {
-	r := s.request(giveBack, token, charges)
+	r := s.request(giveBack, token, outsideLedger(charges))
 	if len(charges)*(1+slotWeight) <= largeWeight {
-		return s.do(r)
+		if len(r.charges) == len(charges) {
+			return s.do(r)
+		}
+		written := s.backlog.AddNow(counter.Reversals(token, charges)...)
+		if err := s.do(r); err != nil {
+			return err
+		}
+		return awaitLedger(written, r.deadline)
 	}
 	_, err := s.startGivingBack(giveBack, token, charges).wait(r.deadline)
 	return err
 }
 
 // Reset implements counter.Store.
-func (s *Store) Reset(_ context.Context, charges []counter.Charge) error {
-	return s.do(s.request(reset, "", charges))
+func (s *Store) Reset(ctx context.Context, charges []counter.Charge) error {
+	if err := s.do(s.request(reset, "", outsideLedger(charges))); err != nil {
+		return err
+	}
+	for i := range charges {
+		if c := &charges[i]; c.Rule.Monthly() {
+			if _, err := s.record(ctx, recording{action: forgiveUse}, []counter.Entry{c.Entry()}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Replicas says that self is alive for the next ttl, and returns how many replicas are.
@@ -99,6 +124,7 @@ func replicaLease(ttl time.Duration) []counter.Charge {
 
 // Close ends the connections. Calls that are still waiting, and later ones, fail.
 func (s *Store) Close() {
+	s.ownBacklog.Close()
 	s.refusals.close()
 	s.Client.Close()
 }

@@ -95,6 +95,16 @@ func (c *Client) TimeToAnswer(slot uint16) time.Duration {
 	return 0
 }
 
+// OwnerOf returns the address of the server that is thought to keep a slot, or nothing.
+func (c *Client) OwnerOf(slot uint16) string {
+	if cluster := c.cluster.Load(); cluster != nil {
+		if n := cluster.owners[slot].Load(); n != nil {
+			return n.address
+		}
+	}
+	return ""
+}
+
 // Send gives each call its outcome. The calls go out together. They have one deadline, and agree in
 // Large and HasSlot.
 func (c *Client) Send(calls ...*Call) {

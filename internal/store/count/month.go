@@ -1,0 +1,110 @@
+package count
+
+import (
+	"time"
+
+	"graphquota/internal/store/counter"
+)
+
+// Month is what one count has used in a billing period. The zero value has never had one.
+type Month struct {
+	counter.Month
+	// Used is below zero while a refund waits for its charge, or if it came from a month that was final.
+	Used int64
+	// Over is the part of Used that came while the limit was spent. Forgiven is what resets took from Used.
+	Over, Forgiven int64
+	// Limit has been in force since LimitSince, when Over stood at OverBefore.
+	Limit, LimitSince, OverBefore int64
+	// ResetAt is just after the latest reset, or zero.
+	ResetAt int64
+}
+
+// Advance brings the month up to now. If that begins another, it returns the one that has ended, and true.
+func (m *Month) Advance(r *counter.Rule, now int64) (ended Month, began bool) {
+	if now < m.End && m.Start != 0 && m.Calendar == r.Calendar || m.Current(r.Calendar, now) {
+		return ended, false
+	}
+	next := m.Month.Advance(r.Calendar, now)
+	if next.Start == m.Start || m.Start == 0 && now < m.End {
+		m.Month = next
+		return ended, false
+	}
+	ended, *m = *m, Month{Month: next, Limit: r.From(next.Start).Limit}
+	ended.End = min(ended.End, next.Start)
+	return ended, true
+}
+
+// Final reports whether the month can no longer change.
+func (m *Month) Final(now int64) bool { return now >= m.End+counter.FinalAfter.Microseconds() }
+
+// Answer replaces the result of c with whether it fits, and if not, when it will.
+func (m *Month) Answer(c *counter.Charge, now int64) {
+	rule := c.Rule.From(m.Start)
+	if c.Result = (counter.Result{Fits: c.Amount <= max(rule.Capacity()-m.Used, 0)}); !c.Fits {
+		c.Wait = duration(m.End - now)
+	}
+}
+
+// Describe sets the figures of c.
+func (m *Month) Describe(c *counter.Charge, now int64) {
+	rule := c.Rule.From(m.Start)
+	c.Used, c.Limit, c.ResetAt = max(m.Used, 0), rule.Limit, m.ResetAt
+	c.Remaining, c.Start, c.End, c.Reset = max(rule.Capacity()-c.Used, 0), m.Start, m.End, duration(m.End-now)
+}
+
+// Spend adds the amount of c, and sets its Stamp.
+func (m *Month) Spend(c *counter.Charge, now int64) {
+	m.SetLimit(c.Rule, now)
+	c.Stamp = min(m.latest(now), m.End-1)
+	m.Add(c.Rule, c.Amount, m.latest(now))
+}
+
+// SetLimit notes the limit in force now, and reports whether it has changed.
+func (m *Month) SetLimit(r *counter.Rule, now int64) bool {
+	return m.setLimit(r.From(m.Start).Limit, m.latest(now))
+}
+
+func (m *Month) setLimit(limit, at int64) bool {
+	if limit == m.Limit || at < m.LimitSince {
+		return false
+	}
+	m.Limit, m.LimitSince, m.OverBefore = limit, at+1, m.Over
+	return true
+}
+
+// latest is now, unless the clock is behind something that has happened to the month.
+func (m *Month) latest(now int64) int64 { return max(now, m.Start, m.LimitSince, m.ResetAt) }
+
+// Add adds use that was admitted at a time under a rule, or refunds it if the amount is negative. A
+// refund comes off the overage first, but not off that of an earlier limit than its charge had.
+func (m *Month) Add(r *counter.Rule, amount, at int64) {
+	switch {
+	case at < m.ResetAt:
+		m.Forgiven = counter.Sum(m.Forgiven, amount)
+		return
+	case amount > 0:
+		limit := r.From(m.Start).Limit
+		m.setLimit(limit, at)
+		m.Over = counter.Sum(m.Over, max(amount-max(limit-(m.Used-m.Over), 0), 0))
+	case at < m.LimitSince:
+		m.Over = max(m.Over+amount, 0)
+		m.OverBefore = min(m.OverBefore, m.Over)
+	default:
+		m.Over = max(m.Over+amount, m.OverBefore)
+	}
+	m.Used = counter.Sum(m.Used, amount)
+}
+
+// Forgive is a reset.
+func (m *Month) Forgive(now int64) {
+	m.Used, m.Over, m.OverBefore, m.Forgiven, m.ResetAt = 0, 0, 0, counter.Sum(m.Forgiven, m.Used), m.latest(now)+1
+}
+
+// KeptFor is how long after its end the month is needed to place the next. A billing day or a zone that
+// the account has brought is remembered for over a year.
+func (m *Month) KeptFor(ownCalendar bool) time.Duration {
+	if !ownCalendar || m.Calendar.DefaultDay && m.Calendar.DefaultZone {
+		return m.Calendar.Shortest()
+	}
+	return 400 * 24 * time.Hour
+}
