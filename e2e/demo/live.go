@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/offline/devtoken"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/store/counter"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/store/valkey/transport"
 	"graphquota/internal/testbed"
@@ -129,8 +129,7 @@ func writeHistory(ctx context.Context, t testbed.T) {
 	testbed.Must(t, err)
 	defer store.Close()
 
-	recorder, random := history.NewRecorder(), mathrand.New(mathrand.NewPCG(1, 2))
-	recorder.Use(history.NewShared(store), p.Accounts.History)
+	history, random := counter.HistoryRule(p.Accounts.History), mathrand.New(mathrand.NewPCG(1, 2))
 	for _, c := range customers {
 		for age := 1; age <= 60; age++ {
 			day := now.AddDate(0, 0, -age).UTC()
@@ -138,12 +137,13 @@ func writeHistory(ctx context.Context, t testbed.T) {
 			if day.Weekday() == time.Saturday || day.Weekday() == time.Sunday {
 				requests /= 2
 			}
-			counts := history.Counts{Requests: requests, Cost: requests * int64(min(c.page, 6))}
+			use := counter.Entry{Rule: history, Subject: policy.AccountKey(c.account), Account: c.account, At: day.UnixMicro()}
+			use.Amount, use.Cost = requests, requests*int64(min(c.page, 6))
 			if c.tier == "team" && random.IntN(5) == 0 {
-				counts.Refused = int64(random.IntN(90))
+				use.Refused = int64(random.IntN(90))
 			}
-			recorder.Add(c.account, day, counts)
+			store.Record(now, use)
 		}
 	}
-	testbed.Must(t, recorder.Flush(ctx, now))
+	testbed.Must(t, store.Backlog().Flush(ctx))
 }

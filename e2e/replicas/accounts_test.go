@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/testbed"
 )
 
@@ -110,7 +110,7 @@ func callAdmin(t *testing.T, s *testbed.Sidecar, method, route, body string) (re
 }
 
 // historyOf adds up an account's days, as a test may run over midnight.
-func historyOf(t *testing.T, s *testbed.Sidecar, account string) (total history.Counts) {
+func historyOf(t *testing.T, s *testbed.Sidecar, account string) (total ledger.Counts) {
 	t.Helper()
 	var past admin.History
 	testbed.Must(t, json.Unmarshal(callAdmin(t, s, http.MethodGet, "history?account="+account, ""), &past))

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/reply"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/testbed"
 )
 
@@ -19,7 +19,7 @@ func (l *load) expectHistory(accounts ...string) {
 	}
 	for _, account := range accounts {
 		requests := l.count(account, admitted)
-		want := history.Counts{Requests: requests, Cost: requests * queryCost, Refused: l.count(account, reply.RateLimited)}
+		want := ledger.Counts{Requests: requests, Cost: requests * queryCost, Refused: l.count(account, reply.RateLimited)}
 		if got := historyOf(t, l.fleet[0], account); got != want {
 			t.Errorf("the history of %s is %+v, and its clients saw %+v", account, got, want)
 		}

@@ -12,8 +12,8 @@ var (
 	grantsLost   = describe("grants_lost", "Grants that this replica keeps in force although the store has lost them.")
 	grantsSynced = describe("grants_last_sync_timestamp_seconds", "When this replica's grants were last up to date, or 0.")
 
-	historyPending  = describe("history_pending", "Rows of history that the store has not confirmed.")
-	historyDropped  = describe("history_dropped_total", "Entries of history that were dropped for lack of room.")
+	historyPending  = describe("history_pending", "Entries of use, for months and the history, that the store has not confirmed.")
+	historyDropped  = describe("history_dropped_total", "Entries of use that were dropped for lack of room.")
 	historyUnpriced = describe("history_unpriced_total", "Admitted requests whose cost is missing from the history.")
 
 	eventsPending   = describe("events_pending", "Events that wait in the store, or in this replica for the store.")

@@ -4,7 +4,6 @@ package accounts
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
 	"graphquota/internal/policy"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/valkey"
 )
 
@@ -28,15 +28,18 @@ type Options struct {
 	Logger *slog.Logger
 	// Registerer, unless nil, gets the service's metrics.
 	Registerer prometheus.Registerer
+	// Memory is the ledger of a policy that has no shared store.
+	Memory ledger.Book
 }
 
-// Service lasts as long as the process, so that grants and unwritten history outlast a reload.
+// Service lasts as long as the process, so that grants and unsent events outlast a reload.
 // Configure and Close must not run at the same time. The other methods are safe for concurrent use.
 type Service struct {
-	logger  *slog.Logger
-	history *history.Recorder
-	events  *events.Notifier
-	current atomic.Pointer[configuration]
+	logger   *slog.Logger
+	memory   ledger.Book
+	unpriced atomic.Int64
+	events   *events.Notifier
+	current  atomic.Pointer[configuration]
 	// unsafe is nil while the store's settings are not known.
 	unsafe atomic.Pointer[UnsafeSettings]
 
@@ -51,6 +54,7 @@ type configuration struct {
 	features
 	// manager is nil while grants are off.
 	manager *grants.Manager
+	history *history.Reader
 }
 
 // features is all that the background work depends on. A reload that leaves it the same disturbs nothing.
@@ -61,22 +65,21 @@ type features struct {
 	retention              time.Duration
 	webhookURL, webhookKey string
 	// billing is true if the store holds data that people bill from.
-	billing bool
+	billing, sharesMonths bool
 }
 
 type backends struct {
-	grants  grants.Backend
-	history history.Backend
-	events  events.Backend
+	grants grants.Backend
+	events events.Backend
 }
 
 // New returns a service with everything off.
 func New(options Options) *Service {
 	s := &Service{
-		logger: options.Logger, history: history.NewRecorder(), events: events.NewNotifier(), stop: func() {},
-		inMemory: backends{grants.NewMemory(), history.NewMemory(), events.NewMemory()},
+		logger: options.Logger, memory: options.Memory, events: events.NewNotifier(), stop: func() {},
+		inMemory: backends{grants.NewMemory(), events.NewMemory()},
 	}
-	s.current.Store(&configuration{policy: &policy.Policy{}})
+	s.current.Store(&configuration{policy: &policy.Policy{}, history: history.NewReader(nil, &policy.Policy{})})
 	if options.Registerer != nil {
 		options.Registerer.MustRegister(collector{s})
 	}
@@ -97,8 +100,19 @@ func (s *Service) Grants() *grants.Set {
 // GrantManager is nil while grants are off.
 func (s *Service) GrantManager() *grants.Manager { return s.current.Load().manager }
 
-// History is the same for the life of the process, and does nothing while history is off.
-func (s *Service) History() *history.Recorder { return s.history }
+// History reads the ledger under the policy in force.
+func (s *Service) History() *history.Reader { return s.current.Load().history }
+
+// NoteUnpriced counts a request that was admitted without its cost being known.
+func (s *Service) NoteUnpriced() { s.unpriced.Add(1) }
+
+// Importer takes the use that other replicas could not write. It is nil without a shared store.
+func (s *Service) Importer() ledger.Importer {
+	if commands := s.current.Load().commands; commands != nil {
+		return commands
+	}
+	return nil
+}
 
 // Events is the same for the life of the process, and does nothing without a webhook.
 func (s *Service) Events() *events.Notifier { return s.events }
@@ -108,6 +122,9 @@ func (s *Service) Events() *events.Notifier { return s.events }
 func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 	old := s.current.Load()
 	next := &configuration{policy: p, features: featuresOf(p, commands), manager: old.manager}
+	if next.history = history.NewReader(s.memory, p); commands != nil {
+		next.history = history.NewReader(commands, p)
+	}
 	if next.features == old.features {
 		s.current.Store(next)
 		return
@@ -117,15 +134,11 @@ func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 
 	kept := s.inMemory
 	if commands != nil {
-		kept = backends{grants.NewShared(commands), history.NewShared(commands), events.NewShared(commands)}
-	}
-	if next.retention == 0 {
-		kept.history = nil
+		kept = backends{grants.NewShared(commands), events.NewShared(commands)}
 	}
 	if next.webhookURL == "" {
 		kept.events = nil
 	}
-	s.history.Use(kept.history, next.retention)
 	s.events.Use(kept.events, &events.Webhook{URL: next.webhookURL, Key: []byte(next.webhookKey)})
 	switch {
 	case !next.grants:
@@ -148,39 +161,43 @@ func featuresOf(p *policy.Policy, commands *valkey.Store) features {
 	if webhook := p.Accounts.Webhook; webhook != nil {
 		f.webhookURL, f.webhookKey = webhook.URL, string(webhook.Key)
 	}
-	f.billing = commands != nil && (f.grants || f.retention > 0 || sharesMonths(p))
+	f.sharesMonths = commands != nil && sharesMonths(p)
+	f.billing = commands != nil && (f.grants || f.retention > 0 || f.sharesMonths)
 	return f
+}
+
+// backlog describes the use that waits for the store.
+func (f *features) backlog() ledger.Status {
+	if f.commands == nil {
+		return ledger.Status{}
+	}
+	return f.commands.Backlog().Status()
 }
 
 // flushWhatEnds writes what is waiting for a feature that a reload turns off.
 func (s *Service) flushWhatEnds(old, next *configuration) {
-	if old.retention > 0 && next.retention == 0 || old.webhookURL != "" && next.webhookURL == "" {
+	if old.webhookURL != "" && next.webhookURL == "" {
 		ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
 		defer cancel()
-		if err := s.flush(ctx); err != nil {
-			s.logger.Warn("history or events were turned off before all were written", "error", err)
+		if err := s.events.Store(ctx, time.Now()); err != nil {
+			s.logger.Warn("events were turned off before all were written", "error", err)
 		}
 	}
 }
 
-func (s *Service) flush(ctx context.Context) error {
-	return errors.Join(s.history.Flush(ctx, time.Now()), s.events.Store(ctx, time.Now()))
-}
-
-// Close stops the background work, and writes the history and events that are waiting. If the store
+// Close stops the background work, and writes the events that are waiting. If the store
 // is away, it keeps trying until ctx ends, so ctx needs a deadline.
 func (s *Service) Close(ctx context.Context) error {
 	s.stop()
 	for {
-		err := s.flush(ctx)
+		err := s.events.Store(ctx, time.Now())
 		if err == nil {
 			break
 		}
 		select {
 		case <-time.After(100 * time.Millisecond):
 		case <-ctx.Done():
-			return fmt.Errorf("the store did not confirm %d rows of history and %d events: %w",
-				s.history.Status().Pending, s.events.Status().Unstored, err)
+			return fmt.Errorf("the store did not confirm %d events: %w", s.events.Status().Unstored, err)
 		}
 	}
 	if s.current.Load().commands == nil {
@@ -220,8 +237,8 @@ func (s *Service) Status() Status {
 	if current.manager != nil {
 		status.Grants = new(current.manager.Status())
 	}
-	if current.retention > 0 {
-		status.History = new(s.history.Status())
+	if current.retention > 0 || current.sharesMonths {
+		status.History = &history.Status{Status: current.backlog(), Unpriced: s.unpriced.Load()}
 	}
 	if current.webhookURL != "" {
 		status.Events = new(s.events.Status())

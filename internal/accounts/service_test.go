@@ -18,9 +18,9 @@ import (
 
 	"graphquota/internal/accounts/events"
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/policy"
+	"graphquota/internal/store/memory"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
@@ -56,7 +56,7 @@ func (r *replica) logged(text string) bool {
 
 func startReplica(t *testing.T, text string, commands *valkey.Store) *replica {
 	r := &replica{registry: prometheus.NewPedanticRegistry()}
-	r.Service = New(Options{Logger: slog.New(slog.NewTextHandler(r, nil)), Registerer: r.registry})
+	r.Service = New(Options{Logger: slog.New(slog.NewTextHandler(r, nil)), Registerer: r.registry, Memory: memory.New(1)})
 	r.Configure(parse(t, text), commands)
 	t.Cleanup(func() { _ = r.closeWithin(time.Second) })
 	return r
@@ -72,14 +72,6 @@ func (r *replica) blocksAcme() bool {
 	return r.Grants().Blocks(grants.Subject{Account: "acme"}, time.Now())
 }
 
-func (r *replica) requestsOfAcme(t *testing.T) (sum int64) {
-	days, _ := r.History().Account(t.Context(), time.Now(), "acme", 0, history.DayOf(time.Now()))
-	for _, day := range days {
-		sum += day.Requests
-	}
-	return sum
-}
-
 func block(t *testing.T, m *grants.Manager, account string) {
 	_, err := m.Put(t.Context(), time.Now(), parse(t, ""), grants.Grant{Account: account, Block: true})
 	testbed.Must(t, err)
@@ -90,7 +82,6 @@ func TestAPolicyWithoutAccountsCostsNothing(t *testing.T) {
 	commands := remotetest.Open(t, server.Address)
 	r := startReplica(t, "for_environment: {all: {rules: [{requests: 1, per: 1d}]}}", commands)
 	r.workers.Wait() // It would never return if a worker had been started.
-	r.History().Add("acme", time.Now(), history.Counts{Requests: 1})
 	r.Events().Notify(time.Now(), events.Threshold{}, nil)
 	testbed.Must(t, r.closeWithin(testbed.Patience))
 	if series, _ := testutil.GatherAndCount(r.registry); series > 0 || r.Grants() != nil || server.Calls("evalsha") > 0 {
@@ -98,26 +89,21 @@ func TestAPolicyWithoutAccountsCostsNothing(t *testing.T) {
 	}
 }
 
-func TestGrantsArriveInTwoSecondsAndHistoryInFive(t *testing.T) {
+func TestGrantsArriveInTwoSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startReplica(t, "accounts: {grants: true, history: 3d}", nil)
 		synctest.Wait()
 		block(t, grants.NewManager(r.inMemory.grants), "acme")
-		r.History().Add("acme", time.Now(), history.Counts{Requests: 1})
 		if time.Sleep(2 * time.Second); !r.blocksAcme() {
 			t.Error("after two seconds, the block does not hold")
 		}
-		if time.Sleep(time.Second); r.requestsOfAcme(t) != 1 {
-			t.Errorf("after three seconds, which leave two for a slow write, the history has %d requests", r.requestsOfAcme(t))
-		}
 
 		// What is in memory outlasts reloads, even one that turns it off.
-		r.History().Add("acme", time.Now(), history.Counts{Requests: 1})
 		if r.Configure(parse(t, ""), nil); r.blocksAcme() {
 			t.Error("a block holds while grants are off")
 		}
-		if r.Configure(parse(t, "accounts: {grants: true, history: 9d}"), nil); !r.blocksAcme() || r.requestsOfAcme(t) != 2 {
-			t.Errorf("after two reloads: blocked %v, %d requests", r.blocksAcme(), r.requestsOfAcme(t))
+		if r.Configure(parse(t, "accounts: {grants: true, history: 9d}"), nil); !r.blocksAcme() {
+			t.Error("after two reloads, the block is gone")
 		}
 	})
 }
@@ -137,11 +123,10 @@ func TestAnOutageAReloadAndAShutdownLoseNothing(t *testing.T) {
 	block(t, a.GrantManager(), "acme")
 
 	server.Kill()
-	a.History().Add("acme", time.Now(), history.Counts{Requests: 1})
 	a.Events().Notify(time.Now(), events.Threshold{}, func() map[string]string { return nil })
 	a.Configure(parse(t, all), remotetest.Open(t, server.Address))
 	b := startReplica(t, all, remotetest.Open(t, server.Address))
-	testbed.Eventually(t, "warnings", func() bool { return a.logged("cannot write the history") && b.logged("cannot read the grants") })
+	testbed.Eventually(t, "warnings", func() bool { return a.logged("cannot store events") && b.logged("cannot read the grants") })
 	if !a.blocksAcme() || b.Status().Grants.Loaded {
 		t.Errorf("with the store away: blocked %v, the new replica has %+v", a.blocksAcme(), b.Status().Grants)
 	}
@@ -156,14 +141,13 @@ graphquota_grants_lost 1
 	if problems, err := testutil.GatherAndLint(a.registry); len(problems) > 0 || err != nil {
 		t.Errorf("the metrics have problems: %v, %v", problems, err)
 	}
-	a.History().Add("acme", time.Now(), history.Counts{Requests: 1})
 	testbed.Must(t, a.closeWithin(testbed.Patience))
-	testbed.Eventually(t, "the history and the event", func() bool { return b.requestsOfAcme(t) == 2 && len(verified) > 0 })
+	testbed.Eventually(t, "the event", func() bool { return len(verified) > 0 })
 	testbed.Must(t, <-verified)
 
 	server.Kill()
-	b.History().Add("acme", time.Now(), history.Counts{Requests: 1})
-	if err := b.closeWithin(10 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not confirm 1 rows") {
+	b.Events().Notify(time.Now(), events.Threshold{}, func() map[string]string { return nil })
+	if err := b.closeWithin(10 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not confirm 1 events") {
 		t.Errorf("closing with the store away: got %v", err)
 	}
 }

@@ -12,9 +12,7 @@ const (
 	// refreshEvery leaves room for one slow or failed read within the two seconds that a grant has
 	// to reach every replica.
 	refreshEvery = 500 * time.Millisecond
-	// History may be five seconds late, so writing every two leaves three for the write. A write costs the
-	// store as much for an account with one request as for one with a thousand.
-	historyEvery = 2 * time.Second
+	upkeepEvery  = time.Hour
 	flushEvery   = time.Second
 	deliverEvery = time.Second
 	sweepEvery   = 10 * time.Minute
@@ -43,14 +41,24 @@ func (s *Service) startWorkers(c *configuration) {
 		start(job{every: sweepEvery, run: c.manager.Sweep, failure: "cannot remove the grants that have ended"})
 	}
 	if c.retention > 0 {
-		start(job{every: historyEvery, run: s.history.Flush, failure: "cannot write the history; it waits in memory"})
+		start(job{every: upkeepEvery, failure: "cannot free the history that is too old", run: func(ctx context.Context, now time.Time) error {
+			return s.History().Trim(ctx, now)
+		}})
+		start(job{every: upkeepEvery, failure: "cannot give statements to the months that were counted before", run: func(ctx context.Context, _ time.Time) error {
+			return s.History().CarryOver(ctx)
+		}})
+	}
+	if c.retention > 0 || c.sharesMonths {
+		start(job{every: flushEvery, failure: "cannot write use to the store; it waits in memory", run: func(context.Context, time.Time) error {
+			return c.backlog().Err
+		}})
 	}
 	if c.webhookURL != "" {
 		start(job{every: flushEvery, wake: s.events.Raised(), run: s.events.Store, failure: "cannot store events; they wait in memory"})
 		start(job{every: deliverEvery, run: s.deliver, failure: "cannot deliver events; they will be tried again"})
 	}
-	if c.retention > 0 || c.webhookURL != "" {
-		start(job{every: warnEvery, run: s.reportDrops(), failure: "history or events were dropped"})
+	if c.retention > 0 || c.sharesMonths || c.webhookURL != "" {
+		start(job{every: warnEvery, run: s.reportDrops(c), failure: "use or events were dropped"})
 	}
 	if c.billing {
 		start(job{every: inspectEvery, run: func(ctx context.Context, _ time.Time) error {
@@ -98,14 +106,14 @@ func reportLoss(manager *grants.Manager) func(context.Context, time.Time) error 
 	}
 }
 
-func (s *Service) reportDrops() func(context.Context, time.Time) error {
-	entries, events := s.history.Status().Dropped, s.events.Status().Dropped
+func (s *Service) reportDrops(c *configuration) func(context.Context, time.Time) error {
+	entries, events := c.backlog().Dropped, s.events.Status().Dropped
 	return func(context.Context, time.Time) error {
 		entriesBefore, eventsBefore := entries, events
-		entries, events = s.history.Status().Dropped, s.events.Status().Dropped
+		entries, events = c.backlog().Dropped, s.events.Status().Dropped
 		if entries == entriesBefore && events == eventsBefore {
 			return nil
 		}
-		return fmt.Errorf("%d entries of history and %d events in the last minute", entries-entriesBefore, events-eventsBefore)
+		return fmt.Errorf("%d entries of use and %d events in the last minute", entries-entriesBefore, events-eventsBefore)
 	}
 }

@@ -53,7 +53,7 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 	if !r.Refused() {
 		phase := e.phaseAfterAdmit(call, r, arrival)
 		t.Phase, r.Postponed = phase, phase
-		e.decide(call, r, arrival.Source, func(rule *limiter.Rule) limiter.Treatment {
+		e.decide(call, r, arrival.Source, len(r.Operations), func(rule *limiter.Rule) limiter.Treatment {
 			return limiter.SpendIf(!phase.postpones(rule) && (arrival.Sequel != NoSequel || !rule.Leased()))
 		})
 	}
@@ -62,7 +62,6 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 		return e.finish(call, r)
 	}
 
-	r.Use = admittedUse(len(r.Operations), r.Judged)
 	// The cost of a batch belongs to the request, until PriceLate divides it.
 	t.RequestReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool { return rule.Leased() || t.Size == Batch && e.mayRefund(rule) })
 	if t.Phase == Charged && t.Size == Single {
@@ -171,7 +170,7 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 		paid, t.Size = 0, UncountedBatch
 	}
 	if ticket.Phase.AwaitsPrice() {
-		e.chargeLate(call, r, source, paid > 0)
+		e.chargeLate(call, r, source, paid)
 	} else {
 		e.divideReceipts(call, r)
 	}
@@ -179,10 +178,10 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 	r.CostInHeader = r.CostInHeader && !t.Size.IsBatch()
 	if r.Refused() {
 		r.Use = refusedUse(r.Refusal, 1, paid)
+		e.adjust(call, r, nil)
 		return e.finish(call, r)
 	}
 
-	r.Use = admittedUse(1-paid, r.Judged)
 	// A batch has one quote at most: its only one, or else that of its first entry.
 	if t.EntryID == t.RequestID || t.OneQuote {
 		r.Quote = e.answerQuote(call, r, source)
@@ -191,17 +190,17 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 }
 
 // chargeLate applies to one operation the caps and the rules that Admit left out.
-func (e *Engine) chargeLate(call *Call, r *Result, source Source, paid bool) {
+func (e *Engine) chargeLate(call *Call, r *Result, source Source, paid int) {
 	r.raise(busyIf(call, e.modes.document))
-	if !paid && !r.Refused() && e.policy.BatchCap(&r.Ticket.Caller) != policy.NoCap {
+	if paid == 0 && !r.Refused() && e.policy.BatchCap(&r.Ticket.Caller) != policy.NoCap {
 		r.raise(objection{e.policy.Mode, uncountedBatch})
 	}
 	if r.Refused() {
 		e.tellCost(r)
 		return
 	}
-	e.decide(call, r, source, func(rule *limiter.Rule) limiter.Treatment {
-		if paid && !r.Postponed.postpones(rule) {
+	e.decide(call, r, source, 1-paid, func(rule *limiter.Rule) limiter.Treatment {
+		if paid > 0 && !r.Postponed.postpones(rule) {
 			return limiter.Look // Admit has charged it, and a retry must pass it again.
 		}
 		return limiter.Spend

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"errors"
 
 	"graphquota/internal/graphql/operation"
@@ -13,8 +14,9 @@ import (
 const maxBatchCounts = 500
 
 // decide is the one path from priced operations to a verdict. It applies the caps and the safelist to the
-// result's operations, and then charges them under the rules that treat picks.
-func (e *Engine) decide(call *Call, r *Result, source Source, treat func(*limiter.Rule) limiter.Treatment) {
+// result's operations, and then charges them under the rules that treat picks. If they pass, the history
+// gains their cost and so many requests.
+func (e *Engine) decide(call *Call, r *Result, source Source, requests int, treat func(*limiter.Rule) limiter.Treatment) {
 	t := &r.Ticket
 	if !t.Phase.AwaitsPrice() {
 		r.Judged = r.Operations
@@ -38,8 +40,11 @@ func (e *Engine) decide(call *Call, r *Result, source Source, treat func(*limite
 		r.raise(objection{e.policy.Mode, tooManyCounts})
 		return
 	}
+	r.Use = admittedUse(requests, r.Judged)
+	bill.AddUse(r.Use.Requests, r.Use.Cost)
 	verdict := bill.Charge(t.EntryID)
 	r.adopt(&verdict)
+	t.UsedAt = cmp.Or(verdict.UsedAt, t.UsedAt)
 }
 
 // billOperations returns the bill for the result's operations, which is not yet charged.

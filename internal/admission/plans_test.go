@@ -10,6 +10,7 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/reply"
+	"graphquota/internal/store/ledger"
 )
 
 const accountsOn = "callers: {account: org}\naccounts: {grants: true, history: 30d}\n"
@@ -30,6 +31,17 @@ func newBilling(t *testing.T, text string) *billing {
 	if err := b.manager.Refresh(t.Context(), b.now); err != nil {
 		t.Fatal(err)
 	}
+	book := b.options.Environment.(ledger.Book)
+	t.Cleanup(func() {
+		var stored ledger.Counts
+		err := book.Days(t.Context(), ledger.Account{Name: "acme"}, ledger.DayOf(epoch), ledger.DayOf(b.now), func(row ledger.Row) error {
+			stored = stored.Plus(row.Counts)
+			return nil
+		})
+		if u := b.used; err != nil || stored != (ledger.Counts{Requests: u.Requests, Cost: u.Cost, Refused: u.Refused}) {
+			t.Errorf("the history has %+v, and the steps used %+v: %v", stored, u, err)
+		}
+	})
 	return b
 }
 

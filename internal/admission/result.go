@@ -120,6 +120,9 @@ func (e *Engine) begin(call *Call, step Step, ticket *Ticket) *Result {
 func (e *Engine) finish(call *Call, r *Result) *Result {
 	call.Work.EndTurn()
 	r.Time = call.Now
+	if r.Use.Refused > 0 {
+		e.limiter.RecordRefusals(r.Time, &r.Ticket.Caller, r.Use.Refused)
+	}
 	for _, observer := range e.options.Observers {
 		observer.Observe(r)
 	}

@@ -154,11 +154,20 @@ func (e *Engine) giveBack(call *Call, r *Result, back refund, ofRequest []limite
 
 	own := back.appendAdjustments(nil, t.EntryReceipts)
 	r.Adjustments = refund{leases: true}.appendAdjustments(own, ofRequest)
-	subject := policy.Subject{Caller: &t.Caller, Operation: &t.Operation}
 	if t.EntryID == t.RequestID {
-		e.limiter.Adjust(&call.Call, t.RequestID, subject, r.Adjustments)
+		e.adjust(call, r, r.Adjustments)
 		return
 	}
-	e.limiter.Adjust(&call.Call, t.EntryID, subject, own)
-	e.limiter.Adjust(&call.Call, t.RequestID, subject, r.Adjustments[len(own):])
+	e.adjust(call, r, own)
+	e.limiter.Adjust(&call.Call, t.RequestID, t.subject(), r.Adjustments[len(own):], limiter.Use{})
+}
+
+// adjust corrects the charges of a result's operation, and with them the history by the result's use.
+func (e *Engine) adjust(call *Call, r *Result, adjustments []limiter.Adjustment) {
+	t := &r.Ticket
+	e.limiter.Adjust(&call.Call, t.EntryID, t.subject(), adjustments, limiter.Use{Requests: r.Use.Requests, Cost: r.Use.Cost, At: t.UsedAt})
+}
+
+func (t *Ticket) subject() policy.Subject {
+	return policy.Subject{Caller: &t.Caller, Operation: &t.Operation}
 }

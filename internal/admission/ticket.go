@@ -20,6 +20,8 @@ type Ticket struct {
 	Size      Size          `json:"size,omitempty"`
 	// Arrived is when the request was admitted, in Unix microseconds. It is zero if that is not known.
 	Arrived int64 `json:"arrived,omitempty"`
+	// UsedAt is when the operation was written to the history, by the store's clock, or zero if it was not.
+	UsedAt int64 `json:"usedAt,omitempty"`
 	// ShadowRefused is true once shadow mode has held back a refusal. Enforcing would have ended the
 	// request there, so shadow quotas count nothing more of it.
 	ShadowRefused bool `json:"shadowRefused,omitempty"`

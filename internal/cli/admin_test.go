@@ -14,11 +14,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"graphquota/internal/accounts"
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/server/admin"
+	"graphquota/internal/store/counter"
+	"graphquota/internal/store/memory"
 )
 
 // cannedSidecar stands in for the counts, which the sidecar's own tests cover.
@@ -62,12 +63,18 @@ func serveAdmin(env *testscript.Env) error {
 		return err
 	}
 	logger, now := slog.New(slog.DiscardHandler), time.Now().UTC()
-	service := accounts.New(accounts.Options{Logger: logger})
+	counts := memory.New(100)
+	service := accounts.New(accounts.Options{Logger: logger, Memory: counts})
 	service.Configure(p, nil)
 	for name, day := range map[string]time.Time{"OLD": now.AddDate(0, 0, -40), "RECENT": now.AddDate(0, 0, -2)} {
 		env.Setenv(name, day.Format(time.DateOnly))
-		service.History().Add("acme", day, history.Counts{Requests: 3, Cost: 60, Refused: 1})
-		service.History().Add("=cmd()", day, history.Counts{Requests: 1, Cost: 2})
+		history := counter.HistoryRule(p.Accounts.History)
+		counts.Record(now,
+			counter.Entry{Rule: history, Account: "acme", At: day.UnixMicro(), Amount: 3, Cost: 60, Refused: 1},
+			counter.Entry{Rule: history, Account: "=cmd()", At: day.UnixMicro(), Amount: 1, Cost: 2})
+	}
+	for _, month := range p.BilledRules() {
+		counts.Record(now, counter.Entry{Rule: month, Subject: "acme", Account: "acme", At: now.UnixMicro(), Amount: 130})
 	}
 	ops := httptest.NewServer(admin.Handler(admin.New(cannedSidecar{}, service, logger), admin.NewAuthenticator(admin.Tokens{Admin: "admin", Viewer: "viewer"})))
 	stages := httptest.NewServer(http.NotFoundHandler())

@@ -26,6 +26,9 @@ const logFlushTimeout = time.Second
 
 func init() { commands = append(commands, serveCommand) }
 
+// logPatience is how long a sidecar that logs unwritten use waits for a reader of its log that has stopped.
+const logPatience = 5 * time.Second
+
 func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -45,7 +48,7 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 	flags.StringVar(&options.Server.OpsListen, "ops-listen", "127.0.0.1:8082", "where probes, metrics, the admin API and the console are")
 	socketMode := flags.String("socket-mode", "0666", "the permissions of a unix socket, in octal")
 	flags.DurationVar(&options.DrainDelay, "drain-delay", 0, "how long to serve on after SIGTERM, for a router that is stopping too")
-	flags.DurationVar(&options.ShutdownTimeout, "shutdown-timeout", 10*time.Second, "how long calls in flight may then take")
+	flags.DurationVar(&options.ShutdownTimeout, "shutdown-timeout", 10*time.Second, "how long calls in flight may then take, and then the use that waits for the store")
 	flags.IntVar(&options.MaxCounts, "max-counts", memory.DefaultCapacity, "the most counts to keep in memory")
 	flags.StringVar(&options.Record, "record", "", "record traffic in this `file`, for recommend and replay")
 	flags.Int64Var(&options.Recording.MaxSize, "record-max-size", record.DefaultMaxSize, "the `bytes` at which a recording rotates")
@@ -77,6 +80,7 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		log := logging.New(cmd.ErrOrStderr(), logging.Options{JSON: logFormat == formatJSON, Level: logLevel})
 		defer log.Close(logFlushTimeout)
 		options.Logger, options.LogLinesDropped = log.Logger(), log.Dropped
+		options.AwaitLog = func() { log.Await(logPatience) }
 		// Libraries that use the standard logger must not write to stderr directly either.
 		slog.SetDefault(options.Logger)
 		// Near a container's memory limit, the collector then runs instead of letting the heap double.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/limiter"
 	"graphquota/internal/server/admin"
+	"graphquota/internal/store/ledger"
 )
 
 func init() { commands = append(commands, usageCommand) }
@@ -32,7 +32,7 @@ func usageCommand() *cobra.Command {
   coprocessor usage --ip 203.0.113.7 --reset --quota logins --reason "locked out"`,
 		Args: cobra.NoArgs,
 	}
-	cmd.AddCommand(usageExportCommand())
+	cmd.AddCommand(usageExportCommand(), usageStatementsCommand(), usageImportCommand())
 	client, flags := addAdminClient(cmd), cmd.Flags()
 	top := flags.Int("top", 10, "how many callers to list")
 	lookup := queryFlags{
@@ -47,7 +47,7 @@ func usageCommand() *cobra.Command {
 	anonymous := flags.Bool("anonymous", false, "show the balances that callers without a token or an address share")
 	claims := flags.StringArray("claim", nil, "`NAME=VALUE`, for quotas that read a claim")
 	keys := flags.StringArray("context", nil, "`KEY=VALUE`, for quotas that read the router's context")
-	reset := flags.Bool("reset", false, "forget what the caller has used")
+	reset := flags.Bool("reset", false, "forget what the caller has used; a month only if --quota names it")
 	reason := flags.String("reason", "", "why it is reset, for the audit log")
 	days := addDayFlags(cmd)
 	output := addFormat(cmd)
@@ -93,7 +93,7 @@ func addDayFlags(cmd *cobra.Command) queryFlags {
 type accountUsage struct {
 	limiter.Balances
 	// Days is nil if history is off.
-	Days []history.Row `json:"days,omitzero"`
+	Days []ledger.Row `json:"days,omitzero"`
 }
 
 func showAccount(cmd *cobra.Command, client *adminClient, lookup, days url.Values, as format) error {
@@ -103,7 +103,7 @@ func showAccount(cmd *cobra.Command, client *adminClient, lookup, days url.Value
 	}
 	daysChosen := len(days) > 0
 	if !daysChosen {
-		days.Set("from", (history.DayOf(time.Now()) - recentDays + 1).String())
+		days.Set("from", (ledger.DayOf(time.Now()) - recentDays + 1).String())
 	}
 	days.Set("account", lookup.Get("account"))
 	past, err := fetch[admin.History](cmd, client, adminCall{path: "history", query: days})
@@ -114,6 +114,21 @@ func showAccount(cmd *cobra.Command, client *adminClient, lookup, days url.Value
 		return err
 	}
 	return showResult(cmd, accountUsage{balances, past.Days}, as, printAccount)
+}
+
+func usageStatementsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "statements",
+		Short:   "Print what each account used in each of its billing periods",
+		Example: "  coprocessor usage statements --from 2027-02-01 --to 2027-02-28 --format csv > february.csv",
+		Args:    cobra.NoArgs,
+	}
+	addExport(cmd, "statements", queryFlags{
+		"account": cmd.Flags().String("account", "", "print only this account's"),
+		"from":    cmd.Flags().String("from", "", "print only the periods that end on this UTC `day` or later, as in 2027-01-01"),
+		"to":      cmd.Flags().String("to", "", "print only the periods that end on this UTC `day` or earlier"),
+	})
+	return cmd
 }
 
 func usageExportCommand() *cobra.Command {

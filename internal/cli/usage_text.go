@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
+	"graphquota/internal/store/ledger"
 )
 
 // distantReset is the wait, in seconds, from which the date is easier to read.
@@ -110,7 +110,7 @@ func printAccount(out io.Writer, account accountUsage) {
 		return
 	}
 	fmt.Fprintln(out, "\nDAY (UTC)\tREQUESTS\tCOST\tREFUSED")
-	var total history.Counts
+	var total ledger.Counts
 	for _, row := range account.Days {
 		total = total.Plus(row.Counts)
 		fmt.Fprintf(out, "%s\t%d\t%d\t%d\n", row.Day, row.Requests, row.Cost, row.Refused)

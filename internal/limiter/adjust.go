@@ -65,24 +65,40 @@ type Adjustment struct {
 // Adjust corrects the charges that were made for a subject in the name of holder. A refund is made once
 // for each holder, however often it is asked for. A further charge is made even past the limit. Receipts that
 // this replica cannot honour are passed over: those of a rule that its policy lacks, or of another replica's memory.
-func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustments []Adjustment) {
-	if len(adjustments) == 0 {
+//
+// use corrects the caller's history along with them, once for each holder. It is passed over if it has no time.
+func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustments []Adjustment, use Use) {
+	history, hasUse := l.historyCharge(s.Caller, Use{-use.Requests, -use.Cost, use.At})
+	if hasUse = hasUse && use.At != 0; len(adjustments) == 0 && !hasUse {
 		return
 	}
-	down, up := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller)
+	down, up, upInLedger := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller), Bill{limiter: l, call: call}
+	upInLedger.terms = down.terms
 	for _, a := range adjustments {
 		r, key := l.rules[a.Receipt.Rule], countKey{a.Receipt.Key, a.Receipt.Member}
+		elsewhere := a.Receipt.Instance != "" && a.Receipt.Instance != l.options.InstanceID
+		if elsewhere && r != nil && r.written.InLedger() && r.quota.spec.Scope == policy.ForEnvironment {
+			// What another replica counted by itself during an outage is in the shared ledger too.
+			elsewhere, a.Receipt.Source = false, counter.FailedOpen
+		}
 		switch {
-		case r == nil || a.Receipt.Instance != "" && a.Receipt.Instance != l.options.InstanceID:
+		case r == nil || elsewhere:
 		case a.Change < 0:
 			charge := down.add(r.asInForce(s), s, key, -a.Change, counter.Binding)
 			charge.Result = counter.Result{Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
+		case a.Change > 0 && r.written.InLedger():
+			charge := upInLedger.add(r.asInForce(s), s, key, 0, counter.Binding)
+			charge.Amount, charge.Result = counter.Sum(charge.Amount, -a.Change), counter.Result{Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
 		case a.Change > 0:
 			charge := up.add(r.asInForce(s), s, key, a.Change, counter.Binding)
 			charge.Rule = withoutLimit(*charge.Rule)
 		}
 	}
+	if shared := &down.scopes[policy.ForEnvironment]; hasUse {
+		shared.charges = append(shared.charges, history)
+	}
 	down.Release(holder)
+	upInLedger.Release("")
 	up.Charge(holder)
 }
 

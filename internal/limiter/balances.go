@@ -104,10 +104,19 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 }
 
 // Reset forgets a caller's counts, in the store and in this replica's memory, and names their quotas.
-// It leaves alone the counts that other callers share.
+// It leaves alone the counts that other callers share, and months unless the lookup names their quota.
 func (l *Limiter) Reset(ctx context.Context, lookup Lookup) (quotas []string, err error) {
 	b := Bill{terms: terms{caller: &lookup.Caller}}
 	l.billLookup(&b, &lookup)
+	if lookup.Quota == "" {
+		all := b
+		b = Bill{terms: all.terms}
+		for item, charge := range all.all() {
+			if !charge.Rule.Monthly() {
+				b.add(item.rule, item.subject, keyOf(charge), 0, counter.Look)
+			}
+		}
+	}
 	for item, charge := range b.all() {
 		quotas = append(quotas, item.rule.quota.spec.Name)
 		if charge.Member != "" && item.rule.quota.personal {

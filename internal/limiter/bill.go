@@ -25,6 +25,9 @@ type Bill struct {
 	terms   terms
 	// scopes is indexed by policy.Scope.
 	scopes [2]scopeBill
+	// use is the charge to the history, which belongs to no quota.
+	use    counter.Charge
+	hasUse bool
 	// positions finds a count's charge in a long bill, such as that of a batch of many names.
 	positions map[ruleCount]int
 	// These are the memory of the verdict's lists.
@@ -93,6 +96,7 @@ func (l *Limiter) NewBill(call *Call, who *caller.Caller) *Bill {
 	}
 	call.latest = b
 	b.SkipShadow, b.limiter, b.call, b.terms, b.positions = false, l, call, l.termsFor(who, call.Now), nil
+	b.hasUse, b.use.Stamp = false, 0
 	b.scopes[0].clear()
 	b.scopes[1].clear()
 	return b
@@ -158,7 +162,7 @@ func (b *Bill) add(r *Rule, s policy.Subject, c countKey, amount int64, role cou
 	scope := &b.scopes[r.quota.spec.Scope]
 	i := b.position(scope, ruleCount{r.written.ID, c})
 	if i == len(scope.items) {
-		scope.charges = append(scope.charges, counter.Charge{Subject: c.key, Member: c.member, Role: role})
+		scope.charges = append(scope.charges, counter.Charge{Subject: c.key, Member: c.member, Account: b.terms.caller.Account, Role: role})
 		scope.items = append(scope.items, item{subject: s, role: role})
 	}
 	item, charge := &scope.items[i], &scope.charges[i]

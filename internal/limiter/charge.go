@@ -16,7 +16,15 @@ const maxLimitChanges = 4
 
 // Charge spends the whole bill or none of it. Leases are taken in the name of holder.
 func (b *Bill) Charge(holder string) Verdict {
-	if b.Len() == 0 {
+	v := b.charge(holder)
+	if v.Obstacle.Cause == NoCause {
+		v.UsedAt = b.recordUse()
+	}
+	return v
+}
+
+func (b *Bill) charge(holder string) Verdict {
+	if b.Len() == 0 && !b.hasUse {
 		return Verdict{}
 	}
 	b.call.CatchUp()
@@ -81,7 +89,16 @@ func (b *Bill) take(holder string) error {
 	var set counter.AllOrNone
 	b.refuseExcess(&set)
 	_ = local.take(call, stores.Instance, holder, &set) // Memory is never busy.
+	withUse := b.hasUse && set.Allows(counter.Binding) && (len(shared.items) > 0 || call.Work.StoreHasTime())
+	if withUse {
+		shared.charges = append(shared.charges, b.use)
+	}
 	err := shared.take(call, stores.Environment, holder, &set)
+	if withUse {
+		last := len(shared.items)
+		b.use, shared.charges = shared.charges[last], shared.charges[:last]
+		b.use.Spent = b.use.Spent && err == nil
+	}
 	if err != nil && (!shared.hasBinding() || !set.Allows(counter.Binding)) {
 		// The store's answer could not have changed the verdict.
 		shared.clear()
@@ -136,7 +153,7 @@ func (b *scopeBill) take(call *Call, store counter.Store, holder string, set *co
 	} else if err != nil {
 		b.answerByOnFailure()
 	}
-	for i := range b.charges {
+	for i := range b.items {
 		if !b.charges[i].Fits {
 			set.Refuse(b.items[i].role)
 		}

@@ -35,6 +35,7 @@ func (t *terms) limitOf(r *Rule) limit {
 	resolved := r.written
 	if r.varies {
 		resolved, l.unusable = r.quota.spec.Resolve(r.Spec, t.caller)
+		resolved.Billing = r.written.Billing
 	}
 	l.granted = t.grants.Limit(&r.target, grants.SubjectOf(t.caller), resolved.Limit, resolved.Burst, t.now)
 	if resolved.Limit, resolved.Burst = l.granted.Limit, l.granted.Burst; resolved != r.written {

@@ -35,6 +35,8 @@ type Limiter struct {
 	requestQuotas, fetchQuotas []*quota
 	// rules is keyed by Rule.ID.
 	rules map[string]*Rule
+	// history is nil unless the policy keeps one.
+	history *counter.Rule
 }
 
 // New returns the limiter of a policy.
@@ -43,13 +45,16 @@ func New(p *policy.Policy, options Options) *Limiter {
 	if !p.Accounts.Grants {
 		l.options.Grants = nil
 	}
+	if p.Accounts.History > 0 {
+		l.history = counter.HistoryRule(p.Accounts.History)
+	}
 	for _, spec := range p.Quotas {
 		switch {
 		case spec.Mode == policy.Disabled:
 		case spec.CountsFetches:
-			l.fetchQuotas = append(l.fetchQuotas, compileQuota(spec, l.rules))
+			l.fetchQuotas = append(l.fetchQuotas, compileQuota(p, spec, l.rules))
 		default:
-			l.requestQuotas = append(l.requestQuotas, compileQuota(spec, l.rules))
+			l.requestQuotas = append(l.requestQuotas, compileQuota(p, spec, l.rules))
 		}
 	}
 	return l

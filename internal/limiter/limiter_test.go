@@ -203,7 +203,7 @@ func TestAnAdjustmentGoesDownOnceAndUpPastTheLimit(t *testing.T) {
 		g := newHarness(t, `for_environment: {q: {by: [caller], rules: [{cost: 100, per: 1m, algorithm: `+algorithm+`}]}}`)
 		receipt := g.ask(a, costing(60)).Charges.Receipts((*Rule).Refundable)[0]
 		adjust := func(change int64) {
-			g.Adjust(NewCall(t.Context(), g.now), "holder", policy.Subject{Caller: &a, Operation: &query}, []Adjustment{{receipt, change}})
+			g.Adjust(NewCall(t.Context(), g.now), "holder", policy.Subject{Caller: &a, Operation: &query}, []Adjustment{{receipt, change}}, Use{})
 		}
 		adjust(-20)
 		adjust(-20)

@@ -36,7 +36,7 @@ type Rule struct {
 }
 
 // compileQuota prepares a quota, and adds its rules to byID.
-func compileQuota(spec *policy.Quota, byID map[string]*Rule) *quota {
+func compileQuota(p *policy.Policy, spec *policy.Quota, byID map[string]*Rule) *quota {
 	q := &quota{spec: spec, personal: spec.Personal(), needsDocument: spec.NeedsDocument(), byArgument: spec.KeepsBy(policy.ByArgument)}
 	spec.WalkChains(func(chain []*policy.Node) {
 		node := chain[len(chain)-1]
@@ -46,6 +46,7 @@ func compileQuota(spec *policy.Quota, byID map[string]*Rule) *quota {
 		}
 		for i := range node.Rules {
 			r := q.compileRule(&node.Rules[i])
+			r.written.Billing = p.Billing(spec, r.Spec)
 			if slices.ContainsFunc(rules, func(earlier *Rule) bool { return earlier.Name == r.Name }) {
 				r.Name += "." + r.Spec.Algorithm.String()
 			}

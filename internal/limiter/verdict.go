@@ -21,6 +21,8 @@ type Verdict struct {
 	// Balances holds what the client may be told of its own quotas.
 	Balances []Balance
 	Charges  Charges
+	// UsedAt is when the bill's use was written to the history, in Unix microseconds, or zero.
+	UsedAt int64
 	// UnusableLimit names a claim or context key whose value could not serve as a limit or a day.
 	UnusableLimit caller.Source
 }

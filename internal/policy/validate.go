@@ -23,6 +23,12 @@ func validate(root value, p *Policy) {
 	if p.Accounts.History > 0 {
 		v.needAccounts(place(v.Entry("accounts", "history").Key), "history")
 	}
+	for _, name := range []string{"grants", "history"} {
+		if (name == "grants" && p.Accounts.Grants || name == "history" && p.Accounts.History > 0) && !v.attempts("store", []string{"store"}) {
+			v.in.fail(place(v.Entry("accounts", name).Key), "accounts."+name+" needs a store, or each restart would lose what it keeps",
+				"add store: {url: redis://HOST:PORT}, or store: {url: memory} if that loss is meant")
+		}
+	}
 	shared := v.Entry(ForEnvironment.String())
 	if shared.Key != nil && len(shared.Value.Entries) > 0 && !v.attempts("store", []string{"store"}) {
 		v.in.fail(place(shared.Key), "for_environment needs a store", "add store: {url: redis://HOST:PORT}, or store: {url: memory} for a single replica")

@@ -44,6 +44,8 @@ type Options struct {
 	Logger    *slog.Logger
 	// LogLinesDropped, unless nil, counts the lines that Logger has dropped.
 	LogLinesDropped func() uint64
+	// AwaitLog, unless nil, waits until Logger has written its lines, or seems to be stuck.
+	AwaitLog func()
 	// Reload has the files read again, changed or not, at each signal.
 	Reload <-chan os.Signal
 }
@@ -77,7 +79,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	s.chaining = newChaining(s.monitor)
 	s.shared = store.New(store.Options{Instance: rand.Text(), Capacity: options.MaxCounts, Logger: options.Logger, Observe: s.monitor.metrics.StoreCalled})
-	s.accounts = accounts.New(accounts.Options{Logger: options.Logger, Registerer: s.monitor.metrics.Registry})
+	s.accounts = accounts.New(accounts.Options{Logger: options.Logger, Registerer: s.monitor.metrics.Registry, Memory: s.counts})
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.open(ctx); err != nil {
 		return err
@@ -140,15 +142,16 @@ func (s *sidecar) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), s.options.ShutdownTimeout)
 	defer cancel()
 	if err := s.accounts.Close(ctx); err != nil {
-		s.options.Logger.Error("cannot write the last history and events", "error", err)
+		s.options.Logger.Error("cannot write the last events", "error", err)
 	}
+	unwritten := s.writeLastUse(ctx)
 	if err := s.shared.Close(); err != nil {
 		s.options.Logger.Warn("cannot close the store cleanly", "error", err)
 	}
 	if s.recorder != nil {
-		return s.recorder.Close()
+		return errors.Join(unwritten, s.recorder.Close())
 	}
-	return nil
+	return unwritten
 }
 
 // instanceID tells replicas apart, and is the same each time that one starts, as its replies are.

@@ -88,7 +88,7 @@ func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *adm
 		options.Environment = s.shared
 	}
 	if p.Accounts.History > 0 {
-		options.Observers = append(options.Observers, billing.History{Recorder: s.accounts.History()})
+		options.Observers = append(options.Observers, billing.Unpriced(s.accounts.NoteUnpriced))
 	}
 	if p.Accounts.Webhook != nil {
 		options.Observers = append(options.Observers, billing.Thresholds{Notifier: s.accounts.Events(), InstanceID: s.instanceID})

@@ -5,30 +5,52 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
+
+	"graphquota/internal/store/ledger"
 )
 
 // CSVWriter writes rows for a spreadsheet or a billing system.
-type CSVWriter struct{ out *csv.Writer }
+type CSVWriter[Row any] struct {
+	out    *csv.Writer
+	fields func(Row) []string
+}
 
-// NewCSVWriter writes the header.
-func NewCSVWriter(out io.Writer) *CSVWriter {
-	w := &CSVWriter{csv.NewWriter(out)}
-	_ = w.out.Write([]string{"day", "account", "requests", "cost", "refused"}) // Flush reports the error.
+func newCSVWriter[Row any](out io.Writer, header string, fields func(Row) []string) *CSVWriter[Row] {
+	w := &CSVWriter[Row]{csv.NewWriter(out), fields}
+	_ = w.out.Write(strings.Split(header, ",")) // Flush reports the error.
 	return w
 }
 
-// Write adds a row.
-func (w *CSVWriter) Write(row Row) error {
-	number := func(n int64) string { return strconv.FormatInt(n, 10) }
-	return w.out.Write([]string{row.Day.String(), asText(row.Account), number(row.Requests), number(row.Cost), number(row.Refused)})
+// NewCSVWriter writes the header of the daily history.
+func NewCSVWriter(out io.Writer) *CSVWriter[ledger.Row] {
+	return newCSVWriter(out, "day,account,requests,cost,refused", func(row ledger.Row) []string {
+		return []string{row.Day.String(), asText(row.Account), number(row.Requests), number(row.Cost), number(row.Refused)}
+	})
 }
 
+// NewStatementWriter writes the header of statements.
+func NewStatementWriter(out io.Writer) *CSVWriter[ledger.Statement] {
+	const header = "id,account,quota,rule,unit,start,end,limit,used,over,forgiven,final,incomplete"
+	return newCSVWriter(out, header, func(s ledger.Statement) []string {
+		return []string{
+			s.ID, asText(s.Account), asText(s.Quota), asText(s.Rule), s.Unit, s.Start.Format(time.RFC3339Nano), s.End.Format(time.RFC3339Nano),
+			number(s.Limit), number(s.Used), number(s.Over), number(s.Forgiven), strconv.FormatBool(s.Final), strconv.FormatBool(s.Incomplete),
+		}
+	})
+}
+
+// Write adds a row.
+func (w *CSVWriter[Row]) Write(row Row) error { return w.out.Write(w.fields(row)) }
+
 // Flush writes what is buffered.
-func (w *CSVWriter) Flush() error {
+func (w *CSVWriter[Row]) Flush() error {
 	w.out.Flush()
 	return w.out.Error()
 }
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 // asText puts an apostrophe before a name that a spreadsheet could take for a formula. A name that
 // begins with an apostrophe gets one too, so removing one leading apostrophe always gives the name.

@@ -1,4 +1,4 @@
-// Package history keeps what each account has used, by UTC day, for all replicas together.
+// Package history reads the ledger for operators: each account's use by UTC day, and its statements.
 package history
 
 import (
@@ -6,98 +6,94 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
+	"graphquota/internal/policy"
+	"graphquota/internal/store/ledger"
 )
 
-// Day is a UTC day, counted from 1970-01-01.
-type Day int32
+// ErrOff is returned while the policy keeps no history.
+var ErrOff = errors.New("history is off")
 
-const dayLength = 24 * time.Hour
+// Reader reads a store's ledger under one policy. Every read gives all of its rows, or fails.
+type Reader struct {
+	book ledger.Book
+	// keep is zero if the policy has no history.
+	keep   time.Duration
+	months ledger.Months
+}
 
-// DayOf returns the UTC day of a moment.
-func DayOf(t time.Time) Day { return Day(t.Truncate(dayLength).Unix() / int64(dayLength/time.Second)) }
+// NewReader returns the reader of a policy.
+func NewReader(book ledger.Book, p *policy.Policy) *Reader {
+	return &Reader{book, p.Accounts.History, ledger.Months{Rules: p.BilledRules(), AccountOf: policy.AccountOfKey}}
+}
 
-// ParseDay reads a date such as 2027-01-31.
-func ParseDay(text string) (Day, error) {
-	t, err := time.Parse(time.DateOnly, text)
-	if err != nil {
-		return 0, errors.New("must be a date such as 2027-01-31")
+func accountNamed(name string) ledger.Account {
+	return ledger.Account{Name: name, Subject: policy.AccountKey(name)}
+}
+
+// Account returns the days of a range on which an account has any use, oldest first. Both ends are
+// included. The rows do not repeat the account's name.
+func (r *Reader) Account(ctx context.Context, now time.Time, account string, from, to ledger.Day) ([]ledger.Row, error) {
+	rows := []ledger.Row{}
+	err := r.days(ctx, now, account, from, to, func(row ledger.Row) error {
+		row.Account = ""
+		rows = append(rows, row)
+		return nil
+	})
+	return rows, err
+}
+
+// Export visits every row of a range of days, in order of day and then account.
+func (r *Reader) Export(ctx context.Context, now time.Time, from, to ledger.Day, visit func(ledger.Row) error) error {
+	return r.days(ctx, now, "", from, to, visit)
+}
+
+func (r *Reader) days(ctx context.Context, now time.Time, account string, from, to ledger.Day, visit func(ledger.Row) error) error {
+	if r.keep == 0 {
+		return ErrOff
 	}
-	return DayOf(t), nil
+	// The store's clock may already be in tomorrow.
+	from, to = max(from, ledger.DayOf(now.Add(-r.keep))), min(to, ledger.DayOf(now)+1)
+	return r.book.Days(ctx, accountNamed(account), from, to, func(row ledger.Row) error {
+		// One replica may write a refund before another writes the charge that it made in an outage.
+		if row.Requests, row.Cost = max(row.Requests, 0), max(row.Cost, 0); row.Counts == (ledger.Counts{}) {
+			return nil
+		}
+		return visit(row)
+	})
 }
 
-// Start is the day's first moment.
-func (d Day) Start() time.Time { return time.Unix(int64(d)*int64(dayLength/time.Second), 0).UTC() }
-
-func (d Day) String() string { return d.Start().Format(time.DateOnly) }
-
-// MarshalText writes the day as a date.
-func (d Day) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalText reads a date.
-func (d *Day) UnmarshalText(text []byte) (err error) {
-	*d, err = ParseDay(string(text))
-	return err
+// Statements visits the statements of an account, or of all, whose periods end on a UTC day of a range.
+func (r *Reader) Statements(ctx context.Context, now time.Time, account string, from, to ledger.Day, visit func(ledger.Statement) error) error {
+	if r.keep == 0 {
+		return ErrOff
+	}
+	if err := r.book.CarryOver(ctx, accountNamed(account), r.months); err != nil {
+		return err
+	}
+	return r.book.Statements(ctx, now, accountNamed(account), func(s ledger.Statement) error {
+		if day := ledger.DayOf(s.End); day < from || day > to || !s.End.After(now.Add(-r.keep)) {
+			return nil
+		}
+		return visit(s)
+	})
 }
 
-// Counts is what an account used.
-type Counts struct {
-	// Requests counts those that were admitted, and Cost is their cost after refunds.
-	Requests int64 `json:"requests"`
-	Cost     int64 `json:"cost"`
-	// Refused counts enforced refusals by a quota.
-	Refused int64 `json:"refused"`
+// CarryOver gives statements to the months that were counted by an earlier release, or without a history.
+func (r *Reader) CarryOver(ctx context.Context) error {
+	return r.book.CarryOver(ctx, ledger.Account{}, r.months)
 }
 
-// maxCount is where a sum stops. Up to here it is exact in the floating point of scripts and of JSON.
-const maxCount = 1<<53 - 1
-
-// Plus adds two counts. A sum that would pass 2^53 - 1 stays there.
-func (c Counts) Plus(other Counts) Counts {
-	limit := func(n int64) int64 { return max(-maxCount, min(n, maxCount)) }
-	sum := func(a, b int64) int64 { return limit(limit(a) + limit(b)) }
-	return Counts{sum(c.Requests, other.Requests), sum(c.Cost, other.Cost), sum(c.Refused, other.Refused)}
+// Trim frees what is older than the policy keeps.
+func (r *Reader) Trim(ctx context.Context, now time.Time) error {
+	if r.keep == 0 {
+		return nil
+	}
+	return r.book.Trim(ctx, now, r.keep)
 }
 
-// shown hides a refund that one replica has written before another has written its charge.
-func (c Counts) shown() Counts { return Counts{max(c.Requests, 0), max(c.Cost, 0), max(c.Refused, 0)} }
-
-// Row is one account's use on one day.
-type Row struct {
-	Day     Day    `json:"day"`
-	Account string `json:"account,omitempty"`
-	Counts
+// Status holds a replica's figures.
+type Status struct {
+	ledger.Status
+	// Unpriced counts the requests whose cost is missing, since the process started.
+	Unpriced int64 `json:"unpriced"`
 }
-
-// partitions is how many parts the accounts are divided into. Each part has its own lock in a
-// replica and its own slot in a cluster. The number and the hash are part of the stored format.
-const partitions = 16
-
-func partitionOf(account string) int { return int(xxhash.Sum64String(account) % partitions) }
-
-// batchSize bounds the rows that one call to the store writes.
-const batchSize = 500
-
-// batch is rows to add, all of one partition.
-type batch struct {
-	partition int
-	// writer names a process, and number rises with each of its batches for the partition.
-	writer string
-	number int64
-	rows   []Row
-}
-
-// Backend keeps the history.
-type Backend interface {
-	// add adds a batch's rows, unless it has already added a batch of that writer and partition with
-	// the same or a higher number. It keeps a day for retention after the day's end. It returns how
-	// many rows it had no room for.
-	add(ctx context.Context, now time.Time, retention time.Duration, b *batch) (dropped int, err error)
-	// account returns an account's counts for each day of a range, both ends included.
-	account(ctx context.Context, account string, from, to Day) ([]Counts, error)
-	// day returns the counts of every account that has any on a day.
-	day(ctx context.Context, day Day) (map[string]Counts, error)
-}
-
-// firstKept is the oldest day that is still kept.
-func firstKept(now time.Time, retention time.Duration) Day { return DayOf(now.Add(-retention)) }

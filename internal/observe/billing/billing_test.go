@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/events"
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/memory"
 )
 
@@ -22,12 +22,11 @@ type books struct {
 	engine *admission.Engine
 	counts *memory.Store
 	now    time.Time
-	days   map[string]history.Counts
 	shares map[events.Count]bool
 }
 
 func newBooks(t *testing.T, limit int) *books {
-	b := &books{T: t, counts: memory.New(100), now: time.Date(2027, 1, 15, 23, 59, 59, 0, time.UTC), days: map[string]history.Counts{}, shares: map[events.Count]bool{}}
+	b := &books{T: t, counts: memory.New(100), now: time.Date(2027, 1, 15, 23, 59, 59, 0, time.UTC), shares: map[events.Count]bool{}}
 	b.setLimit(limit)
 	return b
 }
@@ -43,17 +42,9 @@ for_environment: {q: {by: [account], notify: [50%%, 80%%, 100%%], rules: [{cost:
 		b.Fatal(err)
 	}
 	b.engine = admission.New(loaded, admission.Options{
-		Options: limiter.Options{Instance: b.counts, Environment: b.counts}, Observers: []admission.Observer{History{b}, Thresholds{Notifier: b}},
+		Options: limiter.Options{Instance: b.counts, Environment: b.counts}, Observers: []admission.Observer{Unpriced(func() { b.Error("an operation was reported as unpriced") }), Thresholds{Notifier: b}},
 	})
 }
-
-func (b *books) Add(account string, arrived time.Time, c history.Counts) {
-	key := account + " " + arrived.Format(time.DateOnly)
-	sum := b.days[key]
-	b.days[key] = history.Counts{Requests: sum.Requests + c.Requests, Cost: sum.Cost + c.Cost, Refused: sum.Refused + c.Refused}
-}
-
-func (b *books) Unpriced() { b.Error("an operation was reported as unpriced") }
 
 func (b *books) Notify(_ time.Time, threshold events.Threshold, _ func() map[string]string) {
 	b.shares[threshold.Count] = true
@@ -70,8 +61,14 @@ func TestARefundGoesToTheDayOnWhichItsRequestArrived(t *testing.T) {
 	b.ask("acme", 50)
 	b.ask("", 5)
 	b.engine.Settle(admission.NewCall(t.Context(), b.now.Add(time.Minute)), ticket, &admission.Response{Ending: admission.Ending{Ran: true, Measured: true, Used: 20}})
-	if want := (history.Counts{Requests: 1, Cost: 20, Refused: 1}); b.days["acme 2027-01-15"] != want || len(b.days) != 1 {
-		t.Errorf("got %+v, want %+v on the first day alone", b.days, want)
+	var days []ledger.Row
+	day := ledger.DayOf(b.now)
+	err := b.counts.Days(t.Context(), ledger.Account{}, day, day+1, func(row ledger.Row) error {
+		days = append(days, row)
+		return nil
+	})
+	if want := (ledger.Row{Day: day, Account: "acme", Counts: ledger.Counts{Requests: 1, Cost: 20, Refused: 1}}); err != nil || len(days) != 1 || days[0] != want {
+		t.Errorf("got %+v and %v, want %+v alone", days, err, want)
 	}
 }
 

@@ -29,6 +29,7 @@ type Log struct {
 	direct slog.Handler
 
 	dropped atomic.Uint64
+	stuck   atomic.Bool
 	// wake tells the background goroutine that there is work, and done that it has ended.
 	wake, done chan struct{}
 
@@ -71,6 +72,22 @@ func (l *Log) Write(line []byte) (int, error) {
 	l.mu.Unlock()
 	l.signal()
 	return len(line), nil
+}
+
+// Await waits until the queued lines are written. If the writer takes none for as long as patience, it
+// gives up, and never waits again.
+func (l *Log) Await(patience time.Duration) {
+	for last, since := -1, time.Now(); !l.stuck.Load(); time.Sleep(time.Millisecond) {
+		l.mu.Lock()
+		queued := l.queued
+		l.mu.Unlock()
+		if queued == 0 {
+			return
+		} else if queued != last {
+			last, since = queued, time.Now()
+		}
+		l.stuck.Store(time.Since(since) > patience)
+	}
 }
 
 // Close waits until the queued lines are written, or for timeout if that is sooner. Later lines

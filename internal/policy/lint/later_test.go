@@ -77,7 +77,7 @@ func TestPlans(t *testing.T) {
 	expect(t, quota("keep_counts: true, "+monthly, "when: {tier: a}, "+monthly))
 	expect(t, quota("rules: [{requests: {claim: n, default: 1}, per: 1s}]"), "3: each caller brings its own limit")
 	expect(t, quota("by: caller, rules: [{cost: {claim: n, default: 1}, per: 1s}]")+graph+"caps: {cost: 50}")
-	expect(t, quota(ten)+"accounts: {grants: true}", "4: without a store")
+	expect(t, quota("notify: 80%, "+monthly)+hook, "4: without a store")
 	expect(t, quota(ten)+hook+stored, "4: no quota has notify")
 	expect(t, quota("notify: 80%, "+monthly)+hook+stored)
 	expect(t, quota("notify: 80%, "+monthly)+strings.Replace(hook, "MDEy", "", 1)+stored, "4: shorter than 24 bytes")

@@ -13,8 +13,8 @@ const minWebhookKey = 24
 func (l *linter) accounts() {
 	p := l.Policy
 	a := p.Accounts
-	if p.Store == nil && (a.Grants || a.History > 0 || a.Webhook != nil) {
-		l.warn(p.Places["accounts"], "without a store, each replica keeps its own grants, history and events, and loses them when it stops",
+	if p.Store == nil && a.Webhook != nil {
+		l.warn(p.Places["accounts"], "without a store, each replica keeps its own events, and loses them when it stops",
 			"add a store, or say store: {url: memory} if that is meant")
 	}
 	if a.Webhook == nil {

@@ -20,12 +20,14 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"graphquota/internal/accounts"
-	"graphquota/internal/accounts/history"
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/store/counter"
+	"graphquota/internal/store/ledger"
+	"graphquota/internal/store/memory"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
@@ -90,6 +92,7 @@ type rig struct {
 	t        *testing.T
 	sidecar  recordingSidecar
 	service  *accounts.Service
+	store    counter.Store
 	handler  *handler
 	token    string
 	document document
@@ -102,8 +105,11 @@ func newRig(t *testing.T, text string, commands *valkey.Store) *rig {
 	p, err := policy.Parse("policy.yaml", []byte(text), policy.Options{})
 	testbed.Must(t, err)
 	logger := slog.New(slog.DiscardHandler)
-	r := &rig{t: t, service: accounts.New(accounts.Options{Logger: logger}), token: "admin", schemas: jsonschema.NewCompiler(), succeeded: map[string]bool{}}
-	r.service.Configure(p, commands)
+	counts := memory.New(100)
+	r := &rig{t: t, store: counts, service: accounts.New(accounts.Options{Logger: logger, Memory: counts}), token: "admin", schemas: jsonschema.NewCompiler(), succeeded: map[string]bool{}}
+	if r.service.Configure(p, commands); commands != nil {
+		r.store = commands
+	}
 	t.Cleanup(func() { _ = r.service.Close(t.Context()) })
 	r.handler = Handler(New(&r.sidecar, r.service, logger), NewAuthenticator(Tokens{Admin: "admin", Viewer: "viewer"})).(*handler)
 
@@ -158,8 +164,12 @@ func (r *rig) expect(call string, status int, text string) {
 
 func (r *rig) use(account string, daysAgo int) (day string) {
 	arrived := time.Now().UTC().AddDate(0, 0, -daysAgo)
-	r.service.History().Add(account, arrived, history.Counts{Requests: 1, Cost: 7, Refused: 2})
-	testbed.Must(r.t, r.service.History().Flush(r.t.Context(), time.Now()))
+	r.store.Record(time.Now(), counter.Entry{
+		Rule: counter.HistoryRule(30 * 24 * time.Hour), Subject: policy.AccountKey(account), Account: account, At: arrived.UnixMicro(), Amount: 1, Cost: 7, Refused: 2,
+	})
+	if shared, ok := r.store.(*valkey.Store); ok {
+		testbed.Must(r.t, shared.Backlog().Flush(r.t.Context()))
+	}
 	return arrived.Format(time.DateOnly)
 }
 
@@ -188,7 +198,7 @@ func TestTheDocumentHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 }
 
 func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
-	r := newRig(t, withAccounts, nil)
+	r := newRig(t, withAccounts, remotetest.Open(t, testbed.StartValkey(t).Address))
 	r.expect("GET usage?top=3", 200, `"shadow_refusals":[]`)
 	r.expect("GET balances?account=acme&tier=pro&context=key=a=b&claim=n=2&claim=n=1&ip=2001:db8::1", 200, `"balances"`)
 	if c := r.sidecar.asked.Caller; c.Account != "acme" || c.Tier != "pro" || c.Address != "2001:db8::/64" || c.ContextValue("key").Digest == "" || !slices.Equal(c.Claim("n"), []string{"1", "2"}) {
@@ -227,6 +237,19 @@ func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	r.expect("GET history?account=nobody", 200, `{"days":[]}`)
 	r.expect("GET export/history", 200, `"account":"=acme"`)
 	r.expect("GET export/history?format=csv&to="+second, 200, "refused\n"+first+",'=acme,1,7,2\n"+second+",'=acme,1,7,2\n")
+
+	now, month := time.Now().UTC(), r.service.Policy().BilledRules()[0]
+	unwritten := ledger.Unwritten{Process: "p", Stopped: now, Number: 1, Total: 1}
+	unwritten.Entry = counter.Entry{Rule: month, Subject: "=acme", Account: "=acme", At: now.UnixMicro(), Amount: 130}
+	for _, added := range []string{"1", "0"} {
+		r.expect(`POST import/usage {"entries": ["`+unwritten.Text()+`"]}`, 200, `{"entries":1,"added":`+added+`}`)
+	}
+	start, end := month.Calendar.Window(now)
+	r.expect("GET statements?account=%3Dacme&from="+end.Format(time.DateOnly), 200, `"limit":100,"used":130,"over":30,"forgiven":0,"final":false`)
+	r.expect("GET statements?format=csv", 200,
+		",'=acme,allowance,allowance.cost.1mo,cost,"+start.Format(time.RFC3339)+","+end.Format(time.RFC3339)+",100,130,30,0,false,false\n")
+	r.expect("GET statements?to="+now.Format(time.DateOnly), 200, "[\n]")
+	r.expect("GET statements?account=nobody", 200, "[\n]")
 	r.expect("GET status", 200, `"loaded":true,"count":3`)
 	r.expect("GET openapi.json", 200, `"openapi":"3.1.0"`)
 	if len(r.succeeded) != len(routes) {
@@ -252,6 +275,8 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 		"PUT sets/s [" + launch + `, {"account": "a", "quota": "nope", "times": 2}]`: "grants[1].quota",
 		"GET history": "account", "GET history?account=a&from=2027-02-30": "from", "GET history?account=a&from=2027-02-02&to=2027-02-01": "from",
 		"GET export/history?to=1/2/2027": "to", "GET export/history?format=xls": "format",
+		"GET statements?account=": "account", "GET statements?from=soon": "from", "POST import/usage {}": "body",
+		`POST import/usage {"entries": ["graphquota-use-1.e30"]}`: "entries[0]",
 	} {
 		r.expect(call, 400, `"problems":[{"field":"`+field+`"`)
 	}
@@ -295,6 +320,7 @@ func TestAFeatureThatIsOffSaysHowToTurnItOn(t *testing.T) {
 	}
 	r.expect("GET history?account=a", 404, "set accounts.history")
 	r.expect("GET export/history?format=csv", 404, "set accounts.history")
+	r.expect("GET statements", 404, "set accounts.history")
 	r.expect("POST reset?caller=a", 200, "allowance")
 	r.expect("GET status", 200, "{}")
 }
@@ -307,7 +333,7 @@ func TestWhileTheStoreIsAwayGrantsAreListedAndNothingChanges(t *testing.T) {
 	r.sidecar.away = true
 	r.expect("GET grants", 200, `"id":"launch"`)
 	r.expect("GET export/grants", 200, `"id":"launch"`)
-	for _, call := range []string{"PUT grants/a " + launch, "DELETE grants/launch", "GET audit", "GET history?account=a", "GET export/history?format=csv", "POST reset?caller=a"} {
+	for _, call := range []string{"PUT grants/a " + launch, "DELETE grants/launch", "GET audit", "GET history?account=a", "GET export/history?format=csv", "GET statements", "POST reset?caller=a"} {
 		r.expect(call, 503, "")
 	}
 	newRig(t, withAccounts, remotetest.Open(t, server.Address)).expect("GET export/grants", 503, "not yet loaded")
@@ -317,7 +343,7 @@ func TestAnExportThatFailsMidwayBreaksTheConnection(t *testing.T) {
 	store := testbed.StartValkey(t)
 	r := newRig(t, withAccounts, remotetest.Open(t, store.Address))
 	r.use(strings.Repeat("a", 10_000), 5)
-	store.Do("SET", "test:v1:{history-0}:."+time.Now().UTC().Format(time.DateOnly), "not a hash")
+	store.Do("HSET", "test:v1:{history-0}:."+time.Now().UTC().Format(time.DateOnly), "acme", "no sums")
 	server := httptest.NewServer(r.handler)
 	defer server.Close()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"/admin/export/history?format=csv", nil)

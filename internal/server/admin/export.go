@@ -9,38 +9,60 @@ import (
 
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
+	"graphquota/internal/store/ledger"
 )
 
 // rowWriter writes an export in one format.
-type rowWriter interface {
-	Write(history.Row) error
+type rowWriter[Row any] interface {
+	Write(Row) error
 	Flush() error
 }
 
-// exportHistory streams the rows, since there may be millions. A failure after the reply has begun
-// breaks the connection, so that part of an export can never pass for all of it.
 func (x *exchange) exportHistory() error {
+	return export(x, "days", history.NewCSVWriter, func(days Days, visit func(ledger.Row) error) error {
+		return x.api.ExportHistory(x.request.Context(), days, visit)
+	})
+}
+
+func (x *exchange) statements() error {
+	if accounts := x.query["account"]; len(accounts) > 1 || len(accounts) == 1 && accounts[0] == "" {
+		return grants.Invalid("account", "must name one account; leave it out for all")
+	}
+	return export(x, "statements", history.NewStatementWriter, func(days Days, visit func(ledger.Statement) error) error {
+		return x.api.Statements(x.request.Context(), x.query.Get("account"), days, visit)
+	})
+}
+
+// export streams the rows, since there may be millions. A failure after the reply has begun breaks the
+// connection, so that part of an export can never pass for all of it.
+func export[Row any](x *exchange, name string, asCSV func(io.Writer) *history.CSVWriter[Row], read func(Days, func(Row) error) error) error {
 	days, err := ParseDays(x.query)
 	if err != nil {
 		return err
 	}
 	out := &watchedWriter{Writer: x.w}
-	var rows rowWriter
+	var rows rowWriter[Row]
 	switch cmp.Or(x.query.Get("format"), "json") {
 	case "json":
 		x.w.Header().Set("Content-Type", "application/json; charset=utf-8")
-		rows = newJSONRows(out)
+		rows = newJSONRows[Row](out, name)
 	case "csv":
 		x.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-		rows = history.NewCSVWriter(out)
+		rows = asCSV(out)
 	default:
 		return grants.Invalid("format", "must be json or csv")
 	}
-	if err = x.api.ExportHistory(x.request.Context(), days, rows.Write); err == nil {
+	if !x.query.Has("account") {
+		if err := x.exports.Acquire(x.request.Context(), 1); err != nil {
+			return err
+		}
+		defer x.exports.Release(1)
+	}
+	if err = read(days, rows.Write); err == nil {
 		err = rows.Flush()
 	}
 	if err != nil && out.begun {
-		x.api.logger.Warn("an export of the history was cut short", "error", err)
+		x.api.logger.Warn("an export was cut short", "path", x.request.URL.Path, "error", err)
 		panic(http.ErrAbortHandler)
 	}
 	return err
@@ -57,19 +79,19 @@ func (w *watchedWriter) Write(data []byte) (int, error) {
 	return w.Writer.Write(data)
 }
 
-// jsonRows writes a History with one row on each line.
-type jsonRows struct {
+// jsonRows writes an object with one list, which has a row on each line.
+type jsonRows[Row any] struct {
 	out       *bufio.Writer
 	separator string
 }
 
-func newJSONRows(out io.Writer) *jsonRows {
-	rows := &jsonRows{out: bufio.NewWriter(out), separator: "\n"}
-	_, _ = rows.out.WriteString(`{"days":[`) // A bufio.Writer keeps its first error for Flush.
+func newJSONRows[Row any](out io.Writer, name string) *jsonRows[Row] {
+	rows := &jsonRows[Row]{out: bufio.NewWriter(out), separator: "\n"}
+	_, _ = rows.out.WriteString(`{"` + name + `":[`) // A bufio.Writer keeps its first error for Flush.
 	return rows
 }
 
-func (r *jsonRows) Write(row history.Row) error {
+func (r *jsonRows[Row]) Write(row Row) error {
 	line, err := json.Marshal(row)
 	if err != nil {
 		return err
@@ -79,7 +101,7 @@ func (r *jsonRows) Write(row history.Row) error {
 	return err
 }
 
-func (r *jsonRows) Flush() error {
+func (r *jsonRows[Row]) Flush() error {
 	_, _ = r.out.WriteString("\n]}\n")
 	return r.out.Flush()
 }

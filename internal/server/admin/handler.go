@@ -42,11 +42,13 @@ type handler struct {
 	mux  *http.ServeMux
 	// lists lets one sync or import run at a time, which bounds their memory.
 	lists *semaphore.Weighted
+	// exports does the same for two exports of all accounts.
+	exports *semaphore.Weighted
 }
 
 // Handler serves the paths under /admin/.
 func Handler(api *API, auth *Authenticator) http.Handler {
-	h := &handler{api: api, auth: auth, mux: http.NewServeMux(), lists: semaphore.NewWeighted(1)}
+	h := &handler{api: api, auth: auth, mux: http.NewServeMux(), lists: semaphore.NewWeighted(1), exports: semaphore.NewWeighted(2)}
 	methods := map[string][]string{}
 	for _, r := range routes {
 		h.mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, request *http.Request) { h.serve(&r, w, request) })

@@ -10,17 +10,18 @@ import (
 
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
+	"graphquota/internal/store/ledger"
 )
 
 // Days is a range of UTC days. Both ends are included.
-type Days struct{ From, To history.Day }
+type Days struct{ From, To ledger.Day }
 
 // ParseDays reads the parameters from and to. One that is left out leaves that end open.
 func ParseDays(query url.Values) (Days, error) {
 	days := Days{0, math.MaxInt32}
 	for _, end := range [...]struct {
 		name string
-		day  *history.Day
+		day  *ledger.Day
 	}{{"from", &days.From}, {"to", &days.To}} {
 		if text := query.Get(end.name); text != "" {
 			if err := end.day.UnmarshalText([]byte(text)); err != nil {
@@ -36,7 +37,7 @@ func ParseDays(query url.Values) (Days, error) {
 
 // History is the days on which there was any use, oldest first.
 type History struct {
-	Days []history.Row `json:"days"`
+	Days []ledger.Row `json:"days"`
 }
 
 // History returns what an account used, on all replicas together.
@@ -53,8 +54,17 @@ func (a *API) History(ctx context.Context, account string, days Days) (History, 
 }
 
 // ExportHistory visits the rows of all accounts, in order of day and then account.
-func (a *API) ExportHistory(ctx context.Context, days Days, visit func(history.Row) error) error {
+func (a *API) ExportHistory(ctx context.Context, days Days, visit func(ledger.Row) error) error {
 	return historyError(a.accounts.History().Export(ctx, time.Now(), days.From, days.To, visit))
+}
+
+// Statements visits the statements of an account, or of all, whose periods end on one of the days.
+func (a *API) Statements(ctx context.Context, account string, days Days, visit func(ledger.Statement) error) error {
+	account, err := grants.ReadName("account", account)
+	if err != nil {
+		return err
+	}
+	return historyError(a.accounts.History().Statements(ctx, time.Now(), account, days.From, days.To, visit))
 }
 
 func historyError(err error) error {

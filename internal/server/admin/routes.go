@@ -45,6 +45,8 @@ var routes = []route{
 
 	{http.MethodGet, "/admin/history", []string{"account", "from", "to"}, returning((*exchange).history)},
 	{http.MethodGet, "/admin/export/history", []string{"from", "to", "format"}, (*exchange).exportHistory},
+	{http.MethodGet, "/admin/statements", []string{"account", "from", "to", "format"}, (*exchange).statements},
+	{http.MethodPost, "/admin/import/usage", nil, returning((*exchange).importUsage)},
 
 	{http.MethodGet, "/admin/status", nil, returning(func(x *exchange) (accounts.Status, error) { return x.api.Status(), nil })},
 	{http.MethodGet, "/admin/openapi.json", nil, returning(func(*exchange) (json.RawMessage, error) { return openAPI, nil })},

@@ -14,6 +14,7 @@ import (
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
 	"graphquota/internal/server/admin"
+	"graphquota/internal/store/ledger"
 )
 
 // spans are the numbers of days that the plot can show. The first is the default.
@@ -27,8 +28,8 @@ type historyView struct {
 	ShowsCost      bool
 	Days           int
 	// Rows has the days with any use, newest first.
-	Rows  []history.Row
-	Total history.Counts
+	Rows  []ledger.Row
+	Total ledger.Counts
 
 	// Top is the value at the top of the plot, and Middle half of that.
 	Top, Middle int64
@@ -44,7 +45,7 @@ type tab struct {
 
 // bar is one day. Its lengths are percentages of the plot, and refusals stand on top of the rest.
 type bar struct {
-	history.Row
+	ledger.Row
 	X, Width, Y, Height, RefusedY, RefusedHeight string
 }
 
@@ -62,8 +63,8 @@ func (x *exchange) historyOf(ctx context.Context, account subject) *historyView 
 		view.Span = append(view.Span, tab{fmt.Sprint(days, " days"), to(form.Get("plot"), days), days == view.Days})
 	}
 
-	today := history.DayOf(x.now)
-	first := today - history.Day(view.Days-1)
+	today := ledger.DayOf(x.now)
+	first := today - ledger.Day(view.Days-1)
 	found, err := x.api.History(ctx, grants.WriteName(account.Name), admin.Days{From: first, To: today})
 	view.Notice = noticeOf(err)
 	view.plot(first, found.Days)
@@ -72,8 +73,8 @@ func (x *exchange) historyOf(ctx context.Context, account subject) *historyView 
 	return view
 }
 
-func (v *historyView) plot(first history.Day, rows []history.Row) {
-	heights := func(row history.Row) (lower, upper int64) {
+func (v *historyView) plot(first ledger.Day, rows []ledger.Row) {
+	heights := func(row ledger.Row) (lower, upper int64) {
 		if v.ShowsCost {
 			return row.Cost, 0
 		}
@@ -97,7 +98,7 @@ func (v *historyView) plot(first history.Day, rows []history.Row) {
 		})
 	}
 	for i := range v.Dates {
-		v.Dates[i] = (first + history.Day(i*(v.Days-1)/2)).Start().Format("2 Jan")
+		v.Dates[i] = (first + ledger.Day(i*(v.Days-1)/2)).Start().Format("2 Jan")
 	}
 }
 

@@ -44,6 +44,9 @@ func New(o transport.Options) (s *Store, err error) {
 	return s, nil
 }
 
+// Backlog has the use that waits to be written to the ledger.
+func (s *Store) Backlog() *ledger.Backlog { return s.backlog }
+
 // UseBacklog gives a store that has not been used a backlog that will outlast it.
 func (s *Store) UseBacklog(b *ledger.Backlog) { s.backlog = b }
 
