@@ -67,7 +67,8 @@ valkey:
     maxMemory: 128mb
     # Keeps counts, grants and history through a restart. A crash loses about a second of writes.
     persistence:
-      enabled: false
+      # true, false, or auto: on if the policy has `1mo` or `accounts`, or is in existingConfigMap.
+      enabled: auto
       size: 1Gi
       # Empty means the cluster's default class.
       storageClass: ""

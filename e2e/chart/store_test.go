@@ -5,6 +5,7 @@ package chart
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"graphquota/internal/testbed"
@@ -23,6 +24,25 @@ func TestTheBundledValkeyKeepsCountsThroughARestart(t *testing.T) {
 	n.startBundledStore()
 	n.start(n.release.pod(t).Spec)
 	n.wantRefused()
+}
+
+func TestTheBundledValkeyKeepsItsDataIfThePolicyHasAny(t *testing.T) {
+	const month = "for_environment: {q: {rules: [{requests: 1, per: 1mo}]}}"
+	for _, c := range []struct {
+		flag, policy string
+		keeps        bool
+	}{
+		{"", "# accounts: later, per: 1mo\nfor_environment: {q: {by: [account], rules: [{requests: 1, per: 1m}]}}", false},
+		{"", month, true},
+		{"", "accounts:\r\n  grants: true", true},
+		{",existingConfigMap=own", "", true},
+		{",valkey.bundled.persistence.enabled=false", month, false},
+	} {
+		r := render(t, "--set=valkey.bundled.enabled=true"+c.flag, setFile(t, "policy", "version: 1\n"+c.policy))
+		if text := string(r); strings.Contains(text, "kind: PersistentVolumeClaim") != c.keeps || strings.Contains(text, "--appendonly") != c.keeps {
+			t.Errorf("%q with %q: want persistence to be %v", c.policy, c.flag, c.keeps)
+		}
+	}
 }
 
 func TestTheStoresSecretsBecomeFilesBesideThePolicy(t *testing.T) {

@@ -51,3 +51,14 @@ enableServiceLinks: false
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/*
+"true" if the bundled Valkey keeps its data. Unless the values say, it does for a policy with months or
+accounts, and for one that the chart cannot see.
+*/}}
+{{- define "graphquota.valkeyPersists" -}}
+{{- $chosen := dig "persistence" "enabled" "auto" .Values.valkey.bundled }}
+{{- if kindIs "bool" $chosen }}
+{{- if $chosen }}true{{ end }}
+{{- else if or .Values.existingConfigMap (regexMatch `(?m)^[^#\n]*(\b1mo\b|\baccounts["']?\s*:)` .Values.policy) }}true{{ end }}
+{{- end }}

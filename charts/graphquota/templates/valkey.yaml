@@ -1,6 +1,7 @@
 {{- if .Values.valkey.bundled.enabled }}
 {{- $valkey := .Values.valkey.bundled }}
 {{- $persistence := $valkey.persistence | default dict }}
+{{- $persists := include "graphquota.valkeyPersists" . }}
 {{- $labels := printf "%s\napp.kubernetes.io/component: valkey" (include "graphquota.releaseLabels" .) }}
 apiVersion: apps/v1
 kind: Deployment
@@ -19,7 +20,7 @@ spec:
         {{- $labels | nindent 8 }}
     spec:
       {{- include "graphquota.podDefaults" . | nindent 6 }}
-      {{- if $persistence.enabled }}
+      {{- if $persists }}
       {{- with .Values.securityContext.runAsGroup }}
       securityContext: {fsGroup: {{ int . }}}
       {{- end }}
@@ -32,8 +33,8 @@ spec:
           {{- include "graphquota.image" $valkey.image | nindent 10 }}
           command: [valkey-server]
           args: [--save, "", --protected-mode, "no", --maxmemory, {{ quote $valkey.maxMemory }}, --maxmemory-policy, noeviction
-            {{- if $persistence.enabled }}, --appendonly, "yes", --appendfsync, everysec, --dir, /data/{{ end }}]
-          {{- if $persistence.enabled }}
+            {{- if $persists }}, --appendonly, "yes", --appendfsync, everysec, --dir, /data/{{ end }}]
+          {{- if $persists }}
           volumeMounts:
             - {name: data, mountPath: /data}
           {{- end }}
@@ -46,7 +47,7 @@ spec:
             {{- toYaml $valkey.resources | nindent 12 }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
-{{- if and $persistence.enabled (not $persistence.existingClaim) }}
+{{- if and $persists (not $persistence.existingClaim) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
