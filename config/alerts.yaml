@@ -298,6 +298,23 @@ groups:
           summary: "{{ $labels.instance }} has dropped events that the webhook never got."
           runbook_url: docs/runbook.md#graphquotaeventsdropped
 
+      - alert: GraphquotaStoreWentBack
+        expr: >-
+          sum by (namespace, job) (increase(graphquota_store_rollbacks_total{job="graphquota"}[1h])) > 0
+          or sum by (namespace, job) (increase(graphquota_grants_put_back_total{job="graphquota"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store has gone back in time. Grants are put back, but use may be lost.
+          runbook_url: docs/runbook.md#graphquotastorewentback
+
+      - alert: GraphquotaStoreFillingUp
+        expr: max by (namespace, job) (graphquota_store_memory_used_ratio{job="graphquota"}) >= 0.75
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The store uses {{ $value | humanizePercentage }} of its memory, and takes no charges when it is full.
+          runbook_url: docs/runbook.md#graphquotastorefillingup
+
       - alert: GraphquotaStoreSettingsUnsafe
         expr: max by (namespace, job, setting) (graphquota_store_settings_unsafe{job="graphquota"}) == 1
         for: 15m

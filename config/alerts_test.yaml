@@ -111,6 +111,32 @@ tests:
               summary: Calls to the store keep failing (auth).
               runbook_url: docs/runbook.md#graphquotastoreerrors
 
+  - name: a store that fills, and is then restored
+    interval: 1m
+    input_series:
+      - series: graphquota_store_memory_used_ratio{job="graphquota", instance="a"}
+        values: 0.7x9 0.8x10 0.5x80
+      - series: graphquota_store_rollbacks_total{job="graphquota", instance="a"}
+        values: 0x20 1x80
+    alert_rule_test:
+      - {alertname: GraphquotaStoreFillingUp, eval_time: 9m, exp_alerts: []}
+      - alertname: GraphquotaStoreFillingUp
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: graphquota}
+            exp_annotations:
+              summary: The store uses 80% of its memory, and takes no charges when it is full.
+              runbook_url: docs/runbook.md#graphquotastorefillingup
+      - {alertname: GraphquotaStoreWentBack, eval_time: 19m, exp_alerts: []}
+      - alertname: GraphquotaStoreWentBack
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: graphquota}
+            exp_annotations:
+              summary: The store has gone back in time. Grants are put back, but use may be lost.
+              runbook_url: docs/runbook.md#graphquotastorewentback
+      - {alertname: GraphquotaStoreWentBack, eval_time: 90m, exp_alerts: []}
+
   - name: a server that cannot run the scripts
     interval: 1m
     input_series:

@@ -24,7 +24,7 @@ var (
 	labelPattern = regexp.MustCompile(`\bby \(([^)]*)\)|\{\{(\w+)\}\}|\$labels\.(\w+)|\}, (\w+)\)$`)
 	wordPattern  = regexp.MustCompile(`\w+`)
 	// accountsPattern finds the lines of the metrics that exist only while the policy has `accounts`.
-	accountsPattern = regexp.MustCompile(`(?m)^(# TYPE )?graphquota_(grants|history|events|store_settings).*\n`)
+	accountsPattern = regexp.MustCompile(`(?m)^(# TYPE )?graphquota_(grants|history|events|store_settings|store_memory|store_rollbacks).*\n`)
 )
 
 // targetLabels are added by Prometheus, as is the metric `up`.

@@ -90,7 +90,8 @@ func TestEachThresholdGivesOneEventThatOutlastsItsSidecar(t *testing.T) {
 		requests: 40, notify: "[50%, 100%]",
 	}
 	accounts := []string{"acme", "globex"}
-	thresholds := 2 * len(accounts)
+	// Each account reaches both shares, and is then refused.
+	thresholds := 3 * len(accounts)
 	spendAll := func(fleet testbed.Fleet) {
 		traffic := startLoad(t, fleet, accounts...)
 		defer traffic.stop()

@@ -81,7 +81,7 @@ func TestABlockHoldsWhileTheStoreIsAway(t *testing.T) {
 	// The store comes back empty, and the block still holds.
 	server.Restart()
 	for _, s := range fleet {
-		s.Await("the loss to be noticed", func() bool { return s.Metric("grants_lost") == 1 })
+		s.Await("the loss to be noticed", func() bool { return s.Metric("store_rollbacks_total") == 1 })
 	}
 	traffic.awaitMore(30, "scraper", reply.CallerBlocked)
 	traffic.stop()

@@ -7,10 +7,11 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	grantsHeld   = describe("grants", "Grants and blocks that this replica holds, with those that ended in the last hour.")
-	grantsLoaded = describe("grants_loaded", "1 once the grants have been read from the store. Until then none applies.")
-	grantsLost   = describe("grants_lost", "Grants that this replica keeps in force although the store has lost them.")
-	grantsSynced = describe("grants_last_sync_timestamp_seconds", "When this replica's grants were last up to date, or 0.")
+	grantsHeld    = describe("grants", "Grants and blocks that this replica holds, with those that ended in the last hour.")
+	grantsLoaded  = describe("grants_loaded", "1 once the grants have been read from the store. Until then none applies.")
+	grantsLost    = describe("grants_lost", "Grants and removals that the store has lost, and has not taken back yet.")
+	grantsPutBack = describe("grants_put_back_total", "Grants and removals that this replica has sent again because the store had lost them.")
+	grantsSynced  = describe("grants_last_sync_timestamp_seconds", "When this replica's grants were last up to date, or 0.")
 
 	historyPending  = describe("history_pending", "Entries of use, for months and the history, that the store has not confirmed.")
 	historyDropped  = describe("history_dropped_total", "Entries of use that were dropped for lack of room.")
@@ -19,9 +20,11 @@ var (
 	eventsPending   = describe("events_pending", "Events that wait in the store, or in this replica for the store.")
 	eventsDelivered = describe("events_delivered_total", "Events that the webhook accepted from this replica.")
 	eventsFailed    = describe("events_failed_attempts_total", "Deliveries that the webhook did not accept.")
-	eventsDropped   = describe("events_dropped_total", "Events that were dropped for lack of room, or after a day of failures.")
+	eventsDropped   = describe("events_dropped_total", "Events that were dropped for lack of room, after three days of failures, or at a 410.")
 
 	settingsUnsafe = describe("store_settings_unsafe", "1 if this setting of the store can lose billing data.", "setting")
+	storeMemory    = describe("store_memory_used_ratio", "The part of its memory that the store's fullest primary uses.")
+	storeRollbacks = describe("store_rollbacks_total", "Times that this replica has found a primary of the store to have gone back in time.")
 )
 
 // collector reports the metrics of each feature that is on.
@@ -29,8 +32,8 @@ type collector struct{ service *Service }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
-		grantsHeld, grantsLoaded, grantsLost, grantsSynced, historyPending, historyDropped, historyUnpriced,
-		eventsPending, eventsDelivered, eventsFailed, eventsDropped, settingsUnsafe,
+		grantsHeld, grantsLoaded, grantsLost, grantsPutBack, grantsSynced, historyPending, historyDropped, historyUnpriced,
+		eventsPending, eventsDelivered, eventsFailed, eventsDropped, settingsUnsafe, storeMemory, storeRollbacks,
 	} {
 		out <- d
 	}
@@ -48,6 +51,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		gauge(grantsHeld, int64(g.Count))
 		gauge(grantsLoaded, oneIf(g.Loaded))
 		gauge(grantsLost, int64(g.Lost))
+		total(grantsPutBack, g.PutBack)
 		gauge(grantsSynced, max(g.Synced.Unix(), 0))
 	}
 	if h := status.History; h != nil {
@@ -61,9 +65,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		total(eventsFailed, e.FailedAttempts)
 		total(eventsDropped, e.Dropped)
 	}
-	if unsafe := status.Unsafe; unsafe != nil {
-		gauge(settingsUnsafe, oneIf(unsafe.Persistence), "persistence")
-		gauge(settingsUnsafe, oneIf(unsafe.Eviction), "eviction")
+	if r := c.service.current.Load().rollbacks; r != nil {
+		total(storeRollbacks, r.count.Load())
+	}
+	if found := c.service.inspected.Load(); found != nil {
+		out <- prometheus.MustNewConstMetric(storeMemory, prometheus.GaugeValue, found.memory)
+		gauge(settingsUnsafe, oneIf(found.Persistence), "persistence")
+		gauge(settingsUnsafe, oneIf(found.Eviction), "eviction")
 	}
 }
 

@@ -20,8 +20,14 @@ import (
 	"graphquota/internal/store/valkey"
 )
 
-// reloadTimeout bounds each wait for the store in Configure.
-const reloadTimeout = time.Second
+const (
+	// reloadTimeout bounds each wait for the store in Configure.
+	reloadTimeout = time.Second
+	// readyAfterSilence is how long a store may be silent before a new replica is ready without its grants.
+	readyAfterSilence = 5 * time.Second
+	// lastRounds bounds the rounds in which a replica that stops judges its thresholds.
+	lastRounds = 7
+)
 
 // Options are the settings that do not reload.
 type Options struct {
@@ -40,8 +46,9 @@ type Service struct {
 	unpriced atomic.Int64
 	events   *events.Notifier
 	current  atomic.Pointer[configuration]
-	// unsafe is nil while the store's settings are not known.
-	unsafe atomic.Pointer[UnsafeSettings]
+	// inspected is nil while the store's settings are not known.
+	inspected atomic.Pointer[inspection]
+	wasReady  atomic.Bool
 
 	// inMemory serves a policy that has no shared store.
 	inMemory backends
@@ -55,17 +62,21 @@ type configuration struct {
 	// manager is nil while grants are off.
 	manager *grants.Manager
 	history *history.Reader
+	// rollbacks is nil unless billing is true.
+	rollbacks *rollbacks
 }
 
 // features is all that the background work depends on. A reload that leaves it the same disturbs nothing.
 type features struct {
 	// commands is nil without a shared store.
-	commands               *valkey.Store
-	grants                 bool
-	retention              time.Duration
-	webhookURL, webhookKey string
+	commands *valkey.Store
+	// place changes when the policy names another store or prefix, and not with a password or a timeout.
+	place                   string
+	grants                  bool
+	retention               time.Duration
+	webhookURL, webhookKeys string
 	// billing is true if the store holds data that people bill from.
-	billing, sharesMonths bool
+	billing, sharesMonths, durable bool
 }
 
 type backends struct {
@@ -121,7 +132,7 @@ func (s *Service) Events() *events.Notifier { return s.events }
 // turned on, it waits up to a second for them, so that a new replica does not admit a blocked caller.
 func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 	old := s.current.Load()
-	next := &configuration{policy: p, features: featuresOf(p, commands), manager: old.manager}
+	next := &configuration{policy: p, features: featuresOf(p, commands), manager: old.manager, rollbacks: old.rollbacks}
 	if next.history = history.NewReader(s.memory, p); commands != nil {
 		next.history = history.NewReader(commands, p)
 	}
@@ -136,30 +147,52 @@ func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 	if commands != nil {
 		kept = backends{grants.NewShared(commands), events.NewShared(commands)}
 	}
-	if next.webhookURL == "" {
-		kept.events = nil
+	if webhook := p.Accounts.Webhook; webhook == nil {
+		s.events.Use(nil, nil)
+	} else {
+		s.events.Use(kept.events, &events.Webhook{URL: webhook.URL, Keys: webhook.Keys})
 	}
-	s.events.Use(kept.events, &events.Webhook{URL: next.webhookURL, Key: []byte(next.webhookKey)})
+	moved := next.place != old.place
+	switch {
+	case !next.billing:
+		next.rollbacks = nil
+	case next.rollbacks == nil || moved:
+		next.rollbacks = new(rollbacks)
+	}
 	switch {
 	case !next.grants:
 		next.manager = nil
 	case next.manager == nil:
 		next.manager = grants.NewManager(kept.grants)
-		ctx, cancel := context.WithTimeout(context.Background(), reloadTimeout)
-		defer cancel()
-		_ = next.manager.Refresh(ctx, time.Now()) // The worker tries again, and logs a failure.
 	default:
-		next.manager.Use(kept.grants)
+		next.manager.Use(kept.grants, moved)
 	}
-	s.unsafe.Store(nil)
+	s.inspected.Store(nil)
 	s.current.Store(next)
 	s.startWorkers(next)
+	for end := time.Now().Add(reloadTimeout); next.manager != old.manager && next.lacksGrants() && time.Now().Before(end); {
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (c *configuration) lacksGrants() bool { return c.manager != nil && !c.manager.Status().Loaded }
+
+// Ready reports whether the replica should get traffic: it has its grants, or the store has been silent
+// for too long to wait for them. Once true, it stays so, or an outage of the store would stop every router.
+func (s *Service) Ready() bool {
+	if c := s.current.Load(); !c.lacksGrants() || c.manager.Silence() >= readyAfterSilence {
+		s.wasReady.Store(true)
+	}
+	return s.wasReady.Load()
 }
 
 func featuresOf(p *policy.Policy, commands *valkey.Store) features {
 	f := features{commands: commands, grants: p.Accounts.Grants, retention: p.Accounts.History}
 	if webhook := p.Accounts.Webhook; webhook != nil {
-		f.webhookURL, f.webhookKey = webhook.URL, string(webhook.Key)
+		f.webhookURL, f.webhookKeys = webhook.URL, fmt.Sprint(webhook.Keys)
+	}
+	if store := p.SharedStore(); store != nil {
+		f.place, f.durable = fmt.Sprintf("%q %q %d %q", store.Addresses, store.MasterName, store.Database, store.Prefix), p.Store.Durable
 	}
 	f.sharesMonths = commands != nil && sharesMonths(p)
 	f.billing = commands != nil && (f.grants || f.retention > 0 || f.sharesMonths)
@@ -189,6 +222,7 @@ func (s *Service) flushWhatEnds(old, next *configuration) {
 // is away, it keeps trying until ctx ends, so ctx needs a deadline.
 func (s *Service) Close(ctx context.Context) error {
 	s.stop()
+	s.judgeLast(ctx)
 	for {
 		err := s.events.Store(ctx, time.Now())
 		if err == nil {
@@ -206,6 +240,7 @@ func (s *Service) Close(ctx context.Context) error {
 	stopped := make(chan struct{})
 	go func() {
 		s.workers.Wait()
+		s.events.Wait()
 		close(stopped)
 	}()
 	select {
@@ -215,10 +250,24 @@ func (s *Service) Close(ctx context.Context) error {
 	return nil
 }
 
+// judgeLast gives the thresholds that are in doubt their rounds, as their accounts may make no further request.
+func (s *Service) judgeLast(ctx context.Context) {
+	for round := 0; round < lastRounds && s.events.Judging(); round++ {
+		select {
+		case <-time.After(events.JudgeEvery):
+		case <-ctx.Done():
+			return
+		}
+		if s.events.Judge(ctx, time.Now()) != nil {
+			return
+		}
+	}
+}
+
 // deliverLast tries once to send the events that are in memory, as no other replica can.
 func (s *Service) deliverLast(ctx context.Context) {
-	for more := true; more && ctx.Err() == nil; {
-		more, _ = s.events.Deliver(ctx, time.Now()) // There is no later attempt to report a failure for.
+	for _, queue := range []events.Queue{events.Fresh, events.Failed} {
+		_ = s.deliver(queue)(ctx, time.Now()) // There is no later attempt to report a failure for.
 	}
 }
 
@@ -233,7 +282,10 @@ type Status struct {
 
 // Status returns this replica's figures.
 func (s *Service) Status() Status {
-	current, status := s.current.Load(), Status{Unsafe: s.unsafe.Load()}
+	current, status := s.current.Load(), Status{}
+	if inspected := s.inspected.Load(); inspected != nil {
+		status.Unsafe = &inspected.UnsafeSettings
+	}
 	if current.manager != nil {
 		status.Grants = new(current.manager.Status())
 	}

@@ -20,6 +20,7 @@ import (
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/policy"
+	"graphquota/internal/store/counter"
 	"graphquota/internal/store/memory"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
@@ -29,7 +30,10 @@ const secret = "whsec_YSBrZXkgb2YgdGhpcnR5LXR3byBieXRlcywgZXhhY3Q="
 
 func parse(t *testing.T, text string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Parse("policy.yaml", []byte("version: 1\ncallers: {account: org}\ncaps: {depth: 9}\nstore: {url: memory}\n"+text), policy.Options{})
+	if !strings.Contains(text, "store:") {
+		text += "\nstore: {url: memory}"
+	}
+	p, err := policy.Parse("policy.yaml", []byte("version: 1\ncallers: {account: org}\ncaps: {depth: 9}\n"+text), policy.Options{})
 	testbed.Must(t, err)
 	return p
 }
@@ -72,6 +76,11 @@ func (r *replica) blocksAcme() bool {
 	return r.Grants().Blocks(grants.Subject{Account: "acme"}, time.Now())
 }
 
+func (r *replica) raise(account string) {
+	answer := counter.Charge{Rule: &counter.Rule{Limit: 1}, Result: counter.Result{Used: 1}}
+	r.Events().Observe(time.Now(), &events.Reading{Key: account, Shares: []int{100}, Answer: answer}, func() map[string]string { return nil })
+}
+
 func block(t *testing.T, m *grants.Manager, account string) {
 	_, err := m.Put(t.Context(), time.Now(), parse(t, ""), grants.Grant{Account: account, Block: true})
 	testbed.Must(t, err)
@@ -82,7 +91,7 @@ func TestAPolicyWithoutAccountsCostsNothing(t *testing.T) {
 	commands := remotetest.Open(t, server.Address)
 	r := startReplica(t, "for_environment: {all: {rules: [{requests: 1, per: 1d}]}}", commands)
 	r.workers.Wait() // It would never return if a worker had been started.
-	r.Events().Notify(time.Now(), events.Threshold{}, nil)
+	r.raise("acme")
 	testbed.Must(t, r.closeWithin(testbed.Patience))
 	if series, _ := testutil.GatherAndCount(r.registry); series > 0 || r.Grants() != nil || server.Calls("evalsha") > 0 {
 		t.Errorf("got %d series, grants %v and %d scripts", series, r.Grants(), server.Calls("evalsha"))
@@ -121,9 +130,10 @@ func TestAnOutageAReloadAndAShutdownLoseNothing(t *testing.T) {
 	server := testbed.StartValkey(t)
 	a := startReplica(t, all, remotetest.Open(t, server.Address))
 	block(t, a.GrantManager(), "acme")
+	testbed.Eventually(t, "a mark to have moved", func() bool { return server.Calls("pexpireat") > 1 })
 
 	server.Kill()
-	a.Events().Notify(time.Now(), events.Threshold{}, func() map[string]string { return nil })
+	a.raise("acme")
 	a.Configure(parse(t, all), remotetest.Open(t, server.Address))
 	b := startReplica(t, all, remotetest.Open(t, server.Address))
 	testbed.Eventually(t, "warnings", func() bool { return a.logged("cannot store events") && b.logged("cannot read the grants") })
@@ -132,12 +142,7 @@ func TestAnOutageAReloadAndAShutdownLoseNothing(t *testing.T) {
 	}
 
 	server.Restart()
-	testbed.Eventually(t, "the loss to be noticed", func() bool { return a.logged("the store has lost grants") })
-	testbed.Must(t, testutil.GatherAndCompare(a.registry, strings.NewReader(`
-# HELP graphquota_grants_lost Grants that this replica keeps in force although the store has lost them.
-# TYPE graphquota_grants_lost gauge
-graphquota_grants_lost 1
-`), "graphquota_grants_lost"))
+	testbed.Eventually(t, "the loss to be mended", func() bool { return a.logged("gone back in time") && a.logged("has put back 1") && b.blocksAcme() })
 	if problems, err := testutil.GatherAndLint(a.registry); len(problems) > 0 || err != nil {
 		t.Errorf("the metrics have problems: %v, %v", problems, err)
 	}
@@ -146,7 +151,7 @@ graphquota_grants_lost 1
 	testbed.Must(t, <-verified)
 
 	server.Kill()
-	b.Events().Notify(time.Now(), events.Threshold{}, func() map[string]string { return nil })
+	b.raise("globex")
 	if err := b.closeWithin(10 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not confirm 1 events") {
 		t.Errorf("closing with the store away: got %v", err)
 	}
@@ -166,4 +171,49 @@ func TestUnsafeStoreSettingsAreReported(t *testing.T) {
 			t.Errorf("%q: got %+v, want %+v; the log:\n%s", settings, got, want, r.log.String())
 		}
 	}
+}
+
+func TestADurableStoreNeedsNoFileAndAFillingOneIsReported(t *testing.T) {
+	server := testbed.StartValkey(t)
+	server.Do("SETRANGE", "ballast", 20<<20, "x")
+	server.Do("CONFIG", "SET", "maxmemory", server.Number("used_memory")*10/8)
+	r := startReplica(t, "accounts: {grants: true}\nstore: {url: '"+server.URL()+"', durable: true}", remotetest.Open(t, server.Address))
+	testbed.Eventually(t, "the warning", func() bool { return r.logged("memory is filling up") })
+	if found := r.inspected.Load(); found.Persistence || found.memory < 0.78 || found.memory > 0.9 {
+		t.Errorf("got %+v, want safe settings and about 80%% in use", found)
+	}
+}
+
+func TestAnotherPrefixIsNoRollback(t *testing.T) {
+	server := testbed.StartValkey(t)
+	policyAt := func(prefix string) string {
+		return "accounts: {grants: true}\nstore: {url: '" + server.URL() + "', prefix: " + prefix + "}"
+	}
+	r := startReplica(t, policyAt("old"), remotetest.Open(t, server.Address))
+	block(t, r.GrantManager(), "acme")
+	other := testbed.StartValkey(t)
+	r.Configure(parse(t, policyAt("new")), remotetest.Open(t, other.Address))
+	testbed.Eventually(t, "the new store's grants to apply", func() bool { return !r.blocksAcme() && other.Calls("pexpireat") > 1 })
+	if r.logged("gone back") || len(other.Keys()) != 1 {
+		t.Errorf("the new store holds %q, and the log says:\n%s", other.Keys(), r.log.String())
+	}
+}
+
+func TestAReplicaIsReadyWithItsGrantsOrAfterASilence(t *testing.T) {
+	t.Parallel()
+	server := testbed.StartValkey(t)
+	first := startReplica(t, "accounts: {grants: true}", remotetest.Open(t, server.Address))
+	block(t, first.GrantManager(), "acme")
+	if !first.Ready() {
+		t.Error("a replica with its grants is not ready")
+	}
+	server.Freeze()
+	began := time.Now()
+	second := startReplica(t, "accounts: {grants: true}", remotetest.Open(t, server.Address))
+	testbed.Eventually(t, "readiness", second.Ready)
+	if took := time.Since(began); took < readyAfterSilence || !first.Ready() {
+		t.Errorf("the new replica was ready after %v, and the first is ready: %v", took, first.Ready())
+	}
+	server.Thaw()
+	testbed.Eventually(t, "the block", second.blocksAcme)
 }

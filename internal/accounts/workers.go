@@ -1,10 +1,12 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"graphquota/internal/accounts/events"
 	"graphquota/internal/accounts/grants"
 )
 
@@ -16,7 +18,9 @@ const (
 	flushEvery   = time.Second
 	deliverEvery = time.Second
 	sweepEvery   = 10 * time.Minute
-	inspectEvery = time.Minute
+	inspectEvery = 10 * time.Second
+	// markEvery is about the shortest span whose loss is sure to be noticed.
+	markEvery = 250 * time.Millisecond
 	// warnEvery bounds how often one job logs a failure that goes on.
 	warnEvery = time.Minute
 )
@@ -36,8 +40,8 @@ func (s *Service) startWorkers(c *configuration) {
 	s.stop = stop
 	start := func(j job) { s.workers.Go(func() { s.repeat(ctx, j) }) }
 	if c.manager != nil {
-		start(job{every: refreshEvery, run: c.manager.Refresh, failure: "cannot read the grants; those already loaded stay in force"})
-		start(job{every: refreshEvery, run: reportLoss(c.manager), failure: "the store has lost grants; this replica keeps them in force until it stops"})
+		start(job{every: refreshEvery, run: c.manager.Refresh, failure: "cannot read the grants, or put them back; those already loaded stay in force"})
+		start(job{every: refreshEvery, run: reportPutBack(c.manager), failure: "the store has lost grants or removals"})
 		start(job{every: sweepEvery, run: c.manager.Sweep, failure: "cannot remove the grants that have ended"})
 	}
 	if c.retention > 0 {
@@ -55,15 +59,26 @@ func (s *Service) startWorkers(c *configuration) {
 	}
 	if c.webhookURL != "" {
 		start(job{every: flushEvery, wake: s.events.Raised(), run: s.events.Store, failure: "cannot store events; they wait in memory"})
-		start(job{every: deliverEvery, run: s.deliver, failure: "cannot deliver events; they will be tried again"})
+		start(job{every: events.JudgeEvery, failure: "cannot tell settled use from estimates; threshold events wait", run: func(ctx context.Context, now time.Time) error {
+			// An estimate whose refund has not reached the store is not settled yet.
+			if err := c.backlog().Err; err != nil {
+				return err
+			}
+			return s.events.Judge(ctx, now)
+		}})
+		start(job{every: deliverEvery, run: s.deliver(events.Fresh), failure: "cannot deliver events"})
+		start(job{every: deliverEvery, run: s.deliver(events.Failed), failure: "cannot deliver events that have failed before"})
 	}
 	if c.retention > 0 || c.sharesMonths || c.webhookURL != "" {
 		start(job{every: warnEvery, run: s.reportDrops(c), failure: "use or events were dropped"})
 	}
 	if c.billing {
 		start(job{every: inspectEvery, run: func(ctx context.Context, _ time.Time) error {
-			s.inspectStore(ctx, c.commands)
+			s.inspectStore(ctx, c.commands, c.durable)
 			return nil
+		}})
+		start(job{every: markEvery, failure: "cannot tell whether the store has gone back in time", run: func(ctx context.Context, _ time.Time) error {
+			return s.checkRollbacks(ctx, c.rollbacks, c.commands)
 		}})
 	}
 }
@@ -90,17 +105,23 @@ func (s *Service) repeat(ctx context.Context, j job) {
 	}
 }
 
-func (s *Service) deliver(ctx context.Context, _ time.Time) (err error) {
-	for more := true; more && ctx.Err() == nil; {
-		more, err = s.events.Deliver(ctx, time.Now())
+func (s *Service) deliver(queue events.Queue) func(context.Context, time.Time) error {
+	return func(ctx context.Context, _ time.Time) (last error) {
+		for more := true; more && ctx.Err() == nil; {
+			var err error
+			more, err = s.events.Deliver(ctx, time.Now(), queue)
+			last = cmp.Or(err, last)
+		}
+		return last
 	}
-	return err
 }
 
-func reportLoss(manager *grants.Manager) func(context.Context, time.Time) error {
+func reportPutBack(manager *grants.Manager) func(context.Context, time.Time) error {
+	total := manager.Status().PutBack
 	return func(context.Context, time.Time) error {
-		if lost := manager.Status().Lost; lost > 0 {
-			return fmt.Errorf("%d grants are missing; restore them with `grant export` and `grant add --file` on this replica", lost)
+		before := total
+		if total = manager.Status().PutBack; total > before {
+			return fmt.Errorf("this replica has put back %d", total-before)
 		}
 		return nil
 	}

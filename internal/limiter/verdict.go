@@ -109,6 +109,8 @@ type Charge struct {
 	Subject policy.Subject
 	// Enforced is true if the charge could refuse the bill.
 	Enforced bool
+	// Refused, unless zero, is the amount for which this count had no room.
+	Refused int64
 	// Answer has the limit in force, the count's key, the amount and the store's result.
 	Answer counter.Charge
 }
@@ -120,7 +122,11 @@ func (c Charges) All() iter.Seq[Charge] {
 			return
 		}
 		for item, charge := range c.bill.all() {
-			if !yield(Charge{item.rule, item.subject, item.role == counter.Binding, *charge}) {
+			refused := item.excess
+			if item.cause(charge) == NoRoom {
+				refused = charge.Amount
+			}
+			if !yield(Charge{item.rule, item.subject, item.role == counter.Binding, refused, *charge}) {
 				return
 			}
 		}

@@ -20,9 +20,8 @@ type Accounts struct {
 // the policy was read offline without their variables.
 type Webhook struct {
 	URL string
-	// Secret is as the file has it: base64, usually after whsec_. Key is the bytes that it stands for.
-	Secret string
-	Key    []byte
+	// Keys are the bytes that the secrets stand for. Each signs every event.
+	Keys [][]byte
 }
 
 // maxHistory is ten years.
@@ -49,8 +48,8 @@ var historyForm = scalar(schema{Type: "string", Pattern: durationPattern}, "a nu
 var webhookForm = mapping("webhook", Webhook{},
 	setting("url", form[string]{path.schema, then(word, checkWebhookURL).read}, func(w *Webhook) *string { return &w.URL },
 		"The http(s) URL that events are posted to.").required("give the URL that events are posted to"),
-	action("secret", form[Webhook]{path.schema, then(word, decodeWebhookSecret).read}, func(w *Webhook, read Webhook) { w.Secret, w.Key = read.Secret, read.Key },
-		"The signing secret as Standard Webhooks writes it, whsec_ and base64. Best given as ${NAME}.").
+	setting("secret", several("give a secret", form[[]byte]{path.schema, then(word, decodeWebhookSecret).read}), func(w *Webhook) *[][]byte { return &w.Keys },
+		"The signing secret as Standard Webhooks writes it, whsec_ and base64, or a list of them while one is rotated. Best given as ${NAME}.").
 		required("without it, the receiver cannot tell our events from forged ones"),
 )
 
@@ -72,11 +71,11 @@ func checkWebhookURL(v value, text string) (string, bool) {
 	return text, true
 }
 
-func decodeWebhookSecret(v value, text string) (Webhook, bool) {
+func decodeWebhookSecret(v value, text string) ([]byte, bool) {
 	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(text, "whsec_"), "="))
 	if err != nil || len(key) == 0 {
 		v.fail("secret is not base64, with or without whsec_ before it", "make one with: echo whsec_$(openssl rand -base64 32)")
-		return Webhook{}, false
+		return nil, false
 	}
-	return Webhook{Secret: text, Key: key}, true
+	return key, true
 }

@@ -70,6 +70,7 @@ responses: {headers: x-ratelimit}
 store:
   url: valkey://one/3
   topology: sentinel
+  durable: true
   addresses: [two:26380]
   master_name: main
   username: u
@@ -117,7 +118,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Caps:    Caps{Depth: 1, Height: 2, Aliases: 0, RootFields: 4, Batch: 5, Cost: 6},
 		Cost:    Cost{ListSize: 7, ListArguments: []string{"take"}, Weights: map[string]int64{"User.posts": 8}, Requires: true, Refund: true},
 		Headers: HeadersXRateLimit,
-		Store: &Store{OnFailure: FailLocal, Store: settings.Store{
+		Store: &Store{OnFailure: FailLocal, Durable: true, Store: settings.Store{
 			Topology: settings.Sentinel, Addresses: []string{"one:26379", "two:26380"}, Database: 3, MasterName: "main",
 			Username: "u", Password: "p", SentinelUsername: "su", SentinelPassword: "sp",
 			TLS: &settings.TLS{CA: "dir/ca.pem", Cert: "dir/c.pem", Key: "dir/k.pem"}, Prefix: "prod:gq", Timeout: 50 * time.Millisecond,

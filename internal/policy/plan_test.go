@@ -79,7 +79,7 @@ func TestLaterKeysAreRead(t *testing.T) {
 		"MenuItem.children": {Size: new(int64(2))}, "Query.search": {Arguments: []string{"page.size"}, Fields: []string{"hits"}},
 	})
 	same(t, p.Accounts, Accounts{true, 400 * day, &Webhook{
-		"https://billing.example/hooks", "whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIz", []byte("012345678901234567890123"),
+		"https://billing.example/hooks", [][]byte{[]byte("012345678901234567890123")},
 	}})
 	same(t, p.Quotas[0].Notify, []int{80, 100})
 	same(t, p.Quotas[0].Message, "See https://example.com/plans for more.")
@@ -195,6 +195,11 @@ func TestABucketFollowsItsCallersLimit(t *testing.T) {
 	}
 }
 
+func TestAWebhookMayHaveSeveralSecrets(t *testing.T) {
+	p := load(t, withSetting("accounts: {webhook: {url: 'https://h.example', secret: [whsec_bmV3, b2xk]}}"))
+	same(t, p.Accounts.Webhook.Keys, [][]byte{[]byte("new"), []byte("old")})
+}
+
 func TestTheWebhooksVariablesMayBeUnsetOffline(t *testing.T) {
 	text := []byte(withSetting(`accounts: {webhook: {url: "${HOOK}", secret: "${HOOK_SECRET}"}}`))
 	p, err := Parse("p.yaml", text, Options{Offline: true, LookupEnv: environment})
@@ -240,7 +245,7 @@ func TestOneMistakeInALaterKeyIsOneProblem(t *testing.T) {
 		{withSetting("cost: {lists: {Query.a: {fields: 'hits {'}}}"), "does not name fields"},
 		{withSetting("cost: {lists: {Query.a: 5}}"), "takes a mapping"},
 
-		{withSetting("accounts: {history: 30d}"), "history needs callers.account"},
+		{withSetting("store: {url: memory}\naccounts: {history: 30d}"), "history needs callers.account"},
 		{withSetting("accounts: {history: 36h}"), "is not a number of days"},
 		{withSetting("accounts: {webhook: {url: 'https://h.example'}}"), "webhook needs secret"},
 		{withSetting("accounts: {webhook: {url: 'h.example/hunter2', secret: c2VjcmV0}}"), "url is not an http(s) URL"},

@@ -23,6 +23,8 @@ type Store struct {
 	// Memory is true for `url: memory`, which leaves the connection's fields empty.
 	Memory    bool
 	OnFailure OnFailure
+	// Durable says that the store keeps its data without an append-only file.
+	Durable bool
 }
 
 // HasSharedStore reports whether the policy names a store outside this process.

@@ -66,16 +66,19 @@ func metricsHandler(registry prometheus.Gatherer) http.Handler {
 	}), promhttp.HandlerOpts{DisableCompression: true})
 }
 
-// opsRoutes serves probes, metrics, the admin API and the console. Neither probe looks at the store:
+// opsRoutes serves probes, metrics, the admin API and the console. Neither probe calls the store:
 // a sidecar's readiness is its pod's, so a store outage would take every router out of service.
 func opsRoutes(options Options, ready *atomic.Bool) http.Handler {
 	engine := gin.New()
 	engine.GET("/healthz", func(c *gin.Context) { c.String(http.StatusOK, "ok\n") })
 	engine.GET("/readyz", func(c *gin.Context) {
-		if ready.Load() {
-			c.String(http.StatusOK, "ok\n")
-		} else {
+		switch {
+		case !ready.Load():
 			c.String(http.StatusServiceUnavailable, "shutting down\n")
+		case options.Ready != nil && !options.Ready():
+			c.String(http.StatusServiceUnavailable, "loading the grants\n")
+		default:
+			c.String(http.StatusOK, "ok\n")
 		}
 	})
 	engine.GET("/metrics", gin.WrapH(metricsHandler(options.Metrics.Registry)))

@@ -37,6 +37,8 @@ type Options struct {
 	Adapter router.Adapter
 	Guard   *overload.Guard
 	Metrics *metrics.Metrics
+	// Ready, unless nil, reports whether what a new replica must load has been loaded.
+	Ready func() bool
 	// Admin is served to those who have one of Tokens, and to no one without Tokens.Admin.
 	Admin     *admin.API
 	Tokens    admin.Tokens

@@ -87,6 +87,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	serving := options.Server
 	serving.Adapter, serving.Guard, serving.Metrics, serving.Logger = s, s.guard, s.monitor.metrics, options.Logger
+	serving.Ready = s.accounts.Ready
 	serving.Admin = admin.New(s, s.accounts, options.Logger)
 	listeners, err := server.Start(serving)
 	if err != nil {
@@ -172,5 +173,9 @@ func (s *sidecar) Balances(ctx context.Context, lookup limiter.Lookup) limiter.B
 }
 
 func (s *sidecar) Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error) {
-	return s.current.Load().engine.Limiter().Reset(ctx, lookup)
+	current := s.current.Load()
+	if current.thresholds != nil {
+		return current.thresholds.Reset(ctx, time.Now(), current.engine.Limiter(), lookup)
+	}
+	return current.engine.Limiter().Reset(ctx, lookup)
 }

@@ -24,6 +24,8 @@ type version struct {
 	adapter router.Adapter
 	// keys is nil unless the policy has callers.jwt. A reload that leaves that unchanged keeps it.
 	keys *tokenKeys
+	// thresholds is nil unless the policy has a webhook.
+	thresholds *billing.Thresholds
 }
 
 // tokenKeys is a verifier, and the refreshing of its keys.
@@ -52,7 +54,12 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 		storeChange.Discard()
 		return err
 	}
-	next.engine = admission.New(loaded, s.engineOptions(p, next.keys, previous.engine))
+	options := s.engineOptions(p, next.keys, previous.engine)
+	if p.Accounts.Webhook != nil {
+		next.thresholds = billing.NewThresholds(p, s.accounts.Events(), options.Options)
+		options.Observers = append(options.Observers, next.thresholds)
+	}
+	next.engine = admission.New(loaded, options)
 	next.adapter = s.chaining.before(newRouters(next.engine, s.monitor), p)
 
 	// An engine must never call a shared store that is not set up, so one comes before its engine, and goes after.
@@ -89,9 +96,6 @@ func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *adm
 	}
 	if p.Accounts.History > 0 {
 		options.Observers = append(options.Observers, billing.Unpriced(s.accounts.NoteUnpriced))
-	}
-	if p.Accounts.Webhook != nil {
-		options.Observers = append(options.Observers, billing.Thresholds{Notifier: s.accounts.Events(), InstanceID: s.instanceID})
 	}
 	if keys != nil {
 		options.Tokens = keys.Verifier

@@ -97,6 +97,9 @@ func (v *Valkey) Restart() {
 	v.launch(v.t)
 }
 
+// Dir is the folder in which the server keeps its files.
+func (v *Valkey) Dir() string { return v.dir }
+
 // URL is the server's address as a policy spells it, without credentials.
 func (v *Valkey) URL() string {
 	if v.tls != nil {

@@ -1,71 +1,102 @@
 package events
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"math/rand/v2"
 	"sync"
 	"time"
 )
 
+// Queue is one of the two in which events wait. They are delivered apart, so events that the receiver
+// rejects never delay new ones.
+type Queue int
+
+// The queues: of events that have not been tried yet, and of those that have failed.
 const (
-	// concurrentDeliveries bounds a replica's requests to the receiver.
-	concurrentDeliveries = 16
+	Fresh Queue = iota
+	Failed
+)
+
+const (
+	// deliveriesAtOnce is how many attempts a replica starts together, for each queue.
+	deliveriesAtOnce = 16
+	// After slowAfter, the next attempts start beside those that have no answer yet, up to maxAttempts.
+	slowAfter   = 250 * time.Millisecond
+	maxAttempts = 512
 	// attemptTimeout is how long the receiver has to answer.
 	attemptTimeout = 10 * time.Second
 	// claimFor is how long other replicas leave an event alone once one has taken it.
 	claimFor = attemptTimeout + 5*time.Second
 	// giveUpAfter is the age at which an event that fails is dropped.
-	giveUpAfter = 24 * time.Hour
+	giveUpAfter = 72 * time.Hour
 )
 
-// retryDelay grows with an event's age, from a second to a minute.
-func retryDelay(age time.Duration) time.Duration { return min(max(age/2, time.Second), time.Minute) }
+// retryDelay grows with an event's age, from a second to an hour. A random quarter is added, so that events
+// which failed together do not come back together.
+func retryDelay(age time.Duration) time.Duration {
+	delay := min(max(age/2, time.Second), time.Hour)
+	return delay + rand.N(delay/4)
+}
 
-// Deliver makes one attempt at each of a few events that are due. It reports whether it is worth
-// calling again at once: more may be due, and the receiver is accepting them.
-func (n *Notifier) Deliver(ctx context.Context, now time.Time) (more bool, err error) {
+// Deliver starts one attempt at each of a few events that are due, and waits a moment for them. It reports
+// whether more may be due. Its error may be that of an attempt which an earlier call started.
+func (n *Notifier) Deliver(ctx context.Context, now time.Time, queue Queue) (more bool, err error) {
 	s := n.settings.Load()
-	if s == nil {
+	if s == nil || n.open[queue].Load() > maxAttempts-deliveriesAtOnce {
 		return false, nil
 	}
-	events, queued, err := s.backend.claim(ctx, now, now.Add(claimFor), concurrentDeliveries)
+	events, queued, err := s.backend.claim(ctx, queue, now, now.Add(claimFor), deliveriesAtOnce)
 	if err != nil {
 		return false, fmt.Errorf("the store did not answer: %w", err)
 	}
 	n.queued.Store(queued)
-	if len(events) == 0 {
-		return false, nil
-	}
 
-	outcomes, failures := make([]outcome, len(events)), make([]error, len(events))
 	var attempts sync.WaitGroup
 	for i := range events {
-		attempts.Go(func() { outcomes[i], failures[i] = n.attempt(ctx, now, s.webhook, &events[i]) })
+		n.open[queue].Add(1)
+		attempts.Go(func() {
+			defer n.open[queue].Add(-1)
+			if err := n.attempt(ctx, now, s, &events[i]); err != nil {
+				n.failure.Store(&err)
+			}
+		})
 	}
-	attempts.Wait()
-
-	// The outcomes are recorded during a shutdown too, so that another replica need not wait for the claim to end.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if err := s.backend.finish(ctx, outcomes); err != nil {
-		return false, fmt.Errorf("the store did not answer: %w", err)
+	ended := make(chan struct{})
+	n.attempts.Go(func() {
+		attempts.Wait()
+		close(ended)
+	})
+	select {
+	case <-ended:
+	case <-time.After(slowAfter):
 	}
-	return len(events) == concurrentDeliveries && slices.Contains(failures, nil), cmp.Or(failures...)
+	if failure := n.failure.Swap(nil); failure != nil {
+		err = *failure
+	}
+	return len(events) == deliveriesAtOnce, err
 }
 
-func (n *Notifier) attempt(ctx context.Context, now time.Time, webhook *Webhook, e *event) (outcome, error) {
-	err := webhook.send(ctx, now, e)
-	if err == nil {
+// Wait returns when the attempts that have been started have ended. No call of Deliver may run beside it.
+func (n *Notifier) Wait() { n.attempts.Wait() }
+
+func (n *Notifier) attempt(ctx context.Context, now time.Time, s *settings, e *event) error {
+	var retryAt time.Time
+	asked, err := s.webhook.send(ctx, now, e)
+	switch age := e.age(now); {
+	case err == nil:
 		n.delivered.Add(1)
-		return outcome{id: e.id}, nil
-	}
-	n.failedAttempts.Add(1)
-	age := e.age(now)
-	if age >= giveUpAfter {
+	case errors.Is(err, errGone), age >= giveUpAfter:
+		n.failedAttempts.Add(1)
 		n.dropped.Add(1)
-		return outcome{id: e.id}, fmt.Errorf("gave up on the event %s: %w", e.id, err)
+		err = fmt.Errorf("gave up on the event %s: %w", e.id, err)
+	default:
+		n.failedAttempts.Add(1)
+		retryAt = now.Add(min(max(retryDelay(age), asked), giveUpAfter-age))
 	}
-	return outcome{e.id, now.Add(retryDelay(age))}, err
+	// The outcome is recorded during a shutdown too, so that another replica need not wait for the claim to end.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	return errors.Join(err, s.backend.finish(ctx, e.id, retryAt))
 }

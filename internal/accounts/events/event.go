@@ -1,5 +1,5 @@
-// Package events tells a webhook when a count reaches a share of its limit. An event is kept in the
-// store until some replica has delivered it.
+// Package events tells a webhook when a count reaches a share of its limit, or refuses a request.
+// An event is kept in the store until some replica has delivered it.
 package events
 
 import (
@@ -11,28 +11,11 @@ import (
 	"time"
 )
 
-// Count is what makes an event the same on every replica: one count, window, limit and share.
-type Count struct {
-	// RuleID and Key name the count, as in the store.
-	RuleID, Key string
-	// ResetAt is the exact end of the window.
-	ResetAt time.Time
-	Limit   int64
-	// Share is a percentage.
-	Share int
-}
+// refusal stands for a share in the event of a count's first refusal.
+const refusal = 0
 
-// Threshold says that a count has reached a share of its limit.
-type Threshold struct {
-	Count
-	// Quota and Rule are the names that the receiver sees.
-	Quota, Rule string
-	Used        int64
-}
-
-// id is the webhook-id. Receivers rely on it to drop repeats, so its derivation must not change.
-func (c *Count) id() string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %d", c.RuleID, c.Key, c.ResetAt.UnixMilli(), c.Limit, c.Share))
+func idOf(text string) string {
+	digest := sha256.Sum256([]byte(text))
 	return "evt_" + hex.EncodeToString(digest[:16])
 }
 
@@ -49,8 +32,9 @@ type Data struct {
 	Rule  string `json:"rule"`
 	// By has the value of each key of the quota's `by`.
 	By map[string]string `json:"by"`
-	// Share is a percentage.
-	Share   int       `json:"share"`
+	// A threshold has Share, a percentage. A refusal has the amount that it Needed.
+	Share   int       `json:"share,omitempty"`
+	Needed  int64     `json:"needed,omitempty"`
 	Used    int64     `json:"used"`
 	Limit   int64     `json:"limit"`
 	ResetAt time.Time `json:"resetAt"`
@@ -65,15 +49,20 @@ type event struct {
 	repeatsUntil time.Time
 }
 
-func newEvent(now time.Time, t *Threshold, by map[string]string) event {
-	if by == nil {
-		by = map[string]string{}
-	}
-	body, _ := json.Marshal(Payload{ // These types always have a JSON form.
+// newEvent returns an event whose id is the same on every replica, for one count, window, limit and share.
+// Receivers rely on it to drop repeats, so its derivation must not change.
+func newEvent(now time.Time, r *Reading, share int, used int64, by map[string]string) event {
+	end := time.UnixMicro(r.Answer.End).UTC()
+	payload := Payload{
 		Type: "quota.threshold", Timestamp: now.UTC().Truncate(time.Millisecond),
-		Data: Data{Quota: t.Quota, Rule: t.Rule, By: by, Share: t.Share, Used: t.Used, Limit: t.Limit, ResetAt: t.ResetAt.UTC()},
-	})
-	return event{t.id(), string(body), t.ResetAt.Add(rememberedAfterWindow)}
+		Data: Data{Quota: r.Quota, Rule: r.Rule, By: by, Share: share, Used: used, Limit: r.limit(), ResetAt: end},
+	}
+	if share == refusal {
+		payload.Type, payload.Data.Needed = "quota.refused", r.Needed
+	}
+	body, _ := json.Marshal(payload) // These types always have a JSON form.
+	id := idOf(fmt.Sprintf("%q %q %d %d %d", r.Answer.Rule.ID, r.Key, end.UnixMilli(), r.limit(), share))
+	return event{afterReset(id, r.Answer.ResetAt), string(body), end.Add(rememberedAfterWindow)}
 }
 
 // age is the time since the event was raised. An event that cannot be read is very old.
@@ -86,19 +75,19 @@ func (e *event) age(now time.Time) time.Duration {
 // maxQueued bounds the events in the store that wait for delivery.
 const maxQueued = 100_000
 
-// outcome is the result of an attempt. A zero retryAt ends the event's delivery.
-type outcome struct {
-	id      string
-	retryAt time.Time
-}
-
 // Backend keeps the events that wait for delivery, and remembers those that it has had.
 type Backend interface {
-	// add queues the events that it has not had before. It returns how many it had no room for.
+	// add queues the events that it has not had before. It returns how many were dropped for lack of
+	// room: events that have failed make way for new ones.
 	add(ctx context.Context, now time.Time, events []event) (dropped int, err error)
 	// claim returns up to n events that are due, and makes them due again at until, in case the
 	// replica dies. It also counts all the events that wait.
-	claim(ctx context.Context, now, until time.Time, n int) (events []event, queued int64, err error)
-	// finish records the outcomes of attempts.
-	finish(ctx context.Context, outcomes []outcome) error
+	claim(ctx context.Context, queue Queue, now, until time.Time, n int) (events []event, queued int64, err error)
+	// finish ends an event's delivery or, unless retryAt is zero, moves it to the queue of failed events.
+	finish(ctx context.Context, id string, retryAt time.Time) error
+	// exchange replaces a replica's report of its estimates, and returns the other replicas' if asked to.
+	exchange(ctx context.Context, replica, report string, others bool) ([]string, error)
+	// noteReset keeps the time now under a name. resets returns such times, in Unix microseconds, or zeros.
+	noteReset(ctx context.Context, now time.Time, name string, until time.Time) error
+	resets(ctx context.Context, names []string) ([]int64, error)
 }

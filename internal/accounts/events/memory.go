@@ -21,17 +21,21 @@ type memory struct {
 	byID  map[string]*queuedEvent
 	// remembered says until when each id is a repeat. Those that are past are removed at nextSweep.
 	remembered map[string]time.Time
+	notes      map[string]note
 	nextSweep  time.Time
 }
 
 type queuedEvent struct {
 	event
 	due time.Time
+	in  Queue
 }
+
+type note struct{ reset, until time.Time }
 
 // NewMemory returns a Backend whose events last as long as the process.
 func NewMemory() Backend {
-	return &memory{capacity: maxQueued, byID: map[string]*queuedEvent{}, remembered: map[string]time.Time{}}
+	return &memory{capacity: maxQueued, byID: map[string]*queuedEvent{}, remembered: map[string]time.Time{}, notes: map[string]note{}}
 }
 
 func (m *memory) add(_ context.Context, now time.Time, events []event) (dropped int, err error) {
@@ -39,6 +43,7 @@ func (m *memory) add(_ context.Context, now time.Time, events []event) (dropped 
 	defer m.mu.Unlock()
 	if now.After(m.nextSweep) {
 		maps.DeleteFunc(m.remembered, func(_ string, until time.Time) bool { return until.Before(now) })
+		maps.DeleteFunc(m.notes, func(_ string, n note) bool { return n.until.Before(now) })
 		m.nextSweep = now.Add(time.Minute)
 	}
 	for _, e := range events {
@@ -47,18 +52,23 @@ func (m *memory) add(_ context.Context, now time.Time, events []event) (dropped 
 		}
 		if len(m.byID) >= m.capacity {
 			dropped++
-			continue
+			i := slices.IndexFunc(m.queue, func(e *queuedEvent) bool { return e.in == Failed && !e.due.IsZero() })
+			if i < 0 {
+				continue
+			}
+			m.queue[i].due = time.Time{}
+			delete(m.byID, m.queue[i].id)
 		}
 		if len(m.remembered) < memoryRemembered {
 			m.remembered[e.id] = e.repeatsUntil
 		}
-		queued := &queuedEvent{e, now}
+		queued := &queuedEvent{e, now, Fresh}
 		m.queue, m.byID[e.id] = append(m.queue, queued), queued
 	}
 	return dropped, nil
 }
 
-func (m *memory) claim(_ context.Context, now, until time.Time, n int) ([]event, int64, error) {
+func (m *memory) claim(_ context.Context, queue Queue, now, until time.Time, n int) ([]event, int64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var (
@@ -69,7 +79,7 @@ func (m *memory) claim(_ context.Context, now, until time.Time, n int) ([]event,
 		if e.due.IsZero() {
 			return true
 		}
-		if len(events) == n || e.due.After(now) {
+		if len(events) == n || e.in != queue || e.due.After(now) {
 			return false
 		}
 		e.due, events, claimed = until, append(events, e.event), append(claimed, e)
@@ -79,15 +89,34 @@ func (m *memory) claim(_ context.Context, now, until time.Time, n int) ([]event,
 	return events, int64(len(m.byID)), nil
 }
 
-func (m *memory) finish(_ context.Context, outcomes []outcome) error {
+func (m *memory) finish(_ context.Context, id string, retryAt time.Time) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, o := range outcomes {
-		if e := m.byID[o.id]; e != nil {
-			if e.due = o.retryAt; e.due.IsZero() {
-				delete(m.byID, o.id)
-			}
+	if e := m.byID[id]; e != nil {
+		if e.due, e.in = retryAt, Failed; retryAt.IsZero() {
+			delete(m.byID, id)
 		}
 	}
 	return nil
+}
+
+func (*memory) exchange(context.Context, string, string, bool) ([]string, error) { return nil, nil }
+
+func (m *memory) noteReset(_ context.Context, now time.Time, name string, until time.Time) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.notes[name] = note{now, until}
+	return nil
+}
+
+func (m *memory) resets(_ context.Context, names []string) ([]int64, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	times := make([]int64, len(names))
+	for i, name := range names {
+		if n, found := m.notes[name]; found {
+			times[i] = n.reset.UnixMicro()
+		}
+	}
+	return times, nil
 }

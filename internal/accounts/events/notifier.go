@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"crypto/rand"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -15,18 +16,21 @@ const (
 	// bufferBytes bounds the events that wait in a replica for the store.
 	bufferBytes = 16 << 20
 	// eventBytes is what a waiting event takes besides its body, rounded up.
-	eventBytes = 160
+	eventBytes = 256
 	// batchSize bounds the events that one call to the store adds.
 	batchSize = 200
+	// refusalsRepeatAfter is when a replica raises a refusal again, in case another has reset the count.
+	refusalsRepeatAfter = 5 * time.Second
 )
 
 // Notifier takes events from requests, puts them in a Backend when Store is called, and sends them
-// when Deliver is called. It starts no goroutine that outlasts a call.
+// when Deliver is called.
 type Notifier struct {
 	settings atomic.Pointer[settings]
 	seed     maphash.Seed
 	raised   chan struct{}
 	capacity int
+	judge    judge
 
 	mu sync.Mutex
 	// pending is in order of arrival, and waiting has the hashes of the same events.
@@ -35,6 +39,12 @@ type Notifier struct {
 	bytes   int
 	// storing lets one call of Store run at a time.
 	storing sync.Mutex
+
+	// attempts are the deliveries in progress, of which open counts those of each queue.
+	attempts sync.WaitGroup
+	open     [2]atomic.Int64
+	// failure is the error of an attempt that Deliver has not yet returned.
+	failure atomic.Pointer[error]
 
 	queued, delivered, failedAttempts, dropped atomic.Int64
 }
@@ -49,12 +59,18 @@ type settings struct {
 
 type pendingEvent struct {
 	event
-	hash uint64
+	hash   uint64
+	raised time.Time
+	// note, unless empty, names the note of the count's latest reset.
+	note string
 }
 
 // NewNotifier returns a notifier that is off until Use is called.
 func NewNotifier() *Notifier {
-	return &Notifier{seed: maphash.MakeSeed(), raised: make(chan struct{}, 1), capacity: bufferBytes, waiting: map[uint64]struct{}{}}
+	return &Notifier{
+		seed: maphash.MakeSeed(), raised: make(chan struct{}, 1), capacity: bufferBytes, waiting: map[uint64]struct{}{},
+		judge: judge{name: rand.Text(), candidates: map[countHash]*candidate{}},
+	}
 }
 
 // Use says where events are kept and sent. A nil backend turns the notifier off.
@@ -66,24 +82,40 @@ func (n *Notifier) Use(backend Backend, webhook *Webhook) {
 	}
 }
 
-// Notify raises an event, unless it has been raised before. It never waits for the store. A repeat
-// takes no lock, allocates nothing and does not call by, so it may be called for every request.
-func (n *Notifier) Notify(now time.Time, t Threshold, by func() map[string]string) {
-	s := n.settings.Load()
-	if s == nil {
-		return
+// hash tells an event from all others in this replica.
+func (n *Notifier) hash(now time.Time, r *Reading, share int) uint64 {
+	generation := r.Answer.ResetAt
+	if r.Needed > 0 && !r.isMonth() {
+		generation = now.UnixNano() / int64(refusalsRepeatAfter)
 	}
-	hash := maphash.Comparable(n.seed, struct {
-		ruleID, key    string
-		resetAt, limit int64
-		share          int
-	}{t.RuleID, t.Key, t.ResetAt.UnixMilli(), t.Limit, t.Share})
+	return maphash.Comparable(n.seed, struct {
+		ruleID, key            string
+		end, limit, generation int64
+		share                  int
+	}{r.Answer.Rule.ID, r.Key, r.Answer.End, r.limit(), generation, share})
+}
+
+// isRepeat reports whether the replica has raised an event lately. A count that crosses its share again
+// may have been reset, which only the store knows.
+func (s *settings) isRepeat(r *Reading, share int, hash uint64) bool {
 	slot := &s.recent[hash%recentSlots]
-	if slot.Load() == hash {
+	if r.crosses(share) {
+		slot.CompareAndSwap(hash, 0)
+	}
+	return slot.Load() == hash
+}
+
+func (n *Notifier) raise(s *settings, now time.Time, r *Reading, share int, used int64, by func() map[string]string) {
+	hash := n.hash(now, r, share)
+	if s.isRepeat(r, share, hash) {
 		return
 	}
-	if n.buffer(pendingEvent{newEvent(now, &t, by()), hash}) {
-		slot.Store(hash)
+	e := pendingEvent{event: newEvent(now, r, share, used, by()), hash: hash, raised: now}
+	if !r.isMonth() {
+		e.note = noteOf(r.Rule, r.Key, time.UnixMicro(r.Answer.End))
+	}
+	if n.buffer(e) {
+		s.recent[hash%recentSlots].Store(hash)
 	} else {
 		n.dropped.Add(1)
 	}
@@ -125,9 +157,9 @@ func (n *Notifier) Store(ctx context.Context, now time.Time) error {
 	pending := n.pending
 	n.mu.Unlock()
 	for batch := range slices.Chunk(pending, batchSize) {
-		events := make([]event, len(batch))
-		for i := range batch {
-			events[i] = batch[i].event
+		events, err := withResets(ctx, s.backend, batch)
+		if err != nil {
+			return err
 		}
 		dropped, err := s.backend.add(ctx, now, events)
 		if err != nil {

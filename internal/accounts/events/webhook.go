@@ -17,9 +17,11 @@ import (
 // Webhook is the receiver of events.
 type Webhook struct {
 	URL string
-	// Key is the decoded secret.
-	Key []byte
+	// Keys are the decoded secrets. Each signs every delivery, so that the receiver may know any of them.
+	Keys [][]byte
 }
+
+var errGone = errors.New("the webhook answered with status 410")
 
 // client follows no redirect, so that a signed event goes only where the policy says.
 var client = &http.Client{
@@ -27,38 +29,53 @@ var client = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// send makes one attempt, signed as Standard Webhooks specifies. Its errors leave out the URL, which
-// may hold a secret.
-func (w *Webhook) send(ctx context.Context, now time.Time, e *event) error {
+// send makes one attempt, signed as Standard Webhooks specifies. After a failure it returns the wait
+// that the receiver asks for, if any. Its errors leave out the URL, which may hold a secret.
+func (w *Webhook) send(ctx context.Context, now time.Time, e *event) (retryAfter time.Duration, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, strings.NewReader(e.body))
 	if err != nil {
-		return errors.New("the webhook's URL is not valid")
+		return 0, errors.New("the webhook's URL is not valid")
 	}
-	signer, err := standardwebhooks.NewWebhookRaw(w.Key)
-	if err != nil {
-		return err
-	}
-	signature, err := signer.Sign(e.id, now, []byte(e.body))
-	if err != nil {
-		return err
+	signatures := make([]string, len(w.Keys))
+	for i, key := range w.Keys {
+		signer, err := standardwebhooks.NewWebhookRaw(key)
+		if err == nil {
+			signatures[i], err = signer.Sign(e.id, now, []byte(e.body))
+		}
+		if err != nil {
+			return 0, err
+		}
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "graphquota")
-	request.Header.Set(standardwebhooks.HeaderWebhookID, e.id)
-	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	request.Header.Set("Webhook-Id", e.id)
+	request.Header.Set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set("Webhook-Signature", strings.Join(signatures, " "))
 
 	response, err := client.Do(request)
 	if err != nil {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err
 		}
-		return fmt.Errorf("the webhook did not answer: %w", err)
+		return 0, fmt.Errorf("the webhook did not answer: %w", err)
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // Reading a short body lets the connection be used again.
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("the webhook answered with status %d", response.StatusCode)
+	switch status := response.StatusCode; {
+	case status/100 == 2:
+		return 0, nil
+	case status == http.StatusGone:
+		return 0, errGone
+	default:
+		return waitOf(response.Header.Get("Retry-After"), now), fmt.Errorf("the webhook answered with status %d", status)
 	}
-	return nil
+}
+
+// waitOf reads a Retry-After header, which has seconds or a date. Anything else asks for no wait.
+func waitOf(header string, now time.Time) time.Duration {
+	if date, err := http.ParseTime(header); err == nil {
+		return date.Sub(now)
+	}
+	seconds, _ := strconv.ParseUint(header, 10, 31)
+	return time.Duration(seconds) * time.Second
 }

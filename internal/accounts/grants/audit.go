@@ -78,7 +78,7 @@ type AuditPage struct {
 // NoteReset adds a reset to the audit log.
 func (m *Manager) NoteReset(ctx context.Context, now time.Time, reset Reset, reason string) error {
 	entry := Entry{Time: now.UTC().Truncate(time.Millisecond), Action: ActionReset, Reason: reason, Reset: &reset}
-	return (*m.backend.Load()).write(ctx, []write{{entry: encode(&entry)}})
+	return m.source.Load().write(ctx, []write{{entry: encode(&entry)}})
 }
 
 // Audit reads the audit log from the store, in short calls. A search may read all of it.
@@ -101,7 +101,7 @@ func (m *Manager) Audit(ctx context.Context, q AuditQuery) (AuditPage, error) {
 		account, caller = "", "" // A name that is hashed or quoted has more than one spelling.
 	}
 
-	page, backend := AuditPage{Entries: []Entry{}}, *m.backend.Load()
+	page, backend := AuditPage{Entries: []Entry{}}, m.source.Load()
 	for last := before; ; {
 		stored, err := backend.audit(ctx, before)
 		if err != nil {

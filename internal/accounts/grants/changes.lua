@@ -1,25 +1,28 @@
--- Reads the changes after a version. ARGV: that version, and the most changes to read.
+-- Reads the changes after a position. ARGV: that position, and the most changes to read.
 -- The reply is one line of numbers (next, more, latest, forgotten, checksum), and then for each
--- change its id, its version and its body, which is empty for a removal.
-local state, bodies, versions, removed = unpack(KEYS)
-local function digits(number) return string.format('%d', number) end
-
+-- change its id, its position, its version unless that is the same, and its body, which is empty for a removal.
 local stored = redis.call('HMGET', state, 'latest', 'forgotten', 'checksum')
 local latest = tonumber(stored[1]) or 0
-local changed = redis.call('ZRANGEBYSCORE', versions, '(' .. ARGV[1], '+inf', 'WITHSCORES', 'LIMIT', 0, ARGV[2])
+local changed = redis.call('ZRANGEBYSCORE', positions, '(' .. ARGV[1], '+inf', 'WITHSCORES', 'LIMIT', 0, ARGV[2])
 local more = #changed == 2 * ARGV[2]
 local last = tonumber(changed[#changed]) or 0
+-- Every id has a body or a removal, unless a key was evicted. Then the checksum must not add up.
+local granted = redis.call('HLEN', bodies)
+local unlisted = granted + redis.call('ZCARD', removed) - redis.call('ZCARD', positions)
 local reply = {string.format('%d %d %d %d %d', more and last or math.max(last, latest), more and 1 or 0, latest,
-  tonumber(stored[2]) or 0, (tonumber(stored[3]) or 0) + redis.call('HLEN', bodies))}
+  tonumber(stored[2]) or 0, (tonumber(stored[3]) or 0) + granted + unlisted)}
+if #changed == 0 then return reply end
 
-for i = 1, #changed, 2 do
-  local id = changed[i]
-  local body = redis.call('HGET', bodies, id)
+local ids = {}
+for i = 1, #changed / 2 do ids[i] = changed[2 * i - 1] end
+local found = redis.call('HMGET', bodies, unpack(ids))
+local noted = redis.call('HMGET', versions, unpack(ids))
+for i, id in ipairs(ids) do
   -- A grant with neither a body nor a removal was lost, and must not pass for removed.
-  if body or redis.call('ZSCORE', removed, id) then
-    reply[#reply + 1] = id
-    reply[#reply + 1] = digits(tonumber(changed[i + 1]))
-    reply[#reply + 1] = body or ''
+  if found[i] or redis.call('ZSCORE', removed, id) then
+    local n, position = #reply, changed[2 * i]
+    reply[n + 1], reply[n + 2] = id, position
+    reply[n + 3], reply[n + 4] = noted[i] and digits(version_of(position, noted[i])) or '', found[i] or ''
   end
 end
 return reply

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/store/valkey"
@@ -46,7 +45,7 @@ func changesReachAnotherReplica(t *testing.T, backend Backend) {
 }
 
 func syncMakesOneSetEqualToAList(t *testing.T, backend Backend) {
-	m, list := NewManager(backend), contracts(2*batchSize+10)
+	m, list := NewManager(backend), contracts(readSize+10)
 	put(t, m, block("manual"))
 	syncSet(t, m, "other", []Grant{{Account: "x", Block: true}})
 	if got := syncSet(t, m, "billing", list); got != (Summary{Added: len(list)}) {
@@ -159,91 +158,4 @@ func concurrentWritersAgree(t *testing.T, backend Backend) {
 	if len(slices.Compact(slices.Clone(views))) != 1 {
 		t.Errorf("the replicas disagree:\n%s", strings.Join(views, "\n"))
 	}
-}
-
-func TestGrantsOutlastAStoreThatIsAwayOrEmptied(t *testing.T) {
-	server := testbed.StartValkey(t)
-	backend := NewShared(remotetest.Open(t, server.Address))
-	a, b := NewManager(backend), NewManager(backend)
-	put(t, a, block("one"), block("two"))
-	holds(t, b, 0, "one", "two")
-
-	server.Kill()
-	if b.Refresh(t.Context(), start) == nil || tryPut(t, b, block("three")) == nil || b.Set().Blocked(Subject{Account: "one"}, start) == nil {
-		t.Fatal("with the store away, want errors and the block in force")
-	}
-	server.Restart()
-	testbed.Eventually(t, "the store to answer", func() bool { return a.Refresh(t.Context(), start) == nil })
-	holds(t, a, 2, "one", "two")
-
-	// The other replica first looks when the store has grants again.
-	put(t, a, block("three"))
-	holds(t, b, 2, "one", "three", "two")
-	remove(t, a, "one")
-	holds(t, b, 1, "three", "two")
-	put(t, a, block("two"))
-	holds(t, b, 0, "three", "two")
-	holds(t, NewManager(backend), 0, "three", "two")
-}
-
-func TestLosingAnyKeyOrRecentWritesLosesNoGrant(t *testing.T) {
-	server := testbed.StartValkey(t)
-	backend := NewShared(remotetest.Open(t, server.Address)).(*shared)
-	for i, key := range backend.keys {
-		server.Do("FLUSHALL")
-		m := NewManager(backend)
-		put(t, m, block("one"))
-		server.Do("DEL", key)
-		put(t, m, block("two"))
-		if got := m.Set().Len(); got != 2 || (i == 1) != (m.Status().Lost == 1) && i != 2 {
-			t.Errorf("without %s: %d grants, %+v", key, got, m.Status())
-		}
-		calls := server.Calls("evalsha")
-		if testbed.Must(t, m.Refresh(t.Context(), start)); server.Calls("evalsha") != calls+1 {
-			t.Errorf("without %s, every refresh reads all the grants", key)
-		}
-	}
-
-	// A failover to a replica that was behind takes back a change, and later writes hide the gap.
-	server.Do("FLUSHALL")
-	m := NewManager(backend)
-	put(t, m, block("one"))
-	for _, key := range backend.keys {
-		server.Do("COPY", key, key+":behind")
-	}
-	put(t, m, `{"id": "one", "account": "one", "quota": "allowance", "times": 2}`)
-	for _, key := range backend.keys {
-		server.Do("COPY", key+":behind", key, "REPLACE")
-	}
-	put(t, NewManager(backend), block("two"))
-	if holds(t, m, 1, "one", "two"); m.Set().Get("one").Block {
-		t.Error("the replica went back to the older grant")
-	}
-}
-
-func TestTheStoreForgetsOldRemovalsAndAuditEntries(t *testing.T) {
-	server := testbed.StartValkey(t)
-	backend := NewShared(remotetest.Open(t, server.Address)).(*shared)
-	backend.maxAudit, backend.removalsKeptFor = 3, -time.Second
-	m, cutOff := NewManager(backend), NewManager(backend)
-	put(t, m, block("one"), block("two"))
-	holds(t, cutOff, 0, "one", "two")
-	remove(t, m, "one")
-	put(t, m, block("three"))
-	holds(t, cutOff, 0, "three", "two")
-	if page, _ := m.Audit(t.Context(), AuditQuery{}); len(page.Entries) != 3 || server.Do("ZCARD", backend.keys[2]) != int64(2) {
-		t.Errorf("the store keeps %d audit entries and %v versions, want 3 and 2", len(page.Entries), server.Do("ZCARD", backend.keys[2]))
-	}
-}
-
-func TestAFullStoreRefusesAWriteWholeAndIsStillRead(t *testing.T) {
-	server := testbed.StartValkey(t)
-	backend := NewShared(remotetest.Open(t, server.Address))
-	put(t, NewManager(backend), block("one"))
-	server.Do("CONFIG", "SET", "maxmemory", "1")
-	m := NewManager(backend)
-	if tryPut(t, m, block("two")) == nil {
-		t.Error("a full store took a grant")
-	}
-	holds(t, m, 0, "one")
 }

@@ -19,26 +19,44 @@ var ErrNotFound = errors.New("there is no grant with this id")
 // Manager changes the grants in a Backend, and keeps this replica's Set in step with it. It starts
 // no goroutine: its owner calls Refresh often, and Sweep now and then. It is safe for concurrent use.
 type Manager struct {
-	backend atomic.Pointer[Backend]
-	set     atomic.Pointer[Set]
-	status  atomic.Pointer[Status]
+	source atomic.Pointer[source]
+	set    atomic.Pointer[Set]
+	status atomic.Pointer[Status]
+	// answered is when the store last sent changes, or else when the manager was made.
+	answered atomic.Pointer[time.Time]
 
 	// following guards follower. It is a semaphore so that a wait for it ends with its context.
 	following *semaphore.Weighted
 	follower  follower
 }
 
+// source is a backend. Those of one generation lead to the same data.
+type source struct {
+	Backend
+	generation int
+}
+
 // NewManager returns a Manager that has not yet loaded any grants.
 func NewManager(backend Backend) *Manager {
-	m := &Manager{following: semaphore.NewWeighted(1), follower: follower{mustReload: true}}
-	m.Use(backend)
+	m := &Manager{following: semaphore.NewWeighted(1)}
+	m.source.Store(&source{Backend: backend})
 	m.status.Store(&Status{})
+	m.answered.Store(new(time.Now()))
 	return m
 }
 
-// Use changes the backend, for a store whose settings have changed. If the new one lacks grants that
-// the replica holds, they count as lost and stay in force.
-func (m *Manager) Use(backend Backend) { m.backend.Store(&backend) }
+// Use changes the backend. If it is that of another store, its grants replace the replica's as soon as
+// they have been read, and nothing is put back.
+func (m *Manager) Use(backend Backend, anotherStore bool) {
+	next := &source{backend, m.source.Load().generation}
+	if anotherStore {
+		next.generation++
+	}
+	m.source.Store(next)
+}
+
+// Silence is how long the store has sent nothing.
+func (m *Manager) Silence() time.Duration { return time.Since(*m.answered.Load()) }
 
 // Set returns the grants as the replica knows them now. It is nil until they have been loaded.
 func (m *Manager) Set() *Set { return m.set.Load() }
@@ -175,17 +193,15 @@ func checkList(list []Grant, set string, p *policy.Policy, now time.Time) error 
 type plan struct {
 	now     time.Time
 	held    *Set
-	lost    map[string]bool
 	writes  []write
 	summary Summary
 }
 
 func (m *Manager) startPlan(ctx context.Context, now time.Time) (*plan, error) {
-	if err := m.Refresh(ctx, now); err != nil {
+	if err := m.read(ctx, now); err != nil {
 		return nil, fmt.Errorf("the store did not answer, and nothing was changed: %w", err)
 	}
-	lost, err := m.lostGrants(ctx)
-	return &plan{now: now, held: m.Set(), lost: lost}, err
+	return &plan{now: now, held: m.Set()}, nil
 }
 
 // put returns the grant as it will be stored.
@@ -193,7 +209,7 @@ func (p *plan) put(g *Grant) *Grant {
 	switch old := p.held.Get(g.ID); {
 	case old == nil:
 		p.summary.Added++
-	case old.sameAs(g) && !p.lost[g.ID]:
+	case old.sameAs(g):
 		p.summary.Unchanged++
 		return old
 	default:
@@ -229,13 +245,20 @@ func (m *Manager) write(ctx context.Context, now time.Time, writes []write) erro
 	if len(writes) == 0 {
 		return nil
 	}
-	backend, done := *m.backend.Load(), 0
+	if err := writeAll(ctx, m.source.Load(), writes); err != nil {
+		return err
+	}
+	_ = m.read(ctx, now) // The changes are stored, so a later Refresh finds them if this fails.
+	return nil
+}
+
+func writeAll(ctx context.Context, backend Backend, writes []write) error {
+	done := 0
 	for batch := range slices.Chunk(writes, batchSize) {
 		if err := backend.write(ctx, batch); err != nil {
 			return fmt.Errorf("the store confirmed only %d of %d changes; it is safe to try again: %w", done, len(writes), err)
 		}
 		done += len(batch)
 	}
-	_ = m.Refresh(ctx, now) // The changes are stored, so a later Refresh finds them if this one fails.
 	return nil
 }

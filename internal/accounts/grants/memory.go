@@ -10,7 +10,7 @@ import (
 // memory is the Backend of a single process.
 type memory struct {
 	mu sync.Mutex
-	// log is in order of version. It holds a change that was replaced until the next compaction.
+	// log is in order of position. It holds a change that was replaced until the next compaction.
 	log     []change
 	current map[string]change
 	entries []storedEntry
@@ -26,25 +26,18 @@ func (m *memory) write(_ context.Context, writes []write) error {
 	defer m.mu.Unlock()
 	for _, w := range writes {
 		old := m.current[w.id]
-		if w.ifVersion != 0 && (old.grant == nil || old.version != w.ifVersion) {
+		if w.version != 0 && w.version <= old.version {
 			continue
 		}
-		m.latest++
+		m.latest = max(m.latest, w.version) + 1
 		if w.entry != "" {
 			m.entries = append(m.entries, storedEntry{m.latest, w.entry})
 		}
 		if w.id == "" {
 			continue
 		}
-		if old.grant != nil {
-			m.checksum -= checksumOf(old.version)
-		}
-		c := change{id: w.id, version: m.latest}
-		if w.grant != nil {
-			stored := *w.grant
-			stored.version, c.grant = m.latest, &stored
-			m.checksum += checksumOf(m.latest)
-		}
+		c := change{id: w.id, body: w.body(), position: m.latest, version: cmp.Or(w.version, m.latest), granted: w.grant != nil}
+		m.checksum += c.checksum() - old.checksum()
 		m.current[w.id], m.log = c, append(m.log, c)
 	}
 	m.entries = m.entries[max(0, len(m.entries)-MaxAudit):]
@@ -57,12 +50,12 @@ func (m *memory) write(_ context.Context, writes []write) error {
 // compactLocked keeps only the grants that exist.
 func (m *memory) compactLocked() {
 	m.log = slices.DeleteFunc(m.log, func(c change) bool {
-		replaced := m.current[c.id].version != c.version
-		if !replaced && c.grant == nil {
+		replaced := m.current[c.id].position != c.position
+		if !replaced && !c.granted {
 			delete(m.current, c.id)
-			m.forgotten = c.version
+			m.forgotten = c.position
 		}
-		return replaced || c.grant == nil
+		return replaced || !c.granted
 	})
 }
 
@@ -70,13 +63,13 @@ func (m *memory) changes(_ context.Context, after int64) (changePage, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	page := changePage{next: m.latest, latest: m.latest, forgotten: m.forgotten, checksum: m.checksum}
-	start, _ := slices.BinarySearchFunc(m.log, after+1, func(c change, version int64) int { return cmp.Compare(c.version, version) })
+	start, _ := slices.BinarySearchFunc(m.log, after+1, func(c change, position int64) int { return cmp.Compare(c.position, position) })
 	for _, c := range m.log[start:] {
-		if m.current[c.id].version != c.version {
+		if m.current[c.id].position != c.position {
 			continue
 		}
-		if page.changes = append(page.changes, c); len(page.changes) == batchSize {
-			page.next, page.more = c.version, true
+		if page.changes = append(page.changes, c); len(page.changes) == readSize {
+			page.next, page.more = c.position, true
 			break
 		}
 	}

@@ -228,8 +228,13 @@ func BenchmarkManyGrants(b *testing.B) {
 			b.Fatal("the grant does not apply")
 		}
 	}
+	stored := server.Number("used_memory")
+	server.Do("FLUSHALL")
+	began = time.Now()
+	testbed.Must(b, replica.Refresh(b.Context(), start))
+	b.ReportMetric(time.Since(began).Seconds(), "s-to-put-back")
 	b.ReportMetric(float64(held)/1e6, "MB-in-replica")
-	b.ReportMetric(float64(server.Number("used_memory"))/1e6, "MB-in-store")
+	b.ReportMetric(float64(stored)/1e6, "MB-in-store")
 	b.ReportMetric(syncing.Seconds(), "s-to-sync")
 	b.ReportMetric(loading.Seconds(), "s-to-load")
 	b.Log(server.Info("cmdstat_evalsha"), server.Info("latency_percentiles_usec_evalsha"))

@@ -68,7 +68,7 @@ func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 }
 
 func TestASubjectThatCannotBeKnownIsRejected(t *testing.T) {
-	bare := mustParse("version: 1\ncaps: {depth: 9}\naccounts: {grants: true}\n")
+	bare := mustParse("version: 1\ncaps: {depth: 9}\nstore: {url: memory}\naccounts: {grants: true}\n")
 	for want, g := range map[string]Grant{"ip: no address can be known": {IP: "10.0.0.1"}, "account: no caller has an account": {Account: "acme"}} {
 		g.Block = true
 		if _, err := NewManager(NewMemory()).Put(t.Context(), start, bare, g); err == nil || !strings.HasPrefix(err.Error(), want) {

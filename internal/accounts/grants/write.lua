@@ -1,33 +1,43 @@
 -- Makes changes to grants, and adds to the audit log.
--- ARGV: the audit log's size, how long removals are remembered (microseconds), and then for each
--- write: id (empty for none), body (empty to remove), required version (0 for any), audit entry.
-local state, bodies, versions, removed, audit = unpack(KEYS)
-local function digits(number) return string.format('%d', number) end
+-- ARGV: the audit log's size, how long removals are remembered (microseconds), how many are, whether
+-- the store is full, and then for each write: id (empty for none), body (empty to remove), version
+-- (0 for a new one), audit entry.
 local function checksum_of(version) return version % 1073741824 end
+local function entry_at(version) return redis.call('ZRANGEBYSCORE', audit, digits(version), digits(version))[1] end
 
-local stored = redis.call('HMGET', state, 'latest', 'checksum')
-local checksum = tonumber(stored[2]) or 0
+local stored = redis.call('HMGET', state, 'latest', 'checksum', 'forgotten')
+local checksum, forgotten = tonumber(stored[2]) or 0, tonumber(stored[3]) or 0
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
--- Versions follow the clock, so they keep rising even after the store has lost its data.
-local version = math.max(tonumber(stored[1]) or 0, now)
+-- Positions follow the clock, so they keep rising even after the store has lost its data.
+local position = math.max(tonumber(stored[1]) or 0, now)
 
--- A store that is out of memory refuses only a script's first write, so this one comes first.
-redis.call('HSET', state, 'latest', digits(version))
-
-for i = 3, #ARGV, 4 do
-  local id, body, required, entry = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2]), ARGV[i + 3]
-  local old = id ~= '' and redis.call('HEXISTS', bodies, id) == 1 and tonumber(redis.call('ZSCORE', versions, id))
-  if required == 0 or required == old then
-    version = version + 1
-    local text = digits(version)
-    if entry ~= '' then redis.call('ZADD', audit, text, text .. ' ' .. entry) end
+for i = 5, #ARGV, 4 do
+  local id, body, given, entry = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2]), ARGV[i + 3]
+  local old, granted = 0, false
+  local old_position = id ~= '' and redis.call('ZSCORE', positions, id)
+  if old_position then
+    granted = redis.call('HEXISTS', bodies, id) == 1
+    if granted or redis.call('ZSCORE', removed, id) then
+      old = version_of(old_position, redis.call('HGET', versions, id))
+    end
+  end
+  if given == 0 or given > old then
+    position = math.max(position, given) + 1
+    local at, version = digits(position), given > 0 and given or position
+    if entry ~= '' and (given == 0 or not entry_at(version)) then
+      redis.call('ZADD', audit, digits(version), digits(version) .. ' ' .. entry)
+    end
     if id ~= '' then
-      if old then checksum = checksum - checksum_of(old) end
-      redis.call('ZADD', versions, text, id)
+      if granted then checksum = checksum - checksum_of(old) end
+      if given > 0 then redis.call('HSET', versions, id, at .. ' ' .. digits(given)) else redis.call('HDEL', versions, id) end
+      redis.call('ZADD', positions, at, id)
       if body == '' then
+        redis.call('ZADD', removed, at, id)
         redis.call('HDEL', bodies, id)
-        redis.call('ZADD', removed, text, id)
+        -- A removal's entry holds the whole grant, so a full store can do without the entry that made it.
+        local made = ARGV[4] == 'true' and granted and entry ~= '' and entry_at(old)
+        if made then redis.call('ZREM', audit, made) end
       else
         redis.call('HSET', bodies, id, body)
         redis.call('ZREM', removed, id)
@@ -36,13 +46,17 @@ for i = 3, #ARGV, 4 do
     end
   end
 end
-redis.call('HSET', state, 'latest', digits(version), 'checksum', digits(checksum))
-redis.call('ZREMRANGEBYRANK', audit, 0, -ARGV[1] - 1)
 
-local old = redis.call('ZRANGEBYSCORE', removed, '-inf', digits(now - ARGV[2]), 'WITHSCORES', 'LIMIT', 0, 500)
+local excess = redis.call('ZCARD', removed) - ARGV[3]
+local before, most = digits(now - ARGV[2]), 500
+if excess > 0 then before, most = '+inf', math.min(excess, most) end
+local old = redis.call('ZRANGEBYSCORE', removed, '-inf', before, 'WITHSCORES', 'LIMIT', 0, most)
 for i = 1, #old, 2 do
   redis.call('ZREM', removed, old[i])
-  redis.call('ZREM', versions, old[i])
+  redis.call('ZREM', positions, old[i])
+  redis.call('HDEL', versions, old[i])
+  forgotten = tonumber(old[i + 1])
 end
-if #old > 0 then redis.call('HSET', state, 'forgotten', digits(tonumber(old[#old]))) end
+redis.call('HSET', state, 'latest', digits(position), 'checksum', digits(checksum), 'forgotten', digits(forgotten))
+redis.call('ZREMRANGEBYRANK', audit, 0, -ARGV[1] - 1)
 return 0

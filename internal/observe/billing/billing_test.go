@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"graphquota/internal/accounts/events"
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
@@ -22,11 +21,10 @@ type books struct {
 	engine *admission.Engine
 	counts *memory.Store
 	now    time.Time
-	shares map[events.Count]bool
 }
 
 func newBooks(t *testing.T, limit int) *books {
-	b := &books{T: t, counts: memory.New(100), now: time.Date(2027, 1, 15, 23, 59, 59, 0, time.UTC), shares: map[events.Count]bool{}}
+	b := &books{T: t, counts: memory.New(100), now: time.Date(2027, 1, 15, 23, 59, 59, 0, time.UTC)}
 	b.setLimit(limit)
 	return b
 }
@@ -36,18 +34,14 @@ func (b *books) setLimit(limit int) {
 store: {url: memory}
 callers: {account: org}
 cost: {refund: true}
-accounts: {history: 30d, webhook: {url: 'http://127.0.0.1:1/', secret: whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw}}
-for_environment: {q: {by: [account], notify: [50%%, 80%%, 100%%], rules: [{cost: %d, per: 1mo}]}}`, limit), policy.Options{})
+accounts: {history: 30d}
+for_environment: {q: {by: [account], rules: [{cost: %d, per: 1mo}]}}`, limit), policy.Options{})
 	if err != nil {
 		b.Fatal(err)
 	}
 	b.engine = admission.New(loaded, admission.Options{
-		Options: limiter.Options{Instance: b.counts, Environment: b.counts}, Observers: []admission.Observer{Unpriced(func() { b.Error("an operation was reported as unpriced") }), Thresholds{Notifier: b}},
+		Options: limiter.Options{Instance: b.counts, Environment: b.counts}, Observers: []admission.Observer{Unpriced(func() { b.Error("an operation was reported as unpriced") })},
 	})
-}
-
-func (b *books) Notify(_ time.Time, threshold events.Threshold, _ func() map[string]string) {
-	b.shares[threshold.Count] = true
 }
 
 func (b *books) ask(account string, cost int64) admission.Ticket {
@@ -69,20 +63,5 @@ func TestARefundGoesToTheDayOnWhichItsRequestArrived(t *testing.T) {
 	})
 	if want := (ledger.Row{Day: day, Account: "acme", Counts: ledger.Counts{Requests: 1, Cost: 20, Refused: 1}}); err != nil || len(days) != 1 || days[0] != want {
 		t.Errorf("got %+v and %v, want %+v alone", days, err, want)
-	}
-}
-
-func TestThresholdsAreReportedForEachWindowAndLimit(t *testing.T) {
-	b := newBooks(t, 100)
-	for _, step := range []struct{ cost, events int }{{49, 0}, {1, 1}, {29, 1}, {1, 2}, {5, 2}, {16, 3}, {15, 3}} {
-		if b.ask("acme", int64(step.cost)); len(b.shares) != step.events {
-			t.Fatalf("after a cost of %d: %v, want %d", step.cost, b.shares, step.events)
-		}
-	}
-	b.setLimit(200)
-	b.ask("acme", 1)
-	want := events.Count{RuleID: b.engine.Policy().Quotas[0].Rules[0].ID, Key: "acme", ResetAt: time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC), Limit: 200, Share: 50}
-	if len(b.shares) != 4 || !b.shares[want] {
-		t.Errorf("got %v, want also %v", b.shares, want)
 	}
 }

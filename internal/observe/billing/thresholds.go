@@ -1,55 +1,117 @@
 package billing
 
 import (
+	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"graphquota/internal/accounts/events"
 	"graphquota/internal/admission"
+	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
-	"graphquota/internal/reply"
 	"graphquota/internal/store/counter"
 )
 
-// Notifier is told of each count that stands at or above one of its quota's `notify` shares. It is
-// told again at every later charge, and must drop the repeats.
-type Notifier interface {
-	Notify(now time.Time, threshold events.Threshold, by func() map[string]string)
+// Thresholds is an [admission.Observer] that tells the notifier of the counts whose quota has `notify`,
+// and of the estimates that are charged on them and settled.
+type Thresholds struct {
+	notifier *events.Notifier
+	options  limiter.Options
+	// notifying has the quotas with `notify` by name, and estimated by the ID of each rule whose charges are estimates.
+	notifying, estimated map[string]*policy.Quota
+	// needsGrants is true if the limits are not known until the grants have been loaded.
+	needsGrants bool
 }
 
-// Thresholds is an [admission.Observer] that finds those counts.
-type Thresholds struct {
-	Notifier Notifier
-	// InstanceID tells this replica's own counts from those of the others.
-	InstanceID string
+// NewThresholds takes the options of the limiter whose charges it observes.
+func NewThresholds(p *policy.Policy, notifier *events.Notifier, options limiter.Options) *Thresholds {
+	t := &Thresholds{notifier: notifier, options: options, needsGrants: p.Accounts.Grants}
+	t.notifying, t.estimated = map[string]*policy.Quota{}, map[string]*policy.Quota{}
+	for _, q := range p.Quotas {
+		if q.Notify == nil {
+			continue
+		}
+		t.notifying[q.Name] = q
+		q.Walk(func(n *policy.Node) {
+			for _, rule := range n.Rules {
+				if p.Cost.Refund && rule.Unit == policy.CostUnits && rule.Algorithm == policy.FixedWindow {
+					t.estimated[rule.ID] = q
+				}
+			}
+		})
+	}
+	return t
 }
 
 // Observe implements [admission.Observer].
-func (t Thresholds) Observe(r *admission.Result) {
+func (t *Thresholds) Observe(r *admission.Result) {
+	who := &r.Ticket.Caller
 	for charge := range r.Charges.All() {
-		quota, answer, subject := charge.Rule.Quota(), &charge.Answer, charge.Subject
-		if answer.End == 0 {
-			continue
+		if answer := &charge.Answer; answer.Spent {
+			t.estimate(r.Time, who, answer.Rule.ID, answer.Subject, answer.Stamp, answer.Amount)
 		}
-		// A refusal from this replica's part of a limit, during an outage, does not show that the whole is spent.
-		refused := r.Code == reply.RateLimited && charge.Enforced && !answer.Fits && answer.Source == counter.Counted
-		for _, share := range quota.Notify {
-			reached := answer.Used*100 >= int64(share)*answer.Rule.Limit
-			if reached && (answer.Spent || refused) || refused && share == 100 {
-				t.Notifier.Notify(r.Time, t.threshold(&charge, share), func() map[string]string { return quota.ByValues(subject) })
-			}
+		if charge.Rule.Quota().Notify != nil && !isAnonymous(who) && (!t.needsGrants || t.options.Grants() != nil) {
+			t.read(r, &charge)
+		}
+	}
+	if r.Step == admission.StepSettle && !r.Ending.More || r.Step == admission.StepEndRequest && r.Ending.Rejected {
+		for _, receipt := range r.Ticket.EntryReceipts {
+			t.estimate(r.Time, who, receipt.Rule, receipt.Key, receipt.Stamp, -receipt.Amount)
 		}
 	}
 }
 
-func (t Thresholds) threshold(charge *limiter.Charge, share int) events.Threshold {
+func isAnonymous(c *caller.Caller) bool { return !c.Authenticated() && c.Account == "" }
+
+// estimate passes over the anonymous callers' own counts, which raise no events.
+func (t *Thresholds) estimate(now time.Time, who *caller.Caller, ruleID, key string, stamp, amount int64) {
+	if q := t.estimated[ruleID]; q != nil && !(isAnonymous(who) && q.Personal()) {
+		t.notifier.Estimate(now, ruleID, t.keyOf(q, key), stamp, amount)
+	}
+}
+
+func (t *Thresholds) read(r *admission.Result, charge *limiter.Charge) {
 	quota, answer := charge.Rule.Quota(), &charge.Answer
-	key := answer.Subject
-	if quota.Scope == policy.ForInstance {
-		key += "@" + t.InstanceID
+	// This replica's own count of a month, during an outage, is not the one that the account is billed from.
+	if answer.End == 0 || answer.Source != counter.Counted && answer.Rule.Calendar.Period == counter.Monthly {
+		return
 	}
-	return events.Threshold{
-		Count: events.Count{RuleID: answer.Rule.ID, Key: key, ResetAt: time.UnixMicro(answer.End).UTC(), Limit: answer.Rule.Limit, Share: share},
-		Quota: quota.Name, Rule: charge.Rule.Name, Used: answer.Used,
+	reading := events.Reading{Quota: quota.Name, Rule: charge.Rule.Name, Key: t.keyOf(quota, answer.Subject), Shares: quota.Notify, Answer: *answer}
+	// A refusal from this replica's part of a limit does not show that the whole is spent.
+	if r.Refused() && charge.Enforced && answer.Source == counter.Counted {
+		reading.Needed = charge.Refused
 	}
+	if !answer.Spent && reading.Needed == 0 {
+		return
+	}
+	if t.estimated[answer.Rule.ID] != nil {
+		if reading.Counts = t.options.Environment; quota.Scope == policy.ForInstance {
+			reading.Counts = t.options.Instance
+		}
+	}
+	t.notifier.Observe(r.Time, &reading, func() map[string]string { return quota.ByValues(charge.Subject) })
+}
+
+// keyOf tells this replica's own counts from those of the others.
+func (t *Thresholds) keyOf(q *policy.Quota, key string) string {
+	if q.Scope == policy.ForInstance {
+		return key + "@" + t.options.InstanceID
+	}
+	return key
+}
+
+// Reset has the limiter reset a caller's counts, and lets them raise their events again.
+func (t *Thresholds) Reset(ctx context.Context, now time.Time, l *limiter.Limiter, lookup limiter.Lookup) (quotas []string, err error) {
+	before := l.Balances(ctx, now, lookup)
+	if quotas, err = l.Reset(ctx, lookup); err != nil {
+		return quotas, err
+	}
+	for _, line := range before.Lines {
+		if q := t.notifying[line.Quota]; q != nil && slices.Contains(quotas, q.Name) && !line.ResetAt.IsZero() {
+			err = errors.Join(err, t.notifier.NoteReset(ctx, now, line.Rule, t.keyOf(q, line.Key), line.ResetAt))
+		}
+	}
+	return quotas, err
 }

@@ -140,7 +140,7 @@ var descriptions = [reasonCount]Description{
 	GrantsUnavailable: {
 		Name: "grants_unavailable", Alert: "GraphquotaGrantsUnavailable", IsState: true,
 		Effect: "the grants cannot be loaded, so blocks and changed limits may be missing or out of date",
-		Remedy: "restore the store, and run `coprocessor grant sync` if it lost its data",
+		Remedy: "mend the store's error, which this log gives",
 	},
 	ShadowMode: {
 		Name: "shadow_mode", Alert: "GraphquotaShadowMode", IsState: true, Chosen: true,

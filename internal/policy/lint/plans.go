@@ -23,7 +23,7 @@ func (l *linter) accounts() {
 	if !slices.ContainsFunc(p.Quotas, func(q *policy.Quota) bool { return q.Notify != nil }) {
 		l.warn(p.Places["accounts.webhook"], "the webhook has no effect, since no quota has notify", "add notify: [80%, 100%] to a quota, or remove it")
 	}
-	if size := len(a.Webhook.Key); 0 < size && size < minWebhookKey {
+	if slices.ContainsFunc(a.Webhook.Keys, func(key []byte) bool { return 0 < len(key) && len(key) < minWebhookKey }) {
 		l.warn(p.Places["accounts.webhook.secret"], "the secret is shorter than 24 bytes, so it may be guessed", "make one with: echo whsec_$(openssl rand -base64 32)")
 	}
 }

@@ -1,0 +1,121 @@
+package events
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// estimateMinutes is how many minutes' estimates are kept. An older one counts as settled.
+	estimateMinutes = 4
+	// peakRounds is how many rounds a report covers.
+	peakRounds = 3
+	// The estimates of at most shardCount × shardSize counts are kept.
+	shardCount, shardSize = 64, 4096
+)
+
+// estimates sums, for each count, what this replica has charged as estimates less what it has settled.
+// A request may settle on another replica, so only the total over all replicas means something.
+type estimates [shardCount]struct {
+	mu     sync.Mutex
+	counts map[countHash]unsettled
+}
+
+// countHash names a count in the same way on every replica. A collision can only delay an event.
+type countHash uint64
+
+// hashOf is FNV-1a, written out because the library's would allocate.
+func hashOf(ruleID, key string) countHash {
+	hash := countHash(14695981039346656037)
+	for _, text := range [...]string{ruleID, key} {
+		for i := range len(text) {
+			hash = (hash ^ countHash(text[i])) * 1099511628211
+		}
+	}
+	return hash
+}
+
+type unsettled struct {
+	// byMinute goes by the time of the charge, so that all replicas forget it together.
+	byMinute [estimateMinutes + 1]struct{ minute, amount int64 }
+	// peaks has the highest sum in each of the latest rounds, the running one first.
+	peaks [peakRounds]int64
+}
+
+func (u *unsettled) sum(now time.Time) (sum int64) {
+	for _, part := range u.byMinute {
+		if part.minute > now.Unix()/60-estimateMinutes {
+			sum += part.amount
+		}
+	}
+	return sum
+}
+
+// add takes a negative amount for an estimate that has been settled. stamp is that of the charge.
+func (e *estimates) add(now time.Time, count countHash, stamp, amount int64) {
+	shard := &e[count%shardCount]
+	shard.mu.Lock()
+	defer shard.mu.Unlock()
+	u, known := shard.counts[count]
+	if !known && len(shard.counts) >= shardSize {
+		return
+	}
+	minute := max(stamp, 0) / time.Minute.Microseconds()
+	part := &u.byMinute[minute%int64(len(u.byMinute))]
+	if minute > part.minute {
+		part.minute, part.amount = minute, 0
+	}
+	if minute == part.minute {
+		part.amount += amount
+	}
+	u.peaks[0] = max(u.peaks[0], u.sum(now))
+	if shard.counts == nil {
+		shard.counts = map[countHash]unsettled{}
+	}
+	shard.counts[count] = u
+}
+
+// report ends a round. For each count it gives the hash, and the highest sum of the latest rounds.
+func (e *estimates) report(now time.Time) (report []byte) {
+	for i := range e {
+		shard := &e[i]
+		shard.mu.Lock()
+		for count, u := range shard.counts {
+			if peak := slices.Max(u.peaks[:]); peak != 0 {
+				report = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(report, uint64(count)), uint64(peak))
+			}
+			copy(u.peaks[1:], u.peaks[:])
+			if u.peaks[0] = u.sum(now); u.peaks == [peakRounds]int64{} && u.isIdle(now) {
+				delete(shard.counts, count)
+			} else {
+				shard.counts[count] = u
+			}
+		}
+		shard.mu.Unlock()
+	}
+	return report
+}
+
+// isIdle reports whether the sum will stay zero as the minutes pass.
+func (u *unsettled) isIdle(now time.Time) bool {
+	for _, part := range u.byMinute {
+		if part.amount != 0 && part.minute > now.Unix()/60-estimateMinutes {
+			return false
+		}
+	}
+	return true
+}
+
+// addUp adds the reports' figures to the totals of the counts that have one.
+func addUp(totals map[countHash]int64, reports []string) {
+	for _, report := range reports {
+		for ; len(report) >= 16; report = report[16:] {
+			count := countHash(binary.LittleEndian.Uint64([]byte(report[:8])))
+			if _, wanted := totals[count]; wanted {
+				totals[count] += int64(binary.LittleEndian.Uint64([]byte(report[8:16])))
+			}
+		}
+	}
+}
