@@ -208,6 +208,13 @@ groups:
           summary: "{{ $labels.instance }} has no keys to verify tokens with, so every caller is anonymous."
           runbook_url: docs/runbook.md#graphquotakeysunavailable
 
+      - alert: GraphquotaCountsRestarted
+        expr: max by (job) (graphquota_unenforced_state{job="graphquota", reason="counts_restarted"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: An edit of the policy has started a quota's counts afresh.
+          runbook_url: docs/runbook.md#graphquotacountsrestarted
+
       - alert: GraphquotaSchemaStale
         expr: graphquota_unenforced_state{job="graphquota", reason="schema_stale"} == 1
         for: 5m

@@ -460,6 +460,22 @@ tests:
               summary: a has no keys to verify tokens with, so every caller is anonymous.
               runbook_url: docs/runbook.md#graphquotakeysunavailable
 
+  - name: a quota that is renamed without was
+    interval: 1m
+    input_series:
+      - series: graphquota_unenforced_state{job="graphquota", instance="a", reason="counts_restarted"}
+        values: 0x4 1x14 0x10
+    alert_rule_test:
+      - {alertname: GraphquotaCountsRestarted, eval_time: 4m, exp_alerts: []}
+      - alertname: GraphquotaCountsRestarted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: graphquota}
+            exp_annotations:
+              summary: An edit of the policy has started a quota's counts afresh.
+              runbook_url: docs/runbook.md#graphquotacountsrestarted
+      - {alertname: GraphquotaCountsRestarted, eval_time: 25m, exp_alerts: []}
+
   - name: a schema that is read at the second try, then one that never is
     interval: 1m
     input_series:

@@ -33,7 +33,6 @@ for_environment:
   allowance:
     when: {tier: [team, enterprise]}
     by: [account]
-    keep_counts: true
     rules: [{cost: 50000, per: 1mo}]
     overrides:
       - when: {tier: enterprise}

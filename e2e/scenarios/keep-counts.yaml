@@ -1,4 +1,4 @@
-description: With keep_counts, a change of plan changes the limit and keeps what the account has used.
+description: A change of plan changes the limit and keeps what the account has used.
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}
@@ -6,7 +6,6 @@ policy:
   for_environment:
     allowance:
       by: [account]
-      keep_counts: true
       rules: [{requests: 2, per: 1mo}]
       overrides:
         - when: {tier: pro}

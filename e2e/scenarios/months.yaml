@@ -30,4 +30,4 @@ steps:
     expect: {status: *two, retry_after: 2674800}
   - {as: on-the-1st, query: *cheap, expect: {status: 429, retry_after: 86400}}
   - wait: 3d
-  - {name: a new billing day gives no extra allowance, as: moved-to-the-2nd, query: *cheap, expect: {status: 429, retry_after: 2415600}}
+  - {name: a new billing day moves the end to 2 April, as: moved-to-the-2nd, query: *cheap, expect: {status: 429, retry_after: 2588400}}

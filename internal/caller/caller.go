@@ -23,7 +23,7 @@ type Caller struct {
 	Scopes []string `json:"scopes,omitempty"`
 	// Context holds those keys of the router's context that the policy's conditions and keys mention.
 	Context []ContextValue `json:"context,omitempty"`
-	// Numbers holds the limits and billing days that the policy takes from claims and the context.
+	// Numbers holds the limits and calendars that the policy takes from claims and the context.
 	Numbers []Number `json:"numbers,omitempty"`
 }
 

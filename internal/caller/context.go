@@ -37,7 +37,7 @@ func (c *Caller) ContextValue(key string) ContextValue {
 // SetContext gives a caller that an operator describes by hand the value of a key of the context.
 func (c *Caller) SetContext(key, value string) {
 	c.Context = append(c.Context, ContextValue{Key: key, Digest: Digest(value)})
-	c.Numbers = append(c.Numbers, Number{Source{Context: key}, parseDigits(value)})
+	c.Numbers = append(c.Numbers, numberOf(Source{Context: key}, parseDigits(value), value))
 }
 
 // digestValues takes the sorted values of a key, and the sorted digests that conditions name.

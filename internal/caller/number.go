@@ -2,6 +2,7 @@ package caller
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 
 	"graphquota/internal/graphql/jsonscan"
@@ -10,25 +11,38 @@ import (
 // Unusable is the value of a Number whose source holds something other than a whole number.
 const Unusable = -1
 
-// Number is the value of a source that the policy reads as a whole number.
+// Number is the value of a source from which the policy reads a limit or a part of a calendar.
 type Number struct {
 	Source
+	// Value is a whole number, or Unusable.
 	Value int64 `json:"v"`
+	// Text is set if the source held what looks like an RFC 3339 time or the name of a zone.
+	Text string `json:"t,omitempty"`
 }
 
-// Number returns the whole number that a source held, or Unusable. The second result is false if
-// the source was missing or null.
-func (c *Caller) Number(source Source) (value int64, present bool) {
+// calendarText admits only one spelling of each zone's name, so that callers cannot make us load any
+// number of them.
+var calendarText = regexp.MustCompile(`^([A-Z][\w+-]{1,13}(/[A-Z][\w+-]{0,23}){0,2}|\d{4}-\d\d-\d\dT[\d:.Z+-]{9,24})$`)
+
+func numberOf(source Source, value int64, text string) Number {
+	if value != Unusable || !calendarText.MatchString(text) {
+		text = ""
+	}
+	return Number{source, value, text}
+}
+
+// Number returns what a source held. The second result is false if it was missing or null.
+func (c *Caller) Number(source Source) (number Number, present bool) {
 	for _, number := range c.Numbers {
 		if number.Source == source {
-			return number.Value, true
+			return number, true
 		}
 	}
 	// A caller that an operator describes by hand has only claims.
 	if values := c.Claim(source.Claim); len(values) == 1 {
-		return parseDigits(values[0]), true
+		return numberOf(source, parseDigits(values[0]), values[0]), true
 	}
-	return 0, false
+	return Number{}, false
 }
 
 // wholeNumber reads a JSON number or a string of digits.

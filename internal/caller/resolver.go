@@ -114,7 +114,7 @@ func (r *Resolver) addDetails(c *Caller, evidence *Evidence) {
 	}
 	for _, s := range r.numbers {
 		if value := s.find(evidence); value.Present() {
-			c.Numbers = append(c.Numbers, Number{s.Source, wholeNumber(value)})
+			c.Numbers = append(c.Numbers, numberOf(s.Source, wholeNumber(value), scalarText(value)))
 		}
 	}
 }

@@ -37,6 +37,7 @@ func grantAddCommand() *cobra.Command {
 		Short: "Make a grant or a block, or replace the one with this ID",
 		Example: `  coprocessor grant add --account acme --quota allowance --times 5 --for 3d --reason launch
   coprocessor grant add acme-contract --account acme --quota allowance --limit cost/1mo=9000000 --reason contract
+  coprocessor grant add order-1042 --account acme --quota allowance --add cost/1mo=500 --reason top-up
   coprocessor grant add --ip 203.0.113.0/24 --block --until 2027-01-02T00:00:00Z --reason scraping
   coprocessor grant add --file backup.json`,
 		Args: cobra.MaximumNArgs(1),
@@ -55,12 +56,13 @@ func grantAddCommand() *cobra.Command {
 	flags.StringVar(&g.Reason, "reason", "", "why, for the audit log")
 	flags.StringVar(&g.Set, "set", "", "the set that it belongs to")
 	limits := flags.StringArray("limit", nil, "replace a rule's limit: `UNIT/WINDOW=N`, as in cost/1mo=9000000")
+	adds := flags.StringArray("add", nil, "top up a 1mo rule until its month ends: `UNIT/1mo=N`, as in cost/1mo=500")
 	until := flags.String("until", "", "when it ends, as in 2027-01-02T00:00:00Z (default: never)")
 	lasts := flags.String("for", "", "how long it lasts, as in 90m or 3d")
 	file := flags.String("file", "", "put every grant of this file, such as an export, and remove none")
 	output := addFormat(cmd)
 	cmd.MarkFlagsMutuallyExclusive("until", "for")
-	for _, name := range []string{"account", "caller", "ip", "quota", "times", "block", "reason", "set", "limit", "until", "for"} {
+	for _, name := range []string{"account", "caller", "ip", "quota", "times", "block", "reason", "set", "limit", "add", "until", "for"} {
 		cmd.MarkFlagsMutuallyExclusive("file", name)
 	}
 
@@ -71,7 +73,10 @@ func grantAddCommand() *cobra.Command {
 			}
 			return putGrantFile(cmd, client, *file, adminCall{method: http.MethodPost, path: "import/grants"}, *output)
 		}
-		if g.Limits, err = parseLimitFlags("limit", *limits); err != nil {
+		if g.Limits, err = parseLimitFlags("limit", *limits, grants.ParseLimit); err != nil {
+			return err
+		}
+		if g.Add, err = parseLimitFlags("add", *adds, grants.ParseTopUp); err != nil {
 			return err
 		}
 		if g.Until, err = parseGrantEnd(*until, *lasts, time.Now()); err != nil {
@@ -89,11 +94,11 @@ func grantAddCommand() *cobra.Command {
 	return cmd
 }
 
-func parseLimitFlags(flag string, pairs []string) (limits grants.Limits, err error) {
+func parseLimitFlags(flag string, pairs []string, parse func(string) (int64, error)) (limits grants.Limits, err error) {
 	seen := map[string]bool{}
 	for _, pair := range pairs {
 		rule, text, found := strings.Cut(pair, "=")
-		limit, err := grants.ParseLimit(text)
+		limit, err := parse(text)
 		switch {
 		case !found:
 			return nil, misuse(fmt.Sprintf("--%s %q must be like cost/1mo=9000000", flag, pair))

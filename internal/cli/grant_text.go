@@ -35,7 +35,9 @@ func describeSubject(g *grants.Grant) string {
 }
 
 func describeEnd(g *grants.Grant) string {
-	if g.Until.IsZero() {
+	if g.EndsWithMonth() {
+		return "with that month"
+	} else if g.Until.IsZero() {
 		return "no end"
 	}
 	return g.Until.Format(time.RFC3339)

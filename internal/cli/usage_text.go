@@ -46,7 +46,10 @@ func printTopList(out io.Writer, title string, rows []usage.Row) {
 func printBalances(out io.Writer, balances limiter.Balances) {
 	fmt.Fprintln(out, "RULE\tLINE\tKEY\tLEFT\tMORE IN\tCOUNTED\tIN FORCE\tUSED")
 	for _, line := range balances.Lines {
-		used, left, where := strconv.FormatInt(line.Used, 10), fmt.Sprintf("%d of %d", line.Remaining, line.Limit), "on this replica"
+		used, left, where := strconv.FormatInt(line.Used, 10), fmt.Sprintf("%d of %d", line.Remaining, line.Limit+line.Overage), "on this replica"
+		if line.UnlimitedOverage {
+			left = "unlimited"
+		}
 		if line.Shared {
 			where = "in the store"
 		}
@@ -70,7 +73,7 @@ func printBalances(out io.Writer, balances limiter.Balances) {
 func describeBalance(line *limiter.BalanceLine) (details []string) {
 	if line.Reset >= distantReset && !line.ResetAt.IsZero() {
 		event := "More is available at "
-		if line.Remaining >= line.Limit {
+		if line.Remaining >= line.Limit+line.Overage {
 			event = "The window ends at "
 		}
 		details = append(details, event+line.ResetAt.UTC().Format(time.RFC3339)+".")

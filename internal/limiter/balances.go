@@ -34,10 +34,13 @@ type BalanceLine struct {
 	Quota string `json:"quota"`
 	Rule  string `json:"rule"`
 	// Line is where the rule stands in the policy file.
-	Line      int    `json:"line"`
-	Key       string `json:"key"`
-	Limit     int64  `json:"limit"`
-	Remaining int64  `json:"remaining"`
+	Line  int    `json:"line"`
+	Key   string `json:"key"`
+	Limit int64  `json:"limit"`
+	// Overage is how much a month admits past the limit. Remaining includes it.
+	Overage          int64 `json:"overage,omitempty"`
+	UnlimitedOverage bool  `json:"unlimited_overage,omitempty"`
+	Remaining        int64 `json:"remaining"`
 	// Reset is the seconds until more is available.
 	Reset int64 `json:"reset"`
 	// Shared is false for a count that only this replica keeps.
@@ -49,7 +52,7 @@ type BalanceLine struct {
 	Shadow bool `json:"shadow,omitempty"`
 	// ResetAt is the end of a fixed window, or else when more is available. Concurrency has none.
 	ResetAt time.Time `json:"reset_at,omitzero"`
-	// Used may be over the limit, if that has been lowered.
+	// Used may be over the limit, with overage or if that has been lowered.
 	Used int64 `json:"used"`
 	// From names the claim or context key that gives the limit, and Grants the grants that change it.
 	From   string   `json:"from,omitempty"`
@@ -82,13 +85,16 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 			Remaining: charge.Remaining, Reset: WholeSeconds(charge.Reset), Unavailable: charge.Source >= counter.FailedOpen,
 			Shared:  r.quota.spec.Scope == policy.ForEnvironment && charge.Source != counter.CountedLocally,
 			InForce: slices.Contains(r.quota.rulesFor(s), r), Shadow: r.quota.shadow(),
-			Used: charge.Used, Grants: item.granted.IDs(),
+			Used: charge.Used, Grants: item.granted.IDs(charge.Start),
 		}
 		if _, resetAt := windowOf(charge, now); !line.Unavailable && !resetAt.IsZero() {
 			line.ResetAt = NextSecond(resetAt).UTC()
 		}
 		if from := r.Spec.LimitFrom; !from.IsZero() {
 			line.From = policy.DescribeSource(from)
+		}
+		if rule := inForce(charge); rule.Monthly() {
+			line.Limit, line.Overage, line.UnlimitedOverage = rule.Limit, rule.Capacity()-rule.Limit, rule.Overage.Unlimited()
 		}
 		used := charge.Used
 		if charge.Rule.Fair() {

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"math"
 	"time"
 
 	"graphquota/internal/accounts/grants"
@@ -38,10 +39,26 @@ func (t *terms) limitOf(r *Rule) limit {
 		resolved.Billing = r.written.Billing
 	}
 	l.granted = t.grants.Limit(&r.target, grants.SubjectOf(t.caller), resolved.Limit, resolved.Burst, t.now)
-	if resolved.Limit, resolved.Burst = l.granted.Limit, l.granted.Burst; resolved != r.written {
+	if resolved.Limit, resolved.Burst, resolved.TopUps = l.granted.Limit, l.granted.Burst, l.granted.TopUps(); resolved != r.written {
 		l.rule = new(resolved)
 	}
 	return l
+}
+
+// never is the start of a month that has none of today's top-ups.
+const never = math.MaxInt64
+
+// inForce returns the rule of an answered charge, with the top-ups of its month in the limit.
+func inForce(charge *counter.Charge) *counter.Rule {
+	if charge.Rule.TopUps == nil {
+		return charge.Rule
+	}
+	return new(charge.Rule.From(charge.Start))
+}
+
+// outlastsTopUps reports whether a charge that does not fit now is too large for the next month too.
+func outlastsTopUps(charge *counter.Charge) bool {
+	return charge.Rule.TopUps != nil && charge.Source == counter.Counted && charge.Amount > new(charge.Rule.From(never)).Capacity()
 }
 
 func (l *Limiter) termsFor(c *caller.Caller, now time.Time) terms {

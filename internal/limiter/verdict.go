@@ -89,7 +89,7 @@ type Decision struct {
 // Balance is what is left of one rule.
 type Balance struct {
 	Rule *Rule
-	// Limit is the one in force for this caller. Window is zero for concurrency.
+	// Limit is the one in force for this caller, with any overage. Window is zero for concurrency.
 	Limit, Remaining int64
 	Window           time.Duration
 	// Reset is the time until more is available, or for a broken rule until the request would fit.
@@ -144,7 +144,10 @@ func (b *Bill) verdict() Verdict {
 				worst = &v.Shadow
 			}
 			if worst.Cause == NoCause || cause < worst.Cause || cause == worst.Cause && charge.Wait > worst.Wait {
-				*worst = Obstacle{cause, charge.OverShare, item.rule, charge.Rule, item.excess, charge.Wait, charge.End}
+				*worst = Obstacle{cause, charge.OverShare, item.rule, inForce(charge), item.excess, charge.Wait, charge.End}
+				if cause == TooSmall && item.excess == 0 {
+					worst.InForce, worst.Needed = new(charge.Rule.From(never)), charge.Amount
+				}
 			}
 		}
 	}
@@ -168,6 +171,8 @@ func (i *item) cause(charge *counter.Charge) Cause {
 		return NoCause
 	case charge.Source == counter.FailedClosed:
 		return Unavailable
+	case outlastsTopUps(charge):
+		return TooSmall
 	default:
 		return NoRoom
 	}
@@ -214,10 +219,11 @@ func (b *Bill) listBalances(refused bool) []Balance {
 	b.balances = b.balances[:0]
 	for item, charge := range b.all() {
 		r := item.rule
-		if !r.OwnFigures() || r.quota.shadow() || charge.Source >= counter.FailedOpen {
+		if !r.OwnFigures() || r.quota.shadow() || charge.Source >= counter.FailedOpen || charge.Rule.Overage.Unlimited() {
 			continue
 		}
-		balance := Balance{Rule: r, Limit: charge.Rule.Limit, Remaining: charge.Remaining, Reset: charge.Reset}
+		limit := charge.Rule.Overage.Ceiling(inForce(charge).Limit)
+		balance := Balance{Rule: r, Limit: limit, Remaining: charge.Remaining, Reset: charge.Reset}
 		balance.Window, balance.ResetAt = windowOf(charge, b.call.Now)
 		if refused && !charge.Fits {
 			balance.Broken, balance.Reset = true, charge.Wait
@@ -244,8 +250,7 @@ func windowOf(charge *counter.Charge, now time.Time) (length time.Duration, rese
 	case charge.End == 0:
 		return rule.Per, now.Add(charge.Reset)
 	case rule.Calendar.Period == counter.Monthly:
-		start, end := rule.Calendar.Window(now)
-		return end.Sub(start), time.UnixMicro(charge.End)
+		return (time.Duration(charge.End-charge.Start) * time.Microsecond).Round(time.Second), time.UnixMicro(charge.End)
 	default:
 		return rule.Per, time.UnixMicro(charge.End)
 	}

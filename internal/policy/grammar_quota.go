@@ -32,12 +32,14 @@ var quotasForm = dictionary("a quota's name, with its rules below it", quotaName
 			"enforce (the default), shadow (count and report, but refuse nothing) or disabled."),
 		setting("on_failure", enum[OnFailure](onFailureNames), func(q *Quota) *OnFailure { return &q.OnFailure },
 			"What this for_environment quota does while the store is away: open, local or closed. Default: the store's on_failure."),
-		setting("keep_counts", boolean, func(q *Quota) *bool { return &q.KeepCounts },
-			"Overrides change the limit but share the count, for rules of one unit, window and algorithm. So a change of plan keeps what has been used."),
+		setting("was", several("name the quota's former name, or remove the key", matching(quotaName)), func(q *Quota) *[]string { return &q.Was },
+			"The quota's former name, or all of them with the oldest first. Its counts and grants carry on for as long as this stays."),
+		action("keep_counts", boolean, func(q *Quota, keep bool) { q.KeepCounts, q.OwnCounts = keep, !keep },
+			"true: all overrides change the limit but share the count, for rules of one unit, window and algorithm. false: each has its own counts. Default: a change of tier or account keeps the count of a 1mo rule."),
 		setting("calendar", pointer(calendarForm), func(q *Quota) **Calendar { return &q.Calendar },
-			"Where the quota's 1mo and fixed 1d windows start. Default: midnight UTC, and for a month on the 1st."),
+			"Where the quota's months, and its fixed windows of whole days, start. Default: midnight UTC, and for a month on the 1st."),
 		setting("notify", notifyForm, func(q *Quota) *[]int { return &q.Notify },
-			"The shares of a fixed window's limit at which an event goes to accounts.webhook, as in [80%, 100%]."),
+			"The shares of a fixed window's limit at which an event goes to accounts.webhook, as in [80%, 100%]. With overage they may pass 100%."),
 		setting("message", messageForm, func(q *Quota) *string { return &q.Message },
 			"A sentence that is added to the quota's refusals."),
 		setting("fair", pointer(fairForm), func(q *Quota) **Fair { return &q.Fair },
@@ -49,7 +51,7 @@ var quotasForm = dictionary("a quota's name, with its rules below it", quotaName
 	},
 ))
 
-const overridesDescription = "Exceptions. The first that matches wins, and the deepest match that has rules replaces its parents' rules and keeps its own counts, unless the quota has keep_counts."
+const overridesDescription = "Exceptions. The first that matches wins, and the deepest match that has rules replaces its parents' rules. keep_counts says whether it has counts of its own."
 
 func overridesOf(override form[*Node]) form[[]*Node] {
 	return list("a list of entries that have when and rules", "", defined("override", override))

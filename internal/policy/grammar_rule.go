@@ -44,6 +44,8 @@ var ruleKeys = []key[Rule]{
 		"How the count forgets. Default: sliding_window in for_instance, fixed_window in for_environment. With fair it is sliding_window, and for 1mo fixed_window."),
 	setting("burst", amount(1), func(r *Rule) *int64 { return &r.Burst },
 		"The size of a token_bucket. Default: the limit."),
+	action("overage", valueOrSource("an overage", overageForm, nil), func(r *Rule, b brought[counter.Overage]) { r.Overage, r.OverageFrom = b.value, b.from },
+		"How far past the limit a 1mo rule admits requests: a number, a percentage of the limit, {claim: NAME, default: N}, {context: KEY, default: N} or unlimited."),
 	setting("lease", duration, func(r *Rule) *time.Duration { return &r.Per },
 		"How long concurrent or concurrent_fetches holds a unit whose end is never reported. Default: 60s."),
 }
@@ -54,10 +56,10 @@ const unread = -1
 var ruleForm = then(mapping("a rule", Rule{Algorithm: scopeAlgorithm, Limit: unread}, ruleKeys...), finishRule)
 
 func unitKey(unit Unit, description string) key[Rule] {
-	return action(unit.String(), defined("limit", limitForm), func(r *Rule, n callerNumber) { r.Limit, r.LimitFrom = n.number, n.from }, description)
+	return action(unit.String(), defined("limit", limitForm), func(r *Rule, b brought[int64]) { r.Limit, r.LimitFrom = b.value, b.from }, description)
 }
 
-var limitForm = numberOrSource("a limit", amount(0), nil)
+var limitForm = valueOrSource("a limit", amount(0), nil)
 
 type window struct {
 	per    time.Duration
@@ -90,6 +92,9 @@ func finishRule(v value, r Rule) (Rule, bool) {
 		finishLease(v, &r)
 	} else {
 		finishWindow(v, &r)
+	}
+	if v.has("overage") && r.Period != counter.Monthly && r.Per != 0 {
+		v.failKey("overage", "overage is billed by the month, and this is not a 1mo rule", "write per: 1mo, or remove overage and raise the limit")
 	}
 	return r, true
 }

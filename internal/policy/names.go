@@ -40,7 +40,7 @@ func (r Rule) Capacity() int64 {
 	if r.Algorithm == TokenBucket {
 		return r.Burst
 	}
-	return r.Limit
+	return r.Overage.Ceiling(r.Limit)
 }
 
 // month is how a calendar month is spelled.
@@ -67,11 +67,15 @@ func (r Rule) String() string {
 	if r.Algorithm == TokenBucket {
 		text += " (burst " + strconv.FormatInt(r.Burst, 10) + ")"
 	}
-	if !r.LimitFrom.IsZero() {
-		text += " (or as " + DescribeSource(r.LimitFrom) + " says)"
+	text += orAs(r.LimitFrom)
+	if r.HasOverage() {
+		text += ", overage " + DescribeOverage(r.Overage) + orAs(r.OverageFrom)
 	}
 	return text
 }
+
+// HasOverage reports whether the rule can admit requests past its limit.
+func (r Rule) HasOverage() bool { return r.Overage != counter.Overage{} || !r.OverageFrom.IsZero() }
 
 // DescribeSource names a source in words: "claim org", "context partner".
 func DescribeSource(s Source) string {

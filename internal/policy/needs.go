@@ -33,7 +33,7 @@ type Needs struct {
 	// Claims and Context list the claims and the keys of the context in `by` and `when`. Scopes, Fields
 	// and Subgraphs list those in `when`. All are sorted.
 	Claims, Context, Scopes, Fields, Subgraphs []string
-	// Numbers lists the sources of limits and days.
+	// Numbers lists the sources of limits, overages and calendars.
 	Numbers []Source
 	// Arguments lists the arguments that quotas are kept by.
 	Arguments []operation.ArgumentKey
@@ -86,8 +86,8 @@ func (n *Needs) addQuota(q *Quota, used []bool) {
 			rule := &node.Rules[i]
 			used[rule.Unit] = true
 			n.addArguments(q, rule)
-			for _, source := range []Source{rule.LimitFrom, q.daySource(rule)} {
-				if !source.IsZero() && !slices.Contains(n.Numbers, source) {
+			for _, source := range q.Sources(rule) {
+				if !slices.Contains(n.Numbers, source) {
 					n.Numbers = append(n.Numbers, source)
 				}
 			}

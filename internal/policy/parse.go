@@ -92,7 +92,7 @@ func (p *Policy) inherit(q *Quota, source *yamltree.Node) {
 			if rule.Algorithm == scopeAlgorithm {
 				rule.Algorithm = usual
 			}
-			if q.Calendar != nil && rule.Algorithm == FixedWindow && rule.Per == day {
+			if q.Calendar != nil && rule.Algorithm == FixedWindow && rule.Period == 0 && rule.Per > 0 && rule.Per%day == 0 {
 				rule.Period = counter.Daily
 			}
 			if rule.Unit == Fields {

@@ -1,13 +1,12 @@
 package policy
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	_ "time/tzdata" // A container often has no zone files.
 	"unicode"
 	"unicode/utf8"
 
@@ -17,71 +16,41 @@ import (
 
 // This file has the keys of a quota that make it a plan that can be sold.
 
-// Calendar says where a quota's months and fixed days start.
-type Calendar struct {
-	// Day is the day on which a month starts. With DayFrom, it is the default.
-	Day     int
-	DayFrom Source
-	Zone    *time.Location
+// overageForm reads a number, a percentage or `unlimited`.
+var overageForm = form[counter.Overage]{
+	schema{AnyOf: []schema{amount(0).schema, percentage.schema.AnyOf[0], {Enum: []string{"unlimited"}}}},
+	func(v value) (counter.Overage, bool) {
+		text, ok := v.text("a number, a percentage or unlimited")
+		var o counter.Overage
+		switch {
+		case !ok:
+		case text == "unlimited":
+			o.Amount = counter.MaxLimit
+		case strings.HasSuffix(text, "%"):
+			o.Percent, ok = percentage.read(v)
+		case wholeNumber.MatchString(text):
+			o.Amount, ok = amount(0).read(v)
+		default:
+			v.reject("is not an overage", "write a number such as 5000, a percentage of the limit such as 50%, or unlimited")
+			ok = false
+		}
+		return o, ok
+	},
 }
 
-const lastDay = 31
-
-// callerNumber is a number that may come from the caller. With a source, number is the default.
-type callerNumber struct {
-	number int64
-	from   Source
-}
-
-// numberOrSource reads a number, or a mapping that names its source and its default. If the mapping
-// may leave the default out, usual is not nil.
-func numberOrSource(noun string, number form[int64], usual *int64) form[callerNumber] {
-	var blank callerNumber
-	fallback := setting("default", number, func(n *callerNumber) *int64 { return &n.number },
-		"The value for a caller whose own is missing, or is not a whole number in range.")
-	if usual == nil {
-		blank.number, fallback = unread, fallback.required("say what applies to a caller who has no value, as in default: 1000")
-	} else {
-		blank.number = *usual
+// DescribeOverage spells an overage as the file does.
+func DescribeOverage(o counter.Overage) string {
+	switch {
+	case o.Unlimited():
+		return "unlimited"
+	case o.Percent > 0:
+		return strconv.FormatFloat(float64(o.Percent)/100, 'f', -1, 64) + "%"
+	default:
+		return strconv.FormatInt(o.Amount, 10)
 	}
-	sourced := mapping(noun, blank,
-		setting("claim", matching(claimName), func(n *callerNumber) *string { return &n.from.Claim },
-			"The claim that holds the number, or a string of its digits."),
-		setting("context", word, func(n *callerNumber) *string { return &n.from.Context },
-			"The key of the router's context that holds the number, or a string of its digits."),
-		fallback,
-	)
-	return either(
-		then(number, func(_ value, n int64) (callerNumber, bool) { return callerNumber{number: n}, true }),
-		yamltree.Map,
-		then(sourced, func(v value, n callerNumber) (callerNumber, bool) {
-			known := []string{"claim", "context", "default"}
-			if v.attempts("claim", known) == v.attempts("context", known) {
-				v.fail(noun+" needs either claim or context", "write {claim: NAME, default: N} or {context: KEY, default: N}")
-			}
-			return n, true
-		}),
-	)
 }
 
-var calendarForm = mapping("calendar", Calendar{Day: 1, Zone: time.UTC},
-	action("day", numberOrSource("a day", integer[int64](1, lastDay), new(int64(1))), func(c *Calendar, n callerNumber) { c.Day, c.DayFrom = int(n.number), n.from },
-		"The day on which a month starts: 1 (the default) to 31, {claim: NAME} or {context: KEY}. A month that is too short uses its last day."),
-	setting("zone", zoneForm, func(c *Calendar) **time.Location { return &c.Zone },
-		"The time zone in which windows start at midnight, such as Europe/Paris. Default: UTC."),
-)
-
-var zoneForm = scalar(schema{Type: "string", MinLength: 1}, "a time zone such as Europe/Paris", func(v value, name string) (*time.Location, bool) {
-	zone, err := time.LoadLocation(name)
-	// The machine's own zone could differ between replicas.
-	if err != nil || name == "" || name == "Local" || name == "localtime" {
-		v.reject("is not a time zone", "write its IANA name with the same capitals, such as Europe/Paris, America/New_York or UTC")
-		return nil, false
-	}
-	return zone, true
-})
-
-var percentText = regexp.MustCompile(`^([0-9]{1,3}(\.[0-9]{1,2})?) ?%$`)
+var percentText = regexp.MustCompile(`^([0-9]{1,4}(\.[0-9]{1,2})?) ?%$`)
 
 // percentage reads a share as hundredths of a percent.
 var percentage = scalar(schema{Type: "string", Pattern: percentText.String()}, "a percentage such as 20%", func(v value, text string) (int64, bool) {
@@ -96,9 +65,9 @@ var percentage = scalar(schema{Type: "string", Pattern: percentText.String()}, "
 
 var notifyForm = then(
 	several("name a share such as 80%, or remove the key", then(percentage, func(v value, hundredths int64) (int, bool) {
-		ok := hundredths%100 == 0 && 100 <= hundredths && hundredths <= counter.WholeLimit
+		ok := hundredths%100 == 0 && 100 <= hundredths && hundredths <= 10*counter.WholeLimit
 		if !ok {
-			v.reject("is not a share that can be reported", "use a whole percentage from 1% to 100%")
+			v.reject("is not a share that can be reported", "use a whole percentage from 1% to 1000%")
 		}
 		return int(hundredths / 100), ok
 	})),
@@ -143,12 +112,33 @@ func (v validation) plan(q *Quota) {
 	case unreadable:
 		return
 	case q.Calendar != nil && !months && !days:
-		v.failAt(&q.Node, []string{"calendar"}, "calendar moves only 1mo windows and fixed 1d windows, and this quota has neither",
+		v.failAt(&q.Node, []string{"calendar"}, "calendar moves only 1mo windows and fixed windows of whole days, and this quota has neither",
 			"use per: 1mo, or per: 1d with algorithm: fixed_window, or remove it")
-	case !months && v.in.sources[&q.Node].Get("calendar", "day") != nil:
-		v.failAt(&q.Node, []string{"calendar", "day"}, "day is where a month starts, and this quota has no 1mo rule", "add such a rule, or remove day")
+	case !months:
+		for _, key := range []string{"day", "anchor"} {
+			if v.in.sources[&q.Node].Get("calendar", key) != nil {
+				v.failAt(&q.Node, []string{"calendar", key}, key+" is where a month starts, and this quota has no 1mo rule", "add such a rule, or remove "+key)
+			}
+		}
 	}
 	if q.Notify != nil && !fixed {
 		v.failAt(&q.Node, []string{"notify"}, "notify watches fixed windows, and this quota has none", "use per: 1mo, or add algorithm: fixed_window to a rule")
+	}
+}
+
+// formerNames checks that no name is that of two quotas, now or in the past. They would share counts and grants.
+func (v validation) formerNames() {
+	owners := map[string]*Quota{}
+	for _, q := range v.policy.Quotas {
+		owners[q.Name] = q
+	}
+	for _, q := range v.policy.Quotas {
+		for _, name := range q.Was {
+			if owner := owners[name]; owner != nil {
+				v.failAt(&q.Node, []string{"was"}, fmt.Sprintf("%s is already a name of the quota on line %d", yamltree.Quote(name), owner.At.Line),
+					"list only this quota's own former names, each once")
+			}
+			owners[name] = q
+		}
 	}
 }

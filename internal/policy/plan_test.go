@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,25 @@ for_environment:
 chain: {url: "http://127.0.0.1:8090", stages: [RouterRequest], timeout: 500ms}
 `
 
+// saleKeys has the keys for selling a plan.
+const saleKeys = `version: 1
+for_instance:
+  allowance:
+    was: monthly
+    by: [caller]
+    calendar: {anchor: 2027-01-15T09:30:00-05:00, zone: {claim: tz, default: America/New_York}}
+    rules: [{cost: 100, per: 1mo, overage: 12.5%}, {requests: 0, per: 1mo, overage: unlimited}]
+    overrides: [{when: {tier: pro}, rules: [{cost: 500, per: 1mo, overage: {context: cap, default: 100}}]}]
+`
+
+func TestSaleKeysAreRead(t *testing.T) {
+	q := load(t, saleKeys).Quotas[0]
+	same(t, q.Calendar.String(), "anchor 2027-01-15T09:30:00-05:00 in America/New_York (or as claim tz says)")
+	same(t, []string{q.Rules[0].String(), q.Rules[1].String(), q.Overrides[0].Rules[0].String()}, []string{
+		"100 cost per 1mo, overage 12.5%", "0 requests per 1mo, overage unlimited", "500 cost per 1mo, overage 100 (or as context cap says)",
+	})
+}
+
 func TestLaterKeysAreRead(t *testing.T) {
 	p := load(t, laterKeys)
 	same(t, p.Graph.Manifests, []string{"dir/web.json", "dir/ios.json.gz"})
@@ -135,8 +155,8 @@ func TestRulesAsAStoreCountsThem(t *testing.T) {
 		rule  int
 		want  counter.Rule
 	}{
-		{allowance, 0, counter.Rule{Algorithm: counter.FixedWindow, Limit: 100, Per: 31 * day, Calendar: counter.Calendar{Period: counter.Monthly, Day: 1, Zone: paris}}},
-		{allowance, 1, counter.Rule{Algorithm: counter.FixedWindow, Limit: 10, Per: day, Calendar: counter.Calendar{Period: counter.Daily, Zone: paris}}},
+		{allowance, 0, counter.Rule{Algorithm: counter.FixedWindow, Limit: 100, Per: 31 * day, Calendar: counter.Calendar{Period: counter.Monthly, Day: 1, DefaultDay: true, Zone: paris}, OwnCalendar: true, Former: &allowance.Rules[0].Former}},
+		{allowance, 1, counter.Rule{Algorithm: counter.FixedWindow, Limit: 10, Per: day, Calendar: counter.Calendar{Period: counter.Daily, Days: 1, Zone: paris}}},
 		{pricing, 0, counter.Rule{Algorithm: counter.SlidingWindow, Limit: 120, Per: time.Second, Reserve: 1250}},
 		{pricing, 1, counter.Rule{Algorithm: counter.Lease, Limit: 8, Per: time.Minute, Reserve: 1250}},
 	} {
@@ -179,6 +199,79 @@ func TestLimitsAndDaysThatCallersBring(t *testing.T) {
 			t.Errorf("%s: got %d and %v unusable; want the default, and its source", value, got.Limit, unusable)
 		}
 	}
+}
+
+func TestCalendarsAndOveragesThatCallersBring(t *testing.T) {
+	p := load(t, withQuota(`calendar: {anchor: {claim: a}, zone: {claim: z, default: Asia/Tokyo}},
+    rules: [{cost: 10, per: 1mo, overage: {claim: o, default: 50%}}, {cost: 5, per: 7d, algorithm: fixed_window}]`))
+	q, now := p.Quotas[0], time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)
+	for _, c := range []struct {
+		claims, monthEnd, weekEnd string
+		capacity                  int64
+		unusable                  string
+	}{
+		{`{}`, "04-01 00:00 JST", "03-04 00:00 JST", 15, ""},
+		{`{"a": 1800000000, "z": "UTC", "o": 0}`, "03-15 08:00 UTC", "03-04 00:00 UTC", 10, ""},
+		{`{"a": "1800000000", "z": "America/New_York", "o": "7"}`, "03-15 03:00 EDT", "03-04 00:00 EST", 17, ""},
+		{`{"a": "2026-08-31T23:30:00.5+02:00", "z": "America/Argentina/Buenos_Aires"}`, "03-31 18:30 -03", "03-04 00:00 -03", 15, ""},
+		{`{"a": 1800000000000}`, "04-01 00:00 JST", "03-04 00:00 JST", 15, "a"},
+		{`{"a": 15}`, "04-01 00:00 JST", "03-04 00:00 JST", 15, "a"},
+		{`{"z": "Local"}`, "04-01 00:00 JST", "03-04 00:00 JST", 15, "z"},
+		{`{"z": "Europe//Paris"}`, "04-01 00:00 JST", "03-04 00:00 JST", 15, "z"},
+		{`{"o": "2027-01-15T00:00:00Z"}`, "04-01 00:00 JST", "03-04 00:00 JST", 15, "o"},
+	} {
+		who := resolve(p, "", c.claims, "")
+		month, unusable := q.Resolve(&q.Rules[0], who)
+		week, _ := q.Resolve(&q.Rules[1], who)
+		end := func(r counter.Rule) string {
+			_, end := r.Calendar.Window(now)
+			return end.Format("01-02 15:04 MST")
+		}
+		if end(month) != c.monthEnd || end(week) != c.weekEnd || month.Capacity() != c.capacity || unusable.Claim != c.unusable {
+			t.Errorf("%s: got %s, %s, %d and %v unusable; want %+v", c.claims, end(month), end(week), month.Capacity(), unusable, c)
+		}
+	}
+}
+
+func TestAChangeOfPlanKeepsTheMonth(t *testing.T) {
+	const month = "rules: [{cost: 1, per: 1mo}]"
+	quota := func(setting string, whens ...string) *Quota {
+		var overrides []string
+		for _, when := range whens {
+			overrides = append(overrides, "{when: {"+when+"}, "+month+"}")
+		}
+		return load(t, withQuota(setting+month+", overrides: ["+strings.Join(overrides, ", ")+"]")+"callers: {account: org}\n").Quotas[0]
+	}
+	whens := []string{"tier: pro", "tier: [pro, team], account: acme", "not: {tier: free}", "scope: bulk, tier: pro", "scope: bulk, tier: [pro, team]"}
+	usual, own, all := quota("", whens...), quota("keep_counts: false, ", whens...), quota("keep_counts: true, ", whens...)
+	for i, when := range whens {
+		sharer := usual.Rules[0]
+		if i > 2 {
+			sharer = usual.Overrides[3].Rules[0]
+		}
+		before, now := own.Overrides[i].Rules[0], usual.Overrides[i].Rules[0]
+		if now.ID != sharer.ID || before.Shared || before.Former != nil || !slices.Contains(sharer.Former, before.ID) {
+			t.Errorf("%s: the rule was %+v and is %+v, beside %+v", when, before, now, sharer)
+		}
+		if kept := all.Rules[0]; !slices.Contains(kept.Former, before.ID) || now.ID != kept.ID && !slices.Contains(kept.Former, now.ID) {
+			t.Errorf("%s: keep_counts: true leaves a count behind: %+v", when, kept)
+		}
+	}
+	if usual.Overrides[3].Rules[0].ID == usual.Rules[0].ID {
+		t.Error("an override for a scope has no count of its own")
+	}
+
+	many := []string{"tier: pro"}
+	for i := range 100 {
+		many = append(many, "account: a"+strconv.Itoa(i))
+	}
+	usual, own = quota("", many...), quota("keep_counts: false, ", many...)
+	same(t, usual.Overrides[100].Rules[0].Former, []string{own.Overrides[100].Rules[0].ID, own.Overrides[0].Rules[0].ID})
+}
+
+func TestARenamedQuotaKeepsItsCounts(t *testing.T) {
+	renamed := strings.Replace(laterKeys, "  allowance:\n", "  plan:\n    was: [allowance, monthly]\n", 1)
+	same(t, ruleIDs(load(t, renamed)), ruleIDs(load(t, laterKeys)))
 }
 
 func TestABucketFollowsItsCallersLimit(t *testing.T) {
@@ -267,7 +360,22 @@ func TestOneMistakeInALaterKeyIsOneProblem(t *testing.T) {
 		{withQuota(monthly + "notify: 80%"), "notify needs a webhook"},
 		{withQuota(oneRule+", notify: 80%") + hook, "notify watches fixed windows"},
 		{withQuota(monthly+"notify: [0.8]") + hook, "is not a percentage"},
-		{withQuota(monthly+"notify: [120%]") + hook, "from 1% to 100%"},
+		{withQuota(monthly+"notify: [1200%]") + hook, "from 1% to 1000%"},
+		{withRule("requests: 1, per: 1d, overage: 5"), "this is not a 1mo rule"},
+		{withRule("concurrent: 1, overage: 5"), "this is not a 1mo rule"},
+		{withRule("requests: 1, per: 1mo, overage: true"), "is not an overage"},
+		{withRule("requests: 1, per: 1mo, overage: -5"), "is out of range"},
+		{withRule("requests: 1, per: 1mo, overage: -5%"), "is not a percentage"},
+		{withRule("requests: 1, per: 1mo, overage: {claim: a}"), "an overage needs default"},
+		{withQuota(monthly + "calendar: {anchor: 2027-01-15}"), "is not a moment"},
+		{withQuota(monthly + "calendar: {anchor: 15}"), "is not a moment"},
+		{withQuota(monthly + "calendar: {anchor: 1800000000000}"), "is not a moment"},
+		{withQuota(monthly + "calendar: {anchor: 1800000000, day: 2}"), "keep one of them"},
+		{withQuota(monthly + "calendar: {zone: {claim: tz, default: Paris}}"), "is not a time zone"},
+		{withQuota("rules: [{requests: 1, per: 7d, algorithm: fixed_window}], calendar: {anchor: {claim: a}}"), "has no 1mo rule"},
+		{withQuota(oneRule + ", was: q"), "is already a name of the quota on line"},
+		{withQuota(oneRule + ", was: [a, a]"), "is already a name"},
+		{withQuota(oneRule + ", was: a.b"), "cannot name a quota"},
 		{withQuota(monthly + "message: " + strings.Repeat("x", 501)), "longer than 500 characters"},
 		{withQuota(monthly + `message: "a\eb"`), "has a control character"},
 

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"graphquota/internal/store/counter"
@@ -18,7 +19,9 @@ const (
 
 // Quota is a named set of rules, and what they apply to.
 type Quota struct {
-	Name  string
+	Name string
+	// Was lists the quota's former names, with the oldest first.
+	Was   []string
 	Scope Scope
 	// Mode is the weaker of the quota's own mode and the policy's.
 	Mode Mode
@@ -29,7 +32,8 @@ type Quota struct {
 	// CountsFetches is true when the quota's units are those of a fetch, not of a client request.
 	CountsFetches bool
 	// KeepCounts gives one ID to all rules of the quota that have the same unit, window and algorithm.
-	KeepCounts bool
+	// OwnCounts gives each override its own. With neither, a month is shared across tiers and accounts.
+	KeepCounts, OwnCounts bool
 	// Calendar is nil if the quota names none. Its months then start on the 1st, in UTC.
 	Calendar *Calendar
 	// Notify lists, in rising order, the percentages of a fixed window's limit that raise an event.
@@ -40,6 +44,17 @@ type Quota struct {
 	Fair *Fair
 	Node
 }
+
+// firstName is the name under which the quota's counts are filed.
+func (q *Quota) firstName() string {
+	if len(q.Was) > 0 {
+		return q.Was[0]
+	}
+	return q.Name
+}
+
+// Named reports whether the quota has a name, or has had it.
+func (q *Quota) Named(name string) bool { return q.Name == name || slices.Contains(q.Was, name) }
 
 // Node is a quota or one of its overrides. A node that has no rules and is not unlimited leaves
 // its parent's rules and counts in force; a quota like that limits only what its overrides match.
@@ -100,15 +115,22 @@ const (
 // Rule is one limit.
 type Rule struct {
 	At Position
-	// ID names the rule's counts. It is derived from the quota's name and `by`, the chain of override
-	// conditions (unless the quota has KeepCounts), the unit, the window and the algorithm: never from
+	// ID names the rule's counts. It is derived from the quota's first name and `by`, the chain of
+	// override conditions (as far as keep_counts says), the unit, the window and the algorithm: never from
 	// the limit, the burst, the lease, the calendar, `fair` or the position. It is part of the stored format.
-	ID   string
-	Unit Unit
+	ID string
+	// Shared is true if a rule of another node has the same ID.
+	Shared bool
+	// Former lists the IDs of the overrides' own months that this rule's count has replaced.
+	Former []string
+	Unit   Unit
 	// Limit is only the default if LimitFrom is set. Quota.Resolve gives the limit of a caller.
 	Limit     int64
 	LimitFrom Source
-	Algorithm Algorithm
+	// Overage, which only a month can have, is likewise the default if OverageFrom is set.
+	Overage     counter.Overage
+	OverageFrom Source
+	Algorithm   Algorithm
 	// Burst is the size of a token bucket, and zero for the other algorithms. It follows the limit
 	// unless OwnBurst says that the file gave it.
 	Burst    int64
@@ -116,7 +138,7 @@ type Rule struct {
 	// Per is the window, or for concurrency the lease: a whole number of milliseconds. For a month it
 	// is 31 days.
 	Per time.Duration
-	// Period is Monthly for 1mo, Daily for a fixed 1d in a quota that has a calendar, and else zero.
+	// Period is Monthly for 1mo, Daily for a fixed window of whole days in a quota that has a calendar, and else zero.
 	Period counter.Period
 	// Fields lists, sorted, the fields whose uses a rule of that unit counts: the nearest when.field.
 	Fields []string

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"slices"
+
 	"graphquota/internal/caller"
 	"graphquota/internal/store/counter"
 )
@@ -12,16 +14,24 @@ var (
 	counterFailures = [...]counter.OnFailure{FailOpen: counter.FailOpen, FailLocal: counter.FailLocal, FailClosed: counter.FailClosed}
 )
 
-// CounterRule is one of the quota's rules as a store counts it, with the default limit and day.
+// CounterRule is one of the quota's rules as a store counts it, with the default limit and calendar.
 func (q *Quota) CounterRule(r *Rule) counter.Rule {
 	counted := counter.Rule{
 		ID: r.ID, Algorithm: counterAlgorithms[r.Algorithm], Limit: r.Limit, Burst: r.Burst, Per: r.Per,
-		OnFailure: counterFailures[q.OnFailure], Calendar: counter.Calendar{Period: r.Period},
+		OnFailure: counterFailures[q.OnFailure], Calendar: counter.Calendar{Period: r.Period}, Overage: r.Overage,
 	}
-	if q.Calendar != nil && r.Period != 0 {
-		counted.Calendar.Zone = q.Calendar.Zone
-		if r.Period == counter.Monthly {
-			counted.Calendar.Day = q.Calendar.Day
+	if len(r.Former) > 0 {
+		counted.Former = &r.Former
+	}
+	switch c := q.calendarOf(r); {
+	case c.Zone == nil:
+	case r.Period == counter.Daily:
+		counted.Calendar = counter.Calendar{Period: r.Period, Days: int(r.Per / day), Zone: c.Zone, DefaultZone: !c.ZoneFrom.IsZero()}
+	default:
+		counted.OwnCalendar = !c.DayFrom.IsZero() || !c.AnchorFrom.IsZero() || !c.ZoneFrom.IsZero()
+		counted.Calendar = counter.Calendar{
+			Period: r.Period, Day: c.Day, Anchor: c.Anchor, Zone: c.Zone,
+			DefaultDay: !c.DayFrom.IsZero() || !c.AnchorFrom.IsZero(), DefaultZone: !c.ZoneFrom.IsZero(),
 		}
 	}
 	if q.Fair != nil {
@@ -30,37 +40,76 @@ func (q *Quota) CounterRule(r *Rule) counter.Rule {
 	return counted
 }
 
-// Varies reports whether Resolve can differ from CounterRule for one of the quota's rules.
-func (q *Quota) Varies(r *Rule) bool { return !r.LimitFrom.IsZero() || !q.daySource(r).IsZero() }
-
-func (q *Quota) daySource(r *Rule) Source {
-	if q.Calendar == nil || r.Period != counter.Monthly {
-		return Source{}
+// calendarOf returns the part of the quota's calendar that applies to a rule.
+func (q *Quota) calendarOf(r *Rule) Calendar {
+	switch {
+	case q.Calendar == nil || r.Period == 0:
+		return Calendar{}
+	case r.Period == counter.Daily:
+		return Calendar{Zone: q.Calendar.Zone, ZoneFrom: q.Calendar.ZoneFrom}
+	default:
+		return *q.Calendar
 	}
-	return q.Calendar.DayFrom
 }
 
-// Resolve is CounterRule with the limit and the day that a caller brings. A value that is missing or
-// unusable gives the default. If one was unusable, the second result is its source. It does not allocate.
+// Sources lists the claims and keys of the context that Resolve reads for one of the quota's rules.
+func (q *Quota) Sources(r *Rule) []Source {
+	c := q.calendarOf(r)
+	return slices.DeleteFunc([]Source{r.LimitFrom, r.OverageFrom, c.DayFrom, c.AnchorFrom, c.ZoneFrom}, Source.IsZero)
+}
+
+// Varies reports whether Resolve can differ from CounterRule for one of the quota's rules.
+func (q *Quota) Varies(r *Rule) bool { return len(q.Sources(r)) > 0 }
+
+// Resolve is CounterRule with the limit, the overage and the calendar that a caller brings. A value that
+// is missing or unusable gives the default. If one was unusable, the second result is its source. With
+// usable values it does not allocate.
 func (q *Quota) Resolve(r *Rule, c *caller.Caller) (counted counter.Rule, unusable Source) {
 	counted = q.CounterRule(r)
-	read := func(source Source, least, most int64) (int64, bool) {
+	read := func(source Source, use func(caller.Number) bool) {
 		if source.IsZero() {
-			return 0, false
+			return
 		}
-		number, present := c.Number(source)
-		usable := present && least <= number && number <= most
-		if present && !usable {
+		if n, present := c.Number(source); present && !use(n) {
 			unusable = source
 		}
-		return number, usable
 	}
-	if day, usable := read(q.daySource(r), 1, lastDay); usable {
-		counted.Calendar.Day = int(day)
-	}
-	if limit, usable := read(r.LimitFrom, 0, counter.MaxLimit); usable {
-		counted.Limit, counted.Burst = limit, r.burstFor(limit)
-	}
+	from, calendar := q.calendarOf(r), &counted.Calendar
+	read(from.DayFrom, func(n caller.Number) bool {
+		usable := 1 <= n.Value && n.Value <= lastDay
+		if usable {
+			calendar.Day, calendar.DefaultDay = int(n.Value), false
+		}
+		return usable
+	})
+	read(from.AnchorFrom, func(n caller.Number) bool {
+		anchor, usable := anchorOf(n.Value, n.Text)
+		if usable {
+			calendar.Anchor, calendar.DefaultDay = anchor, false
+		}
+		return usable
+	})
+	read(from.ZoneFrom, func(n caller.Number) bool {
+		zone, err := counter.LoadZone(n.Text)
+		if err == nil {
+			calendar.Zone, calendar.DefaultZone = zone, false
+		}
+		return err == nil
+	})
+	read(r.OverageFrom, func(n caller.Number) bool {
+		usable := 0 <= n.Value && n.Value <= counter.MaxLimit
+		if usable {
+			counted.Overage = counter.Overage{Amount: n.Value}
+		}
+		return usable
+	})
+	read(r.LimitFrom, func(n caller.Number) bool {
+		usable := 0 <= n.Value && n.Value <= counter.MaxLimit
+		if usable {
+			counted.Limit, counted.Burst = n.Value, r.burstFor(n.Value)
+		}
+		return usable
+	})
 	return counted, unusable
 }
 

@@ -1,7 +1,6 @@
 package reply
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -53,7 +52,7 @@ func RefusalFor(o *limiter.Obstacle) Refusal {
 		if calendar := o.InForce.Calendar; calendar.Period == counter.Monthly && o.End != 0 {
 			end := time.UnixMicro(o.End)
 			refusal.ResetAt = formatTime(end.UTC())
-			text = appendAll(text, " It resets at ", formatTime(end.In(cmp.Or(calendar.Zone, time.UTC))), ".")
+			text = appendAll(text, " It resets at ", formatTime(end.In(calendar.Location())), ".")
 		}
 	}
 	if quota.Message != "" {
@@ -79,11 +78,14 @@ func appendExceeded(text []byte, o *limiter.Obstacle) []byte {
 	case !o.Rule.OwnFigures():
 		return appendAll(text, "quota '", name, "' has no room for more ", noun, ".")
 	}
-	text = strconv.AppendInt(appendAll(text, "the limit on ", noun, " in quota '", name, "' is "), o.InForce.Limit, 10)
+	text = strconv.AppendInt(appendAll(text, "the limit on ", noun, " in quota '", name, "' is "), o.InForce.Overage.Ceiling(o.InForce.Limit), 10)
 	if o.Rule.Leased() {
 		return append(text, '.')
 	}
-	return appendAll(text, " per ", o.Rule.Window, ".")
+	if text = appendAll(text, " per ", o.Rule.Window); o.InForce.Overage != (counter.Overage{}) {
+		text = append(text, ", with overage"...)
+	}
+	return append(text, '.')
 }
 
 func describeTooSmall(o *limiter.Obstacle) string {

@@ -44,6 +44,8 @@ func (s *sidecar) follow(ctx context.Context, failed <-chan error) error {
 		case <-s.options.Reload:
 			w.problem = ""
 			s.reload(ctx, &w)
+		case s.succession.before = <-s.succession.stored:
+			s.reload(ctx, &w)
 		case now := <-polls:
 			// A file that cannot be read counts as a change, and loading it says why.
 			digest, _ := w.digester.Digest(s.current.Load().config.Files)

@@ -21,6 +21,7 @@ import (
 	"graphquota/internal/observe/tracing"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/overload"
+	"graphquota/internal/policy"
 	"graphquota/internal/router"
 	"graphquota/internal/server"
 	"graphquota/internal/server/admin"
@@ -64,7 +65,8 @@ type sidecar struct {
 	recorder *record.Writer
 	tracker  *usage.Tracker
 
-	current atomic.Pointer[version]
+	succession succession
+	current    atomic.Pointer[version]
 }
 
 // Run serves until ctx ends, and then drains.
@@ -77,6 +79,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		monitor:    newMonitor(metrics.New(options.Version, labels), options.Logger),
 		guard:      overload.NewGuard(runtime.GOMAXPROCS(0)),
 	}
+	s.succession.stored = make(chan []policy.Count)
 	s.chaining = newChaining(s.monitor)
 	s.shared = store.New(store.Options{Instance: rand.Text(), Capacity: options.MaxCounts, Logger: options.Logger, Observe: s.monitor.metrics.StoreCalled})
 	s.accounts = accounts.New(accounts.Options{Logger: options.Logger, Registerer: s.monitor.metrics.Registry, Memory: s.counts})
@@ -98,6 +101,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	go addThreadWhileCrowded(ctx, s.guard.Crowded())
 	go s.watchStates(ctx)
+	go s.shareCounts(ctx)
 	err = s.follow(ctx, listeners.Failed())
 	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
 	return errors.Join(err, listeners.Stop(options.DrainDelay, options.ShutdownTimeout))

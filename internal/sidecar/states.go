@@ -23,6 +23,7 @@ func (s *sidecar) watchStates(ctx context.Context) {
 	for ticks := time.Tick(statesEvery); ; {
 		current, now := s.current.Load(), time.Now()
 		reporter.Set(unenforced.KeysUnavailable, current.keys != nil && current.keys.Missing() != nil, "callers.jwt.jwks")
+		setProblem(reporter, unenforced.CountsRestarted, s.succession.problem(now))
 		setProblem(reporter, unenforced.SchemaStale, current.engine.Schemas().Problem(now))
 		setProblem(reporter, unenforced.GrantsUnavailable, s.grantsProblem(now))
 		if total := s.evictions(); total > evictions {

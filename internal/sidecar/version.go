@@ -54,6 +54,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 		storeChange.Discard()
 		return err
 	}
+	s.succession.follow(p)
 	options := s.engineOptions(p, next.keys, previous.engine)
 	if p.Accounts.Webhook != nil {
 		next.thresholds = billing.NewThresholds(p, s.accounts.Events(), options.Options)

@@ -32,7 +32,9 @@ var fields = map[string]field{
 	"block":   scalar(parseBool, func(g *Grant) *bool { return &g.Block }),
 	"times":   scalar(ParseTimes, func(g *Grant) *float64 { return &g.Times }),
 	"until":   scalar(ParseUntil, func(g *Grant) *time.Time { return &g.Until }),
-	"limits":  byRule(func(g *Grant) *Limits { return &g.Limits }),
+	"limits":  byRule(ParseLimit, func(g *Grant) *Limits { return &g.Limits }),
+	"add":     byRule(ParseTopUp, func(g *Grant) *Limits { return &g.Add }),
+	"given":   scalar(ParseUntil, func(g *Grant) *time.Time { return &g.Given }),
 	"created": func(*Grant, string, *yamltree.Node, report) {},
 }
 
@@ -59,13 +61,13 @@ func scalar[V any](parse func(string) (V, error), into func(*Grant) *V) field {
 }
 
 // byRule is a field with an amount for each of some rules.
-func byRule(into func(*Grant) *Limits) field {
+func byRule(parse func(string) (int64, error), into func(*Grant) *Limits) field {
 	return func(g *Grant, name string, value *yamltree.Node, fault report) {
 		if value.Kind != yamltree.Map {
 			fault(name, `must be an object, such as {"cost/1mo": 9000000}`)
 		}
 		for _, entry := range value.Entries {
-			limit, err := ParseLimit(entry.Value.Text)
+			limit, err := parse(entry.Value.Text)
 			if entry.Value.Blank && strings.Trim(entry.Key.Text, "0123456789") == "" {
 				err = errors.New("is part of a number; write numbers without commas")
 			}

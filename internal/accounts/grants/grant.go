@@ -27,7 +27,10 @@ type Grant struct {
 	Limits Limits `json:"limits,omitempty"`
 	// Times multiplies each of the quota's limits. It has at most three decimals.
 	Times float64 `json:"times,omitempty"`
-	Block bool    `json:"block,omitempty"`
+	// Add is a top-up: it is added to the limits of 1mo rules, in the month that holds Given.
+	Add   Limits    `json:"add,omitempty"`
+	Given time.Time `json:"given,omitzero"`
+	Block bool      `json:"block,omitempty"`
 	// Until is the first moment at which the grant no longer applies, or zero if it has no end.
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
@@ -98,7 +101,7 @@ func (g *Grant) Subject() (field, value string) {
 func (g *Grant) sameAs(other *Grant) bool {
 	return g.ID == other.ID && g.Account == other.Account && g.Caller == other.Caller && g.IP == other.IP &&
 		g.Quota == other.Quota && slices.Equal(g.Limits, other.Limits) && g.Times == other.Times && g.Block == other.Block &&
-		g.Until.Equal(other.Until) && g.Reason == other.Reason && g.Set == other.Set
+		slices.Equal(g.Add, other.Add) && g.Given.Equal(other.Given) && g.Until.Equal(other.Until) && g.Reason == other.Reason && g.Set == other.Set
 }
 
 // derivedID names a grant by its content, so that giving the same grant twice makes only one.

@@ -18,6 +18,8 @@ const (
 type Query struct {
 	// Account, Caller, Quota and Set must match exactly.
 	Account, Caller, Quota, Set string
+	// Was lists the former names of Quota, which match too.
+	Was []string
 	// IP is an address or a range. It finds the grants whose ranges overlap it.
 	IP string
 	// Search is text to find in any field, in any case.
@@ -91,7 +93,7 @@ func (q *Query) matcher() (func(*Grant) bool, error) {
 	equal := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	term := strings.ToLower(q.Search)
 	return func(g *Grant) bool {
-		return g.Whom().isNamed(q.Account, q.Caller) && equal(q.Quota, g.Quota) && equal(q.Set, g.Set) &&
+		return g.Whom().isNamed(q.Account, q.Caller) && (equal(q.Quota, g.Quota) || slices.Contains(q.Was, g.Quota)) && equal(q.Set, g.Set) &&
 			(q.IP == "" || overlaps(g)) && (term == "" || g.matches(term))
 	}, nil
 }

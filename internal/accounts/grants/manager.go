@@ -68,7 +68,10 @@ func (m *Manager) Status() Status { return *m.status.Load() }
 // that depends on its content. Putting a grant again unchanged does nothing, so it keeps its age.
 func (m *Manager) Put(ctx context.Context, now time.Time, p *policy.Policy, g Grant) (*Grant, error) {
 	var problems InvalidError
-	newValidator(p).normalize(&g, problems.add)
+	if g.ID == "" && g.Given.IsZero() && len(g.Add) > 0 {
+		g.Given = now // This makes the ID differ, since two equal top-ups add up.
+	}
+	newValidator(p, now).normalize(&g, problems.add)
 	if !g.InForce(now) {
 		problems.add("until", "%s has passed; it is now %s", g.Until.Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 	}
@@ -167,7 +170,7 @@ func checkList(list []Grant, set string, p *policy.Policy, now time.Time) error 
 		return Invalid("set", nameRule)
 	}
 	var problems InvalidError
-	v, positions := newValidator(p), make(map[string]int, len(list))
+	v, positions := newValidator(p, now), make(map[string]int, len(list))
 	for i := range list {
 		g, fault := &list[i], problems.in(i)
 		if !g.InForce(now) {
@@ -206,7 +209,8 @@ func (m *Manager) startPlan(ctx context.Context, now time.Time) (*plan, error) {
 
 // put returns the grant as it will be stored.
 func (p *plan) put(g *Grant) *Grant {
-	switch old := p.held.Get(g.ID); {
+	old := p.held.Get(g.ID)
+	switch g.dateTopUp(old, p.now); {
 	case old == nil:
 		p.summary.Added++
 	case old.sameAs(g):

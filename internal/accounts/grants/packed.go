@@ -36,12 +36,26 @@ func (u *unpacker) time() time.Time { return time.Unix(u.number(), u.number()).U
 
 func (u *unpacker) text() string { return u.take(int(binary.LittleEndian.Uint32([]byte(u.take(4))))) }
 
-func pack(g *Grant) string {
-	var limits packer
-	for _, limit := range g.Limits {
-		limits = limits.text(limit.Rule).number(limit.Limit)
+func (p packer) limits(limits Limits) packer {
+	var list packer
+	for _, limit := range limits {
+		list = list.text(limit.Rule).number(limit.Limit)
 	}
-	p := make(packer, 0, 256).number(g.version).number(int64(math.Float64bits(g.Times))).time(g.Until).text(g.ID, g.Quota, string(limits))
+	return p.text(string(list))
+}
+
+func (u unpacker) limits() (limits Limits) {
+	for u != "" {
+		limits = append(limits, RuleLimit{u.text(), u.number()})
+	}
+	return limits
+}
+
+func pack(g *Grant) string {
+	p := make(packer, 0, 256).number(g.version).number(int64(math.Float64bits(g.Times))).time(g.Until).text(g.ID, g.Quota).limits(g.Limits)
+	if p = p.limits(g.Add); len(g.Add) > 0 {
+		p = p.number(g.Given.UnixMicro())
+	}
 	p = p.time(g.Created).text(g.Account, g.Caller, g.IP, g.Reason, g.Set)
 	if g.Block {
 		p = append(p, 1)
@@ -56,13 +70,18 @@ type effect struct {
 	times     float64
 	until     time.Time
 	id, quota string
-	// limits and rest are still packed.
-	limits, rest unpacker
+	// given is in Unix microseconds, and set only with add.
+	given int64
+	// These are still packed.
+	limits, add, rest unpacker
 }
 
 func effectOf(packed string) effect {
 	u := unpacker(packed)
 	e := effect{version: u.number(), times: math.Float64frombits(uint64(u.number())), until: u.time(), id: u.text(), quota: u.text(), limits: unpacker(u.text())}
+	if e.add = unpacker(u.text()); e.add != "" {
+		e.given = u.number()
+	}
 	e.rest = u
 	return e
 }
@@ -74,9 +93,9 @@ func (e *effect) endsAfter(other *effect) bool {
 	return !other.until.IsZero() && (e.until.IsZero() || e.until.After(other.until))
 }
 
-// limitOf returns the limit that the grant gives a rule, if it names the rule.
-func (e *effect) limitOf(rule string) (limit int64, named bool) {
-	for u := e.limits; u != "" && !named; {
+// amountOf returns what a packed list gives a rule, if it names the rule.
+func amountOf(u unpacker, rule string) (limit int64, named bool) {
+	for u != "" && !named {
 		named, limit = u.text() == rule, u.number()
 	}
 	return limit, named
@@ -89,8 +108,8 @@ func (e effect) grant() *Grant {
 		Created: u.time(), Account: u.text(), Caller: u.text(), IP: u.text(), Reason: u.text(), Set: u.text(),
 	}
 	g.Block = e.rest != ""
-	for e.limits != "" {
-		g.Limits = append(g.Limits, RuleLimit{e.limits.text(), e.limits.number()})
+	if g.Limits, g.Add = e.limits.limits(), e.add.limits(); g.Add != nil {
+		g.Given = time.UnixMicro(e.given).UTC()
 	}
 	return g
 }

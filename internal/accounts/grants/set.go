@@ -34,7 +34,8 @@ func SubjectOf(c *caller.Caller) Subject {
 
 // Target is a rule, as grants see it.
 type Target struct {
-	quota, rule               string
+	quota                     *policy.Quota
+	rule                      string
 	byAccount, byCaller, byIP bool
 	burstFollowsLimit         bool
 }
@@ -42,7 +43,7 @@ type Target struct {
 // TargetOf prepares the lookups for one rule of a quota.
 func TargetOf(q *policy.Quota, r *policy.Rule) Target {
 	return Target{
-		quota: q.Name, rule: RuleName(r), burstFollowsLimit: r.Algorithm == policy.TokenBucket && !r.OwnBurst,
+		quota: q, rule: RuleName(r), burstFollowsLimit: r.Algorithm == policy.TokenBucket && !r.OwnBurst,
 		byAccount: q.KeepsBy(policy.ByAccount), byCaller: q.KeepsBy(policy.ByCaller), byIP: q.KeepsBy(policy.ByIP),
 	}
 }
@@ -50,18 +51,31 @@ func TargetOf(q *policy.Quota, r *policy.Rule) Target {
 // Limit is what a rule allows one subject.
 type Limit struct {
 	Limit, Burst int64
-	// Until is when one of the grants behind the limit ends, or zero if neither does.
+	// Until is when one of the grants behind the limit ends, or zero if none does.
 	Until time.Time
 	// replacedBy and multipliedBy are the IDs of the grants whose limits and times apply, or empty.
 	replacedBy, multipliedBy string
+	// topUps come on top of Limit.
+	topUps []topUp
 }
 
-// IDs lists the grants behind the limit.
-func (l Limit) IDs() []string {
+func (l *Limit) endsBy(until time.Time) {
+	if !until.IsZero() && (l.Until.IsZero() || until.Before(l.Until)) {
+		l.Until = until
+	}
+}
+
+// IDs lists the grants behind the limit. For a month, start is when that began, in Unix microseconds.
+func (l Limit) IDs(start int64) []string {
 	var ids []string
 	for _, id := range [...]string{l.replacedBy, l.multipliedBy} {
 		if id != "" {
 			ids = append(ids, id)
+		}
+	}
+	for _, t := range l.topUps {
+		if t.At >= start && !slices.Contains(ids, t.id) {
+			ids = append(ids, t.id)
 		}
 	}
 	return slices.Compact(ids)
@@ -124,7 +138,7 @@ func (s *Set) longestBlock(who Subject, now time.Time) (longest effect) {
 
 // Limit applies the subject's grants to the limit and burst that the policy gives a rule. The newest
 // grant that names the rule replaces the limit, and the burst too unless the policy gives one. The
-// largest times then multiplies both.
+// largest times then multiplies both. Top-ups are only listed.
 func (s *Set) Limit(t *Target, who Subject, limit, burst int64, now time.Time) Limit {
 	l := Limit{Limit: limit, Burst: burst}
 	if s == nil {
@@ -132,27 +146,26 @@ func (s *Set) Limit(t *Target, who Subject, limit, burst int64, now time.Time) L
 	}
 	var limits, times effect
 	s.visit(&s.changes, t.keysOf(who), now, func(e effect) {
-		if e.quota != t.quota {
+		if !t.quota.Named(e.quota) {
 			return
 		}
+		l.noteTopUp(&e, t.rule, now)
 		if e.times > times.times || e.times != 0 && e.times == times.times && e.endsAfter(&times) {
 			times = e
 		}
-		if given, named := e.limitOf(t.rule); named && (limits.id == "" || e.version > limits.version) {
+		if given, named := amountOf(e.limits, t.rule); named && (limits.id == "" || e.version > limits.version) {
 			limits, l.Limit = e, given
 		}
 	})
 	if l.replacedBy = limits.id; l.replacedBy != "" {
-		l.Until = limits.until
+		l.endsBy(limits.until)
 		if t.burstFollowsLimit || l.Limit == 0 {
 			l.Burst = l.Limit
 		}
 	}
 	if l.multipliedBy = times.id; l.multipliedBy != "" {
 		l.Limit, l.Burst = multiply(l.Limit, times.times), multiply(l.Burst, times.times)
-		if l.replacedBy == "" || limits.endsAfter(&times) {
-			l.Until = times.until
-		}
+		l.endsBy(times.until)
 	}
 	return l
 }

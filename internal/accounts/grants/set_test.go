@@ -37,8 +37,8 @@ func TestTheNewestLimitsAndTheLargestTimesApplyUntilEachEnds(t *testing.T) {
 		{9000, []string{"contract"}, time.Time{}},
 	} {
 		got := m.Set().Limit(target(0, 0), acme, 100, 0, now)
-		if got.Limit != want.limit || got.Burst != 0 || !slices.Equal(got.IDs(), want.ids) || !got.Until.Equal(want.ends) {
-			t.Fatalf("at %v: got %d by %v until %v, want %+v", now, got.Limit, got.IDs(), got.Until, want)
+		if got.Limit != want.limit || got.Burst != 0 || !slices.Equal(got.IDs(0), want.ids) || !got.Until.Equal(want.ends) {
+			t.Fatalf("at %v: got %d by %v until %v, want %+v", now, got.Limit, got.IDs(0), got.Until, want)
 		}
 		if before := got.Until.Add(-1); !got.Until.IsZero() && m.Set().Limit(target(0, 0), acme, 100, 0, before).Limit != want.limit {
 			t.Errorf("the limit of %d ended early", want.limit)
@@ -54,7 +54,7 @@ func TestTheNewestLimitsAndTheLargestTimesApplyUntilEachEnds(t *testing.T) {
 		"concurrency":                       {target(0, 2), acme, 50},
 		"another quota":                     {target(1, 0), acme, 10},
 		"a caller of the same name":         {target(0, 0), Subject{Caller: "acme"}, 10},
-		"a quota no longer kept by account": {&Target{quota: "allowance", rule: "cost/1mo", byCaller: true}, acme, 10},
+		"a quota no longer kept by account": {&Target{quota: plans.Quotas[0], rule: "cost/1mo", byCaller: true}, acme, 10},
 	} {
 		if got := m.Set().Limit(c.target, c.who, 10, 0, start).Limit; got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)

@@ -48,12 +48,13 @@ func checkText(field, text string, longest int, fault report) {
 // validator checks grants against one policy.
 type validator struct {
 	policy *policy.Policy
+	now    time.Time
 	// ruleNames caches the names of each quota's rules, since a quota may have many overrides.
 	ruleNames map[*policy.Quota][]string
 }
 
-func newValidator(p *policy.Policy) *validator {
-	return &validator{policy: p, ruleNames: map[*policy.Quota][]string{}}
+func newValidator(p *policy.Policy, now time.Time) *validator {
+	return &validator{policy: p, now: now, ruleNames: map[*policy.Quota][]string{}}
 }
 
 // normalize checks a grant and gives each of its values one spelling. It does not look at whether
@@ -122,16 +123,19 @@ func checkBlock(g *Grant, fault report) {
 	if len(g.Limits) > 0 {
 		fault("limits", why)
 	}
+	if len(g.Add) > 0 || !g.Given.IsZero() {
+		fault("add", why)
+	}
 }
 
 func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault report) {
-	if g.Times == 0 && len(g.Limits) == 0 {
-		fault("times", "is missing; a grant has times, limits or block")
+	if g.Times == 0 && len(g.Limits) == 0 && len(g.Add) == 0 {
+		fault("times", "is missing; a grant has times, limits, add or block")
 	}
 	if g.Times != 0 && !validTimes(g.Times) {
 		fault("times", timesRule)
 	}
-	at := slices.IndexFunc(v.policy.Quotas, func(q *policy.Quota) bool { return q.Name == g.Quota })
+	at := slices.IndexFunc(v.policy.Quotas, func(q *policy.Quota) bool { return q.Named(g.Quota) })
 	if at < 0 {
 		var names []string
 		for _, q := range v.policy.Quotas {
@@ -148,18 +152,19 @@ func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault report) {
 	if field, _ := g.Subject(); hasSubject && !quota.KeepsBy(subjectKeys[field]) {
 		fault(field, "the quota %q does not have %s in its `by`", quota.Name, field)
 	}
-	g.Limits = v.normalizeLimits(g.Limits, quota, fault)
+	g.Limits, g.Add = v.normalizeLimits("limits", g.Limits, quota, fault), v.normalizeLimits("add", g.Add, quota, fault)
+	checkTopUp(g, v.now, fault)
 }
 
 func validTimes(times float64) bool {
 	return times > 0 && times <= maxTimes && math.Round(times*1000)/1000 == times
 }
 
-func (v *validator) normalizeLimits(given Limits, quota *policy.Quota, fault report) Limits {
+func (v *validator) normalizeLimits(member string, given Limits, quota *policy.Quota, fault report) Limits {
 	var limits Limits
 	names := v.namesOfRules(quota)
 	for _, limit := range given {
-		field, name := fmt.Sprintf("limits.%.64s", limit.Rule), normalRuleName(limit.Rule)
+		field, name := fmt.Sprintf("%s.%.64s", member, limit.Rule), normalRuleName(limit.Rule)
 		switch at := slices.Index(names, name); {
 		case at < 0:
 			fault(field, "is not a rule of the quota %q, which has %s", quota.Name, listed(names))

@@ -23,6 +23,9 @@ func (g *Grant) Effect() string {
 	if g.Times != 0 {
 		parts = append(parts, "limits × "+strconv.FormatFloat(g.Times, 'f', -1, 64))
 	}
+	for _, add := range g.Add {
+		parts = append(parts, "a top-up of "+strings.TrimSuffix(add.String(), " per month")+" for the month that holds "+g.Given.Format("2006-01-02 15:04 MST"))
+	}
 	return g.Quota + ": " + strings.Join(parts, ", ")
 }
 

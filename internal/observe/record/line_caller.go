@@ -32,7 +32,8 @@ type numberLine struct {
 	Context string `json:"context,omitempty"`
 	Claim   string `json:"claim,omitempty"`
 	// Value may be caller.Unusable, which is negative.
-	Value int64 `json:"value"`
+	Value int64  `json:"value"`
+	Text  string `json:"text,omitempty"`
 }
 
 func callerLineOf(c *caller.Caller) callerLine {
@@ -50,7 +51,7 @@ func callerLineOf(c *caller.Caller) callerLine {
 		l.Context = append(l.Context, contextLine{Key: value.Key, Digest: value.Digest, Items: value.Items})
 	}
 	for _, number := range c.Numbers {
-		l.Numbers = append(l.Numbers, numberLine{Context: number.Context, Claim: number.Claim, Value: number.Value})
+		l.Numbers = append(l.Numbers, numberLine{Context: number.Context, Claim: number.Claim, Value: number.Value, Text: number.Text})
 	}
 	return l
 }
@@ -70,7 +71,7 @@ func (l *callerLine) caller() caller.Caller {
 	}
 	for _, number := range l.Numbers {
 		source := caller.Source{Context: number.Context, Claim: number.Claim}
-		c.Numbers = append(c.Numbers, caller.Number{Source: source, Value: max(number.Value, caller.Unusable)})
+		c.Numbers = append(c.Numbers, caller.Number{Source: source, Value: max(number.Value, caller.Unusable), Text: number.Text})
 	}
 	return c
 }

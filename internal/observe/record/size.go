@@ -35,7 +35,7 @@ func sizeOfCaller(c *caller.Caller) int {
 		size += itemOverhead + len(value.Key) + len(value.Digest) + sizeOfTexts(value.Items)
 	}
 	for _, number := range c.Numbers {
-		size += itemOverhead + len(number.Claim) + len(number.Context)
+		size += itemOverhead + len(number.Claim) + len(number.Context) + len(number.Text)
 	}
 	for _, claim := range c.Claims {
 		size += itemOverhead + len(claim.Name) + sizeOfTexts(claim.Values)

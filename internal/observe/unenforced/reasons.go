@@ -23,7 +23,7 @@ const (
 	Unpriced
 	// CallUnread is a call that went on although it was too large to read, or got no room or turn.
 	CallUnread
-	// LimitUnusable is a limit or billing day from a claim or the context that was no whole number.
+	// LimitUnusable is a limit or a part of a calendar, from a claim or the context, that could not be used.
 	LimitUnusable
 	// RouterUnsupported is a request through a router that cannot enforce a part of the policy.
 	RouterUnsupported
@@ -40,6 +40,8 @@ const (
 	KeysUnavailable = State(firstState) + iota
 	// PolicyStale holds while the files on disk are not the ones in force.
 	PolicyStale
+	// CountsRestarted holds for a while after an edit of the policy has started a quota afresh.
+	CountsRestarted
 	// SchemaStale holds while the schema that the router serves could not be read.
 	SchemaStale
 	// GrantsUnavailable holds while the grants are not loaded yet, or the store has lost them.
@@ -114,7 +116,7 @@ var descriptions = [reasonCount]Description{
 	},
 	LimitUnusable: {
 		Name: "limit_unusable", Alert: "GraphquotaLimitUnusable",
-		Effect: "a claim or context key that sets a limit is not a whole number, so the default applies",
+		Effect: "a claim or context key that sets a limit or a calendar has no usable value, so the default applies",
 		Remedy: "correct the value where it is issued",
 	},
 	RouterUnsupported: {
@@ -131,6 +133,11 @@ var descriptions = [reasonCount]Description{
 		Name: "policy_stale", Alert: "GraphquotaReloadFailed", IsState: true,
 		Effect: "the new policy was rejected, so the last good one stays in force",
 		Remedy: "run `coprocessor check POLICY`, and correct the files before the next restart",
+	},
+	CountsRestarted: {
+		Name: "counts_restarted", Alert: "GraphquotaCountsRestarted", IsState: true,
+		Effect: "an edit of the policy has started new counts in place of others, so callers get a fresh allowance",
+		Remedy: "give a renamed quota `was: FORMER_NAME`, or undo the edit",
 	},
 	SchemaStale: {
 		Name: "schema_stale", Alert: "GraphquotaSchemaStale", IsState: true,

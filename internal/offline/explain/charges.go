@@ -22,19 +22,24 @@ type Charge struct {
 	Limit int64  `json:"limit"`
 	// LimitFrom is set if callers bring the limit.
 	LimitFrom *Origin `json:"limit_from,omitempty"`
-	// Calendar is set for a month, and for a day in a quota that has a calendar.
+	// RefusedAbove is set if the rule has a bounded overage, and OverageFrom if callers bring that.
+	RefusedAbove *int64  `json:"refused_above,omitempty"`
+	OverageFrom  *Origin `json:"overage_from,omitempty"`
+	// Shared says that the count is the same under other overrides.
+	Shared bool `json:"shared,omitempty"`
+	// Calendar is set for a month, and for whole days in a quota that has a calendar.
 	Calendar *Calendar `json:"calendar,omitempty"`
 	// LargestShare is set for a fair quota: the most that one member can take, when it is alone.
 	LargestShare *int64 `json:"largest_share,omitempty"`
 }
 
-// Origin is the claim or context key that may give a number, and what was found there.
+// Origin is the claim or context key that may give a value, and what was found there.
 type Origin struct {
 	Source string  `json:"source"`
 	Found  Finding `json:"found"`
 }
 
-// Finding says whether a caller brought a number. If it brought no usable one, the default applies.
+// Finding says whether a caller brought a value. If it brought no usable one, the default applies.
 type Finding string
 
 // The findings.
@@ -46,9 +51,11 @@ const (
 
 // Calendar is the window that a count would have if it began now.
 type Calendar struct {
-	Zone string `json:"zone"`
-	// Day is the billing day of a month.
+	Zone     string  `json:"zone"`
+	ZoneFrom *Origin `json:"zone_from,omitempty"`
+	// Day is the billing day of a month, and Time is set if an anchor gives the time of day.
 	Day     int       `json:"day,omitempty"`
+	Time    string    `json:"time,omitempty"`
 	DayFrom *Origin   `json:"day_from,omitempty"`
 	ResetAt time.Time `json:"reset_at"`
 }
@@ -56,9 +63,14 @@ type Calendar struct {
 func describeCharge(q *policy.Quota, charge limiter.RuleCharge, who *caller.Caller, now time.Time) Charge {
 	inForce, resolved := &charge.InForce, *charge.Rule
 	resolved.Limit, resolved.Burst, resolved.LimitFrom = inForce.Limit, inForce.Burst, policy.Source{}
+	resolved.Overage, resolved.OverageFrom = inForce.Overage, policy.Source{}
 	described := Charge{
 		Name: charge.Name, Rule: resolved.String(), Unit: resolved.Unit.String(), Amount: charge.Amount, Key: charge.Key,
-		Limit: inForce.Limit, LimitFrom: originOf(inForce.Limit, charge.Rule.LimitFrom, who),
+		Limit: inForce.Limit, LimitFrom: originOf(charge.Rule.LimitFrom, who, is(inForce.Limit)),
+		OverageFrom: originOf(charge.Rule.OverageFrom, who, is(inForce.Overage.Amount)), Shared: resolved.Shared,
+	}
+	if resolved.HasOverage() && !inForce.Overage.Unlimited() {
+		described.RefusedAbove = new(inForce.Capacity())
 	}
 	if inForce.Calendar.Period != 0 {
 		described.Calendar = describeCalendar(q, inForce.Calendar, who, now)
@@ -70,28 +82,37 @@ func describeCharge(q *policy.Quota, charge limiter.RuleCharge, who *caller.Call
 }
 
 func describeCalendar(q *policy.Quota, calendar counter.Calendar, who *caller.Caller, now time.Time) *Calendar {
-	zone := cmp.Or(calendar.Zone, time.UTC)
 	_, end := calendar.Window(now)
-	described := &Calendar{Zone: zone.String(), ResetAt: end.In(zone)}
+	described := &Calendar{Zone: calendar.Location().String(), ResetAt: end}
+	var from policy.Calendar
+	if q.Calendar != nil {
+		from = *q.Calendar
+	}
+	described.ZoneFrom = originOf(from.ZoneFrom, who, func(caller.Number) bool { return !calendar.DefaultZone })
 	if calendar.Period == counter.Monthly {
-		described.Day = max(calendar.Day, 1)
-		if q.Calendar != nil {
-			described.DayFrom = originOf(int64(described.Day), q.Calendar.DayFrom, who)
-		}
+		described.Day, _ = calendar.BillingDay()
+		described.DayFrom = originOf(cmp.Or(from.DayFrom, from.AnchorFrom), who, func(caller.Number) bool { return !calendar.DefaultDay })
+	}
+	if calendar.Anchor != 0 {
+		described.Time = time.Unix(calendar.Anchor, 0).In(calendar.Location()).Format(time.TimeOnly)
 	}
 	return described
 }
 
-// originOf is nil for a number that the policy gives itself.
-func originOf(inForce int64, source policy.Source, who *caller.Caller) *Origin {
+// originOf is nil for a value that the policy gives itself. used says whether what the caller brought is in force.
+func originOf(source policy.Source, who *caller.Caller, used func(caller.Number) bool) *Origin {
 	if source.IsZero() {
 		return nil
 	}
 	origin := &Origin{Source: policy.DescribeSource(source), Found: Usable}
 	if brought, present := who.Number(source); !present {
 		origin.Found = Missing
-	} else if brought != inForce {
+	} else if !used(brought) {
 		origin.Found = Unusable
 	}
 	return origin
+}
+
+func is(inForce int64) func(caller.Number) bool {
+	return func(brought caller.Number) bool { return brought.Value == inForce }
 }

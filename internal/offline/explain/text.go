@@ -163,6 +163,8 @@ func (q *Quota) describeCount() string {
 	}
 	if q.KeepCounts {
 		text += "; the overrides share it"
+	} else if slices.ContainsFunc(q.Charges, func(c Charge) bool { return c.Shared }) {
+		text += "; a change of plan keeps the month's"
 	}
 	return text
 }
@@ -179,9 +181,21 @@ func (c *Charge) write(w io.Writer) {
 	if c.LimitFrom != nil {
 		fmt.Fprintf(w, "    limit\t%d, %s\n", c.Limit, c.LimitFrom.describe())
 	}
+	if c.OverageFrom != nil {
+		fmt.Fprintf(w, "    overage\t%s\n", c.OverageFrom.describe())
+	}
+	if c.RefusedAbove != nil {
+		fmt.Fprintf(w, "    refused above\t%d\n", *c.RefusedAbove)
+	}
 	if calendar := c.Calendar; calendar != nil {
-		if calendar.DayFrom != nil {
-			fmt.Fprintf(w, "    billing day\t%d, %s\n", calendar.Day, calendar.DayFrom.describe())
+		if day := strconv.Itoa(calendar.Day); calendar.DayFrom != nil {
+			if calendar.Time != "" {
+				day += " at " + calendar.Time
+			}
+			fmt.Fprintf(w, "    billing day\t%s, %s\n", day, calendar.DayFrom.describe())
+		}
+		if calendar.ZoneFrom != nil {
+			fmt.Fprintf(w, "    zone\t%s, %s\n", calendar.Zone, calendar.ZoneFrom.describe())
 		}
 		fmt.Fprintf(w, "    resets\t%s (%s)\n", calendar.ResetAt.Format(time.RFC3339), calendar.Zone)
 	}

@@ -92,12 +92,11 @@ func describeOptions(q *policy.Quota) (options []string) {
 	if q.KeepCounts {
 		options = append(options, "keep_counts")
 	}
-	if c := q.Calendar; c != nil {
-		day := strconv.Itoa(c.Day)
-		if !c.DayFrom.IsZero() {
-			day += " (or as " + policy.DescribeSource(c.DayFrom) + " says)"
-		}
-		options = append(options, fmt.Sprintf("calendar day %s in %s", day, c.Zone))
+	if q.Was != nil {
+		options = append(options, "was "+strings.Join(q.Was, ", "))
+	}
+	if q.Calendar != nil {
+		options = append(options, "calendar "+q.Calendar.String())
 	}
 	if q.Notify != nil {
 		shares := make([]string, len(q.Notify))

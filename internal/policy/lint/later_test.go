@@ -73,7 +73,11 @@ func TestPlans(t *testing.T) {
 		stored  = "store: {url: memory}\n"
 		hook    = "accounts: {webhook: {url: 'https://h.example', secret: whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIz}}\n"
 	)
-	expect(t, quota(monthly, "when: {tier: a}, "+monthly), "4: turning it on restarts the overrides' counts")
+	expect(t, quota(monthly, "when: {tier: a}, "+monthly), "3: all tiers and accounts share one count")
+	expect(t, quota("by: caller, "+monthly, "when: {tier: a}, "+monthly))
+	expect(t, quota("keep_counts: false, "+monthly, "when: {tier: a}, "+monthly))
+	expect(t, quota("rules: [{requests: 0, per: 1mo, overage: 50%}]"), "3: on no statement", "3: a percentage of a limit of 0")
+	expect(t, quota("notify: 150%, "+monthly)+hook+stored, "3: a share above 100%")
 	expect(t, quota("keep_counts: true, "+monthly, "when: {tier: a}, "+monthly))
 	expect(t, quota("rules: [{requests: {claim: n, default: 1}, per: 1s}]"), "3: each caller brings its own limit")
 	expect(t, quota("by: caller, rules: [{cost: {claim: n, default: 1}, per: 1s}]")+graph+"caps: {cost: 50}")

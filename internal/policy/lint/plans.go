@@ -28,27 +28,42 @@ func (l *linter) accounts() {
 	}
 }
 
-// plan checks a quota's months, and the limits and days that callers bring.
+// plan checks a quota's months, and the values that callers bring.
 func (l *linter) plan(q *policy.Quota) {
-	var monthly []*policy.Node
-	brought := q.Calendar != nil && !q.Calendar.DayFrom.IsZero()
-	if brought {
-		l.sources(q.At, q.Calendar.DayFrom)
-	}
+	var seen []policy.Source
+	var overage, pooled bool
 	q.Walk(func(n *policy.Node) {
-		if slices.ContainsFunc(n.Rules, func(r policy.Rule) bool { return r.Period == counter.Monthly }) {
-			monthly = append(monthly, n)
-		}
-		for _, rule := range n.Rules {
-			l.sources(rule.At, rule.LimitFrom)
-			brought = brought || !rule.LimitFrom.IsZero()
+		for i := range n.Rules {
+			rule := &n.Rules[i]
+			for _, source := range q.Sources(rule) {
+				if !slices.Contains(seen, source) {
+					seen = append(seen, source)
+					l.sources(rule.At, source)
+				}
+			}
+			if rule.HasOverage() && !overage && !l.billed(q) {
+				l.warn(rule.At, "this overage is on no statement, so it cannot be invoiced", "keep the quota by: [account] in for_environment, and set accounts.history")
+			}
+			if rule.Overage.Percent > 0 && rule.Limit == 0 && rule.LimitFrom.IsZero() {
+				l.warn(rule.At, "a percentage of a limit of 0 admits nothing", "write overage as a number, or unlimited")
+			}
+			overage = overage || rule.HasOverage()
+			pooled = pooled || rule.Shared && rule.Period == counter.Monthly && !q.KeepCounts
 		}
 	})
-	if len(monthly) > 1 && !q.KeepCounts {
-		l.warn(monthly[1].At, "this override has its own count of the month, so a change of plan gives a fresh allowance",
-			"add keep_counts: true to the quota; turning it on restarts the overrides' counts")
-	}
-	if brought && len(q.By) == 0 {
+	if len(q.By) == 0 && len(seen) > 0 {
 		l.warn(q.At, "everyone shares one count of this quota, but each caller brings its own limit or day for it", "add by: [account] or by: [caller]")
 	}
+	if len(q.By) == 0 && pooled {
+		l.warn(q.At, "all tiers and accounts share one count of the month here, although their limits differ",
+			"add by: [account], or keep_counts: false to give each override a count of its own")
+	}
+	if last := len(q.Notify) - 1; last >= 0 && q.Notify[last] > 100 && !overage {
+		l.warn(q.At, "notify has a share above 100%, and no rule admits requests past its limit", "add overage to a 1mo rule, or remove the share")
+	}
+}
+
+// billed reports whether the quota's months are statements.
+func (l *linter) billed(q *policy.Quota) bool {
+	return l.Policy.Accounts.History > 0 && q.Scope == policy.ForEnvironment && len(q.By) == 1 && q.KeepsBy(policy.ByAccount)
 }

@@ -38,7 +38,7 @@ func (l *linter) replacement(chain []*policy.Node) {
 }
 
 func refusesAll(r policy.Rule) bool {
-	return r.Limit == 0 && r.LimitFrom.IsZero() && r.Unit != policy.Entities
+	return r.Capacity() == 0 && r.LimitFrom.IsZero() && r.OverageFrom.IsZero() && r.Unit != policy.Entities
 }
 
 // unmatched names the old rules that no new rule of the same unit stands in for.
@@ -61,7 +61,7 @@ func keepsRate(old, rule policy.Rule) bool {
 	if rule.Unit.Leased() {
 		return rule.Limit <= old.Limit
 	}
-	return float64(rule.Limit)*float64(old.Per) <= float64(old.Limit)*float64(rule.Per)
+	return float64(rule.Overage.Ceiling(rule.Limit))*float64(old.Per) <= float64(old.Overage.Ceiling(old.Limit))*float64(rule.Per)
 }
 
 // idle warns of a quota that only exempts, and of an override that changes nothing.
@@ -84,7 +84,7 @@ func costCapacity(n *policy.Node) (capacity int64, counted bool) {
 	for _, rule := range n.Rules {
 		counted = counted || rule.Unit == policy.CostUnits
 		// A limit that the caller brings can be any number.
-		if rule.Unit == policy.CostUnits && rule.LimitFrom.IsZero() {
+		if rule.Unit == policy.CostUnits && rule.LimitFrom.IsZero() && rule.OverageFrom.IsZero() {
 			capacity = min(capacity, rule.Capacity())
 		}
 	}

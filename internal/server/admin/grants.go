@@ -39,6 +39,11 @@ func (a *API) Grants(ctx context.Context, query grants.Query) (grants.Page, erro
 	if err != nil {
 		return grants.Page{}, err
 	}
+	for _, q := range a.Policy().Quotas {
+		if q.Name == query.Quota {
+			query.Was = q.Was
+		}
+	}
 	return set.List(time.Now(), query)
 }
 

@@ -9,6 +9,11 @@ import (
 
 // Notes says, a sentence each, what the figures of a balance do not. The commands and the console both show them.
 func Notes(line limiter.BalanceLine) (notes []string) {
+	if line.UnlimitedOverage {
+		notes = append(notes, "The limit is "+english.Number(line.Limit)+", and overage is unlimited.")
+	} else if line.Overage > 0 {
+		notes = append(notes, "The limit is "+english.Number(line.Limit)+", and up to "+english.Number(line.Overage)+" more is admitted as overage.")
+	}
 	if line.From != "" {
 		notes = append(notes, "The limit comes from the "+line.From+". Without that value, it is the default.")
 	}

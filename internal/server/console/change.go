@@ -102,9 +102,9 @@ func checkChange(action string, address, form url.Values) error {
 	if len(slices.Concat(address["account"], address["caller"], address["ip"])) > 1 {
 		return grants.Invalid("account", "give only one of account, caller and ip")
 	}
-	known := []string{"form_key", "step", "reason", "how", "times", "lasts", "date", "until"}
+	known := []string{"form_key", "step", "reason", "how", "times", "lasts", "date", "until", "given"}
 	for name, values := range form {
-		if len(values) > 1 || !slices.Contains(known, name) && !strings.HasPrefix(name, "limit:") {
+		if len(values) > 1 || !slices.Contains(known, name) && !strings.HasPrefix(name, "limit:") && !strings.HasPrefix(name, "add:") {
 			return grants.Invalid("form", "%.64q is not a field of this form, or is given more than once", name)
 		}
 	}

@@ -60,6 +60,16 @@ func (p *changePage) LimitFields() (fields []limitField) {
 	return fields
 }
 
+// TopUpFields has a field for each of those rules that counts by the month.
+func (p *changePage) TopUpFields() (fields []limitField) {
+	for _, field := range p.LimitFields() {
+		if strings.HasSuffix(field.Name, "/1mo") {
+			fields = append(fields, limitField{Name: "add:" + strings.TrimPrefix(field.Name, "limit:"), Words: field.Words})
+		}
+	}
+	return fields
+}
+
 // read checks the form, and makes the grant that it describes. The API checks that again.
 func (p *changePage) read(now time.Time) {
 	if p.Action == "grant" || p.Action == "block" {
@@ -75,7 +85,12 @@ func (p *changePage) read(now time.Time) {
 		if p.Action == "grant" {
 			p.readLimits()
 		}
-		p.readUntil(now)
+		if p.Grant.Add == nil {
+			p.readUntil(now)
+		} else if p.Grant.Given, _ = time.Parse(time.RFC3339, p.Form.Get("given")); p.Grant.Given.IsZero() {
+			// The review carries this time, so that confirming twice makes only one top-up.
+			p.Grant.Given = now.UTC()
+		}
 	}
 	if p.reason() == "" {
 		p.Problems = append(p.Problems, "Give a reason, so that others can see why this was done.")
@@ -91,19 +106,23 @@ func (p *changePage) readLimits() {
 	p.Grant.Quota = p.Quota.Name
 	switch p.Form.Get("how") {
 	case "limits":
+		p.Grant.Limits = p.readAmounts("limit:", "new limit", grants.ParseLimit)
+	case "add":
+		p.Grant.Add = p.readAmounts("add:", "top-up", grants.ParseTopUp)
 	case "times", "":
 		var err error
 		if p.Grant.Times, err = grants.ParseTimes(strings.TrimSpace(p.Form.Get("times"))); err != nil {
 			p.Problems = append(p.Problems, "Multiply by a number above zero, such as 2 or 1.5.")
 		}
-		return
 	default:
 		p.Problems = append(p.Problems, "Choose whether to multiply the limits or to set them.")
-		return
 	}
-	// The fields are taken from the form, since the replica that wrote it may have known other rules to be in force.
+}
+
+// readAmounts takes its fields from the form, since the replica that wrote it may have known other rules to be in force.
+func (p *changePage) readAmounts(prefix, noun string, parse func(string) (int64, error)) (amounts grants.Limits) {
 	for field := range p.Form {
-		rule, isLimit := strings.CutPrefix(field, "limit:")
+		rule, isLimit := strings.CutPrefix(field, prefix)
 		text := strings.TrimSpace(p.Form.Get(field))
 		if groupedDigits.MatchString(text) {
 			text = strings.NewReplacer(",", "", " ", "").Replace(text)
@@ -111,17 +130,18 @@ func (p *changePage) readLimits() {
 		if !isLimit || text == "" {
 			continue
 		}
-		limit, err := grants.ParseLimit(text)
+		limit, err := parse(text)
 		if err != nil {
-			p.Problems = append(p.Problems, sentence("a limit "+err.Error()))
-			return
+			p.Problems = append(p.Problems, sentence("a "+strings.TrimPrefix(noun, "new ")+" "+err.Error()))
+			return nil
 		}
-		p.Grant.Limits = append(p.Grant.Limits, grants.RuleLimit{Rule: rule, Limit: limit})
+		amounts = append(amounts, grants.RuleLimit{Rule: rule, Limit: limit})
 	}
-	slices.SortFunc(p.Grant.Limits, func(a, b grants.RuleLimit) int { return cmp.Compare(a.Rule, b.Rule) })
-	if p.Grant.Limits == nil {
-		p.Problems = append(p.Problems, "Give at least one new limit.")
+	slices.SortFunc(amounts, func(a, b grants.RuleLimit) int { return cmp.Compare(a.Rule, b.Rule) })
+	if amounts == nil {
+		p.Problems = append(p.Problems, "Give at least one "+noun+".")
 	}
+	return amounts
 }
 
 // readUntil keeps the time that the review showed, so that confirming twice makes only one grant.

@@ -197,6 +197,19 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 	})
 }
 
+func TestOverageIsShownAndATopUpIsConfirmedOnce(t *testing.T) {
+	s := start(t, strings.Replace(withAccounts, "requests: 2, per: 1mo", "requests: 2, per: 1mo, overage: 50%", 1)+inMemory)
+	s.ask("acme")
+	s.expect("GET /console/accounts/acme", "", 200, "up to 1 more is admitted as overage", "2 left")
+	const grant, form = " /console/change/grant?account=acme&quota=allowance", "how=add&add:requests/1mo=100&lasts=1h&reason=r"
+	s.expect("GET"+grant, "", 200, "Top up the running month")
+	given := s.find(s.expect("POST"+grant, form, 200, "a top-up of 100 requests", "The end of that month"), `name="given" value="([^"]+)"`)
+	for range 2 {
+		s.expect("POST"+grant, form+"&step=confirm&given="+given, 303)
+	}
+	s.expect("GET /console/accounts/acme", "", 200, "up to 51 more", "152 left", "a top-up of 100 requests")
+}
+
 func TestAnyNameHasAPageAndStaysText(t *testing.T) {
 	s := start(t, withAccounts+inMemory)
 	for name, shown := range map[string]string{

@@ -37,7 +37,7 @@ func (r ruleRow) Level() string {
 	switch {
 	case usedUp(&r.BalanceLine):
 		return "bad"
-	case r.Remaining <= r.Limit/5:
+	case r.Remaining-r.Overage <= r.Limit/5 && (r.Limit > 0 || !r.UnlimitedOverage):
 		return "warn"
 	default:
 		return "ok"

@@ -20,11 +20,17 @@ func (s *State) advanceCalendar(r *counter.Rule, now int64) {
 }
 
 // nextEnd returns the end of a window that opens at now, after one that ended at previous. If the
-// day or zone has changed in between, it passes over the boundaries that come too soon.
+// zone has changed in between, it passes over the boundaries that come too soon.
 func nextEnd(calendar counter.Calendar, now, previous int64) int64 {
 	start, end := calendar.Window(time.UnixMicro(now))
-	if start.UnixMicro() != previous {
-		for end.UnixMicro() < previous+calendar.Shortest().Microseconds() {
+	length := calendar.Shortest().Microseconds()
+	switch {
+	case start.UnixMicro() == previous:
+	case calendar.DefaultZone && now < previous+length && previous%length != 0:
+		// The last window followed the account's own zone, which this request lacks.
+		return previous + length
+	default:
+		for end.UnixMicro() < previous+length {
 			_, end = calendar.Window(end)
 		}
 	}

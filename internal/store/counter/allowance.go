@@ -1,8 +1,5 @@
 package counter
 
-// MaxTopUps bounds Rule.TopUps.
-const MaxTopUps = 16
-
 // Overage is how far past its limit a month admits requests. At most one field is set.
 type Overage struct {
 	// Amount is a number of units. MaxLimit stands for no bound.

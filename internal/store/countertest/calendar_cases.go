@@ -99,3 +99,45 @@ func calendarIsAdded(s *session) {
 	s.remaining(2, plain)
 	s.remaining(2, paris)
 }
+
+// formerCounts has replicas with two policies side by side, of which the newer shares one month.
+func formerCounts(s *session) {
+	pro, team, shared := calendarRule(counter.Monthly, 15, "UTC", 10), calendarRule(counter.Monthly, 15, "UTC", 10), calendarRule(counter.Monthly, 1, "UTC", 10)
+	pro.ID, team.ID, shared.Former, shared.Calendar.DefaultDay = "pro", "team", &[]string{"pro", "team"}, true
+	s.on(2100, time.January, 20)
+	s.admitted(charge(pro, "a", 3))
+	s.admitted(charge(team, "a", 2))
+	s.remaining(5, charge(shared, "a", 1))
+	s.admitted(charge(shared, "a", 1))
+	s.admitted(charge(shared, "a", 1))
+	s.admitted(charge(pro, "a", 2))
+	s.on(2100, time.January, 21) // A store need not look at the former counts with every charge.
+	s.refused(25*day, charge(shared, "a", 2))
+	s.remaining(1, charge(shared, "a", 1))
+	s.on(2100, time.February, 15)
+	s.admitted(charge(shared, "a", 10))
+	s.refused(28*day, charge(shared, "a", 1))
+}
+
+func manyTopUps(s *session) {
+	r := calendarRule(counter.Monthly, 1, "UTC", 5)
+	r.TopUps = new([]counter.TopUp)
+	s.on(2100, time.February, 14)
+	for hours := range 400 {
+		*r.TopUps = append(*r.TopUps, counter.TopUp{At: s.now.Add(-time.Duration(hours) * time.Hour).UnixMicro(), Amount: 1})
+	}
+	const thisMonth = 13*24 + 1
+	s.admitted(charge(r, "a", 5+thisMonth))
+	s.refused(15*day, charge(r, "a", 1))
+}
+
+func dayWithoutZone(s *session) {
+	newYork, service := charge(calendarRule(counter.Daily, 0, "America/New_York", 1), "a", 1), charge(calendarRule(counter.Daily, 0, "UTC", 1), "a", 1)
+	service.Rule.Calendar.DefaultZone = true
+	s.at(6 * time.Hour)
+	for _, first := range []counter.Charge{newYork, service, service, newYork} {
+		s.admitted(first)
+		s.refused(23*time.Hour, newYork)
+		s.at(s.now.Sub(Epoch) + day)
+	}
+}

@@ -50,12 +50,11 @@ func (z *zone) dayAfter(t time.Time) time.Time {
 	return z.starts[i]
 }
 
-// boundaryFrom returns the first boundary at t or later.
+// boundaryFrom returns the first start of a window of days at t or later.
 func boundaryFrom(c counter.Calendar, t time.Time) time.Time {
 	z := zoneNamed(c.Zone.String())
 	for start := z.dayAfter(t.Add(-1)); ; start = z.dayAfter(start) {
-		lastOfMonth := z.dayAfter(start).Day() == 1
-		if c.Period == counter.Daily || start.Day() == c.Day || start.Day() < c.Day && lastOfMonth {
+		if _, offset := start.Zone(); (start.Unix()+int64(offset))/86_400%int64(c.Days) == 0 {
 			return start
 		}
 	}
@@ -75,7 +74,7 @@ func (w calendarReference) at(c counter.Calendar, now time.Time) calendarReferen
 	for !now.Before(w.end) {
 		earliest := w.end.Add(1)
 		if changed := !boundaryFrom(c, w.end).Equal(w.end); changed {
-			earliest = w.end.Add(map[counter.Period]time.Duration{counter.Daily: day, counter.Monthly: 28 * day}[c.Period])
+			earliest = w.end.Add(time.Duration(c.Days) * day)
 		}
 		w = calendarReference{end: boundaryFrom(c, earliest)}
 	}
@@ -95,22 +94,19 @@ type calendarModel struct {
 	refunded map[string]bool
 }
 
-// playCalendarModel covers some years of months, or some months of days. The day, the zone and the
-// limit change now and then.
+// playCalendarModel covers many windows of one or more days. The zone and the limit change now and then.
 func playCalendarModel(seed uint64) func(*session) {
 	return func(s *session) {
 		m := &calendarModel{
 			model:   &model{session: s, random: rand.New(rand.NewPCG(seed, 1))},
 			windows: map[string]calendarReference{}, refunded: map[string]bool{},
 		}
-		period := counter.Daily
-		// A run of days starts just before the clocks change, and a run of months passes a leap day.
-		if m.on(2103, time.January, 1); period == counter.Daily {
-			m.on(2100, pick(m.model, time.March, time.September, time.October), 1)
-		}
+		days := []int{1, 7, 1, 2}[seed%4]
+		m.on(2100, pick(m.model, time.March, time.September, time.October), 1) // The clocks are about to change.
 		for step := 0; step < modelSteps && len(s.problems) == 0; step++ {
 			if step == 0 || m.random.IntN(20) == 0 {
-				m.rule = calendarRule(period, pick(m.model, 1, 28, 29, 30, 31, 1+m.random.IntN(31)), pick(m.model, zoneNames...), pick[int64](m.model, 3, 10, counter.MaxLimit))
+				m.rule = calendarRule(counter.Daily, 0, pick(m.model, zoneNames...), pick[int64](m.model, 3, 10, counter.MaxLimit))
+				m.rule.Calendar.Days, m.rule.Per = days, time.Duration(days)*day
 			}
 			subject := pick(m.model, "", "a")
 			m.moveClock(subject)

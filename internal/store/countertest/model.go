@@ -13,11 +13,12 @@ import (
 
 // Model makes random calls, from each of a number of seeds, and compares every answer with the
 // reference's. Even seeds use leases and Undo. Odd ones edit limits and step the clock back. Each
-// seed also runs the models of calendar windows and of fair shares.
+// seed also runs the models of calendar days, of months and of fair shares.
 func Model(t *testing.T, seeds int, open func(*testing.T) Backend) {
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { report(t, check(open(t), playModel(seed))) })
 		t.Run(fmt.Sprint("calendar seed ", seed), func(t *testing.T) { report(t, check(open(t), playCalendarModel(seed))) })
+		t.Run(fmt.Sprint("month seed ", seed), func(t *testing.T) { report(t, check(open(t), playMonthModel(seed))) })
 		t.Run(fmt.Sprint("share seed ", seed), func(t *testing.T) { report(t, check(open(t), playShareModel(seed))) })
 	}
 }

@@ -128,7 +128,7 @@ func (f *fallback) answerByOnFailure(ctx context.Context, now time.Time, holder 
 	var set counter.AllOrNone
 	set.Note(charges)
 	set.Restrict(shares)
-	divideLimits(shares, f.replicas.count.Load())
+	divideLimits(shares, f.replicas.count.Load(), now)
 	err := f.local.Take(ctx, now, holder, shares)
 	for i, place := range places {
 		charges[place].Result = shares[i].Result
@@ -140,7 +140,7 @@ func (f *fallback) answerByOnFailure(ctx context.Context, now time.Time, holder 
 // divideLimits gives each charge one replica's part of its rule. That part grows to hold a request that
 // is larger, which then fits only an unused count and is charged in full. Otherwise an outage would
 // refuse the request with a wait that never ends.
-func divideLimits(charges []counter.Charge, replicas int64) {
+func divideLimits(charges []counter.Charge, replicas int64, now time.Time) {
 	type countID struct{ rule, subject string }
 	// The members of a fair quota are several charges to one count, and need one rule.
 	parts := make(map[countID]*counter.Rule)
@@ -152,7 +152,10 @@ func divideLimits(charges []counter.Charge, replicas int64) {
 		if part == nil {
 			part = new(*c.Rule)
 			if part.Monthly() {
-				part.Limit, part.Overage, part.TopUps, part.Billing = part.Capacity(), counter.Overage{}, nil, nil
+				// Without the store, the request's own calendar has to say which top-ups are running.
+				start, _ := part.Calendar.Window(now)
+				*part = part.From(start.UnixMicro())
+				part.Limit, part.Overage, part.Billing = part.Capacity(), counter.Overage{}, nil
 			}
 			part.Limit, part.Burst = (part.Limit+replicas-1)/replicas, (part.Burst+replicas-1)/replicas
 			parts[id] = part
@@ -181,7 +184,7 @@ func (f *fallback) Return(ctx context.Context, now time.Time, token string, char
 	if len(local) == 0 {
 		return nil
 	}
-	divideLimits(local, f.replicas.count.Load())
+	divideLimits(local, f.replicas.count.Load(), now)
 	return f.local.Return(ctx, now, token, local)
 }
 

@@ -104,7 +104,7 @@ func (u *Unwritten) valid() bool {
 	}
 	return !slices.ContainsFunc(names, func(name string) bool { return !word.MatchString(name) }) &&
 		u.Number >= 1 && u.Number <= u.Total && u.At > 0 && u.At <= u.Stopped.Add(dayLength).UnixMicro() &&
-		(r.TopUps == nil || len(*r.TopUps) <= counter.MaxTopUps) && (r.Monthly() || u.Keep() > 0)
+		(r.Monthly() || u.Keep() > 0)
 }
 
 // Importer is a store that takes use from a log.

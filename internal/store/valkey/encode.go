@@ -118,7 +118,11 @@ func (r *run) encodeBoundaries(s *Store) {
 	for _, calendar := range r.calendars {
 		start, _ := calendar.Window(now)
 		boundary, _ := calendar.Window(start.Add(-time.Microsecond))
-		r.boundaries.numbers(calendar.Shortest().Microseconds(), boundary.UnixMicro())
+		var defaultZone int64
+		if calendar.DefaultZone {
+			defaultZone = 1
+		}
+		r.boundaries.numbers(defaultZone, calendar.Shortest().Microseconds(), boundary.UnixMicro())
 		for range boundariesSent - 1 {
 			_, boundary = calendar.Window(boundary)
 			r.boundaries.numbers(boundary.UnixMicro())

@@ -98,7 +98,7 @@ end
 
 -- limitFrom returns the limit of a month that began at start, and the capacity that its top-ups add.
 local function limitFrom(terms, start)
-  local limit, _, _, _, topUps, position = decode('<dddBB', ARGV[5], terms + 16)
+  local limit, _, _, _, topUps, position = decode('<dddBI4', ARGV[5], terms + 16)
   local added = 0
   for _ = 1, topUps do
     local at, raised, capacity
@@ -173,7 +173,7 @@ end
 -- If only the client can work out that month, it returns the stored one, with stale set. Late use has a
 -- calendar that may be out of date, so it cannot move the end of a month that is running.
 local function openMonth(key, value, terms, isLate)
-  local day, zone, _, keep, formersCode, flags, topUps, position = decode('<dddddBB', ARGV[5], terms)
+  local day, zone, _, keep, formersCode, flags, topUps, position = decode('<dddddBI4', ARGV[5], terms)
   local m, mayWrite = readMonth(value), flags % 2 == 1
   local current = m and now < m.ends and (isLate or keeps(m.day, day) and keeps(m.zone, zone))
   if not (current and mayWrite and not isLate and now < m.checkedUntil and m.checkedCode == formersCode) then

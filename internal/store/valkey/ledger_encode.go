@@ -103,10 +103,11 @@ func (r *run) encodeTerms(c *runCount, rule *counter.Rule) (position int64) {
 	if rule.OwnCalendar {
 		flags |= 2
 	}
-	r.terms = append(r.terms, flags, byte(len(topUps)))
+	r.terms = binary.LittleEndian.AppendUint32(append(r.terms, flags), uint32(len(topUps)))
+	raised := rule.Limit
 	for _, topUp := range topUps {
-		raised := rule.From(topUp.At)
-		r.terms.numbers(topUp.At, raised.Limit, raised.Capacity()-capacityOf(rule))
+		raised = min(raised+topUp.Amount, counter.MaxLimit)
+		r.terms.numbers(topUp.At, raised, rule.Overage.Ceiling(raised)-capacityOf(rule))
 	}
 	if c.found == nil {
 		r.terms = append(r.terms, proposed.encoded...)

@@ -61,7 +61,10 @@ for k = 1, size do
     total, firstLive[k] = readSlices(value, per)
   elseif kind == CALENDAR then
     local ends, stored = readCalendarWindow(value, per)
-    if now < ends then total = stored end
+    if now < ends then
+      total = stored
+      keepEnd(KEYS[k], value, per, limit, ends)
+    end
   end
   if kind == BUCKET or kind == MARK then
     local _, stored, part = readBucket(value, per, limit)

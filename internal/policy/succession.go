@@ -1,0 +1,135 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+
+	"graphquota/internal/store/counter"
+)
+
+// Count is what a later policy needs to know of one kind of count, to see what an edit has done to it.
+// Its JSON is kept in the store.
+type Count struct {
+	// Quota is the quota's first name. By spells its keys, and Rule the unit, algorithm and window.
+	Quota string `json:"quota"`
+	By    string `json:"by"`
+	Rule  string `json:"rule"`
+	// ID is set only for a month. Inherited lists the IDs that it had before edits of a `when`.
+	ID        string   `json:"id,omitempty"`
+	Inherited []string `json:"inherited,omitempty"`
+
+	rules []*Rule
+}
+
+// countKind is what a count keeps through some edit.
+type countKind struct{ quota, by, rule, id string }
+
+// Succeed makes the policy the successor of one that had some counts. It must be called before the policy
+// is used. An override whose `when` has been edited carries over the month that it had of its own.
+//
+// It returns the policy's own counts, and says in words which of them start afresh in place of another.
+func (p *Policy) Succeed(before []Count) (counts []Count, restarted []string) {
+	counts = p.counts()
+	gone, fresh := compareCounts(before, counts)
+
+	// The months of a quota that have gone are paired with its new ones in the order of the file.
+	edited := func(c *Count) countKind { return countKind{quota: c.Quota, by: c.By, rule: c.Rule} }
+	successors := groupCounts(fresh, edited)
+	for kind, olds := range groupCounts(gone, edited) {
+		for i, old := range olds {
+			if news := successors[kind]; len(news) == len(olds) {
+				news[i].Inherited = append([]string{old.ID}, old.Inherited...)
+			}
+		}
+	}
+	for i := range counts {
+		c := &counts[i]
+		c.Inherited = slices.DeleteFunc(c.Inherited, func(id string) bool { return id == c.ID })
+		c.Inherited = c.Inherited[:min(len(c.Inherited), maxFormer)]
+		for _, r := range c.rules {
+			r.Former = r.withFormer(c.Inherited...)
+		}
+	}
+
+	quotaOf := func(c *Count) countKind { return countKind{quota: c.Quota} }
+	renamed := func(c *Count) countKind { return countKind{by: c.By, rule: c.Rule} }
+	rekeyed := func(c *Count) countKind { return countKind{quota: c.Quota, rule: c.Rule} }
+	hadQuota, hasQuota := groupCounts(pointersTo(before), quotaOf), groupCounts(pointersTo(counts), quotaOf)
+	goneByShape, goneByQuota := groupCounts(gone, renamed), groupCounts(gone, rekeyed)
+	for _, c := range fresh {
+		olds := goneByShape[renamed(c)]
+		switch i := slices.IndexFunc(olds, func(old *Count) bool { return hasQuota[quotaOf(old)] == nil }); {
+		case c.Inherited != nil:
+		case hadQuota[quotaOf(c)] == nil && i >= 0:
+			restarted = append(restarted, fmt.Sprintf("the quota %s has taken the place of %s; if it was renamed, add was: %[2]s", c.Quota, olds[i].Quota))
+		case c.ID != "" && goneByQuota[rekeyed(c)] != nil:
+			restarted = append(restarted, fmt.Sprintf("the quota %s has a new month, because its by or several of its overrides have changed", c.Quota))
+		}
+	}
+	return counts, sortedSet(restarted)
+}
+
+// counts lists each month, and each other kind of rule of each quota.
+func (p *Policy) counts() (counts []Count) {
+	positions := map[countKind]int{}
+	for _, q := range p.Quotas {
+		by := fmt.Sprint(q.By)
+		q.Walk(func(n *Node) {
+			for i := range n.Rules {
+				r := &n.Rules[i]
+				c := Count{Quota: q.firstName(), By: by, Rule: r.counting()}
+				if r.Period == counter.Monthly {
+					c.ID = r.ID
+				}
+				if _, listed := positions[c.kind()]; !listed {
+					positions[c.kind()], counts = len(counts), append(counts, c)
+				}
+				listed := &counts[positions[c.kind()]]
+				listed.rules = append(listed.rules, r)
+			}
+		})
+	}
+	return counts
+}
+
+func (c *Count) kind() countKind { return countKind{c.Quota, c.By, c.Rule, c.ID} }
+
+// compareCounts finds the counts that only one of two policies has. The others keep what they have inherited.
+func compareCounts(before, now []Count) (gone, fresh []*Count) {
+	known, carried := groupCounts(pointersTo(before), (*Count).kind), map[string]bool{}
+	for _, c := range pointersTo(now) {
+		if old := known[c.kind()]; old != nil {
+			c.Inherited = slices.Clone(old[0].Inherited)
+		} else {
+			fresh = append(fresh, c)
+		}
+		delete(known, c.kind())
+		for _, r := range c.rules {
+			for _, id := range r.Former {
+				carried[id] = true
+			}
+		}
+	}
+	for _, old := range pointersTo(before) {
+		if known[old.kind()] != nil && !carried[old.ID] {
+			gone = append(gone, old)
+		}
+	}
+	return gone, fresh
+}
+
+func groupCounts(counts []*Count, kindOf func(*Count) countKind) map[countKind][]*Count {
+	groups := map[countKind][]*Count{}
+	for _, c := range counts {
+		groups[kindOf(c)] = append(groups[kindOf(c)], c)
+	}
+	return groups
+}
+
+func pointersTo(counts []Count) []*Count {
+	pointers := make([]*Count, len(counts))
+	for i := range counts {
+		pointers[i] = &counts[i]
+	}
+	return pointers
+}
