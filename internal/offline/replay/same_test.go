@@ -53,9 +53,8 @@ cost: {refund: true}
 for_environment:
   allowance:
     by: [account]
-    keep_counts: true
-    calendar: {day: {claim: billing_day}}
-    rules: [{cost: 60, per: 1mo}]
+    calendar: {day: {claim: billing_day}, zone: {claim: tz, default: Asia/Tokyo}}
+    rules: [{cost: 40, per: 1mo, overage: 50%}]
     overrides: [{when: {tier: pro}, rules: [{cost: {claim: monthly_cost, default: 1}, per: 1mo}]}]
   keys: {when: {not: {ip: 203.0.113.0/32}}, by: [{context: api_key}], rules: [{requests: 3, per: 1s}]}
   guesses: {when: {field: Mutation.login}, by: [{argument: password}], rules: [{fields: 4, per: 2s}]}

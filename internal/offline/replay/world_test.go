@@ -121,7 +121,7 @@ func (w *world) send(overlap int) {
 	if id := w.random.IntN(5); id > 0 {
 		request.Claims = map[string]json.RawMessage{
 			"azp": fmt.Appendf(nil, `"app%d"`, id), "tier": []byte([]string{`"free"`, `"pro"`}[id%2]), "org": fmt.Appendf(nil, `"org%d"`, id/3),
-			"billing_day": fmt.Append(nil, recordtest.Monday.Day()), "monthly_cost": []byte(`"90"`),
+			"billing_day": fmt.Append(nil, recordtest.Monday.Day()), "monthly_cost": []byte(`"90"`), "tz": []byte(`"UTC"`),
 		}
 		if id == 1 {
 			request.Claims["scope"] = []byte(`"read deep"`)

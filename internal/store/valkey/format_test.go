@@ -95,6 +95,26 @@ func TestStoredFormatOfCalendarsAndShares(t *testing.T) {
 	}
 }
 
+// Otherwise the next window would end at New York's midnight, five hours after this one.
+func TestAPlainWindowKeepsItsEndUnderANewCalendar(t *testing.T) {
+	server := testbed.StartValkey(t)
+	s := open(t, standalone(server.Address))
+	s.clock = countertest.Epoch.UnixMicro
+	plain := &counter.Rule{ID: "week", Algorithm: counter.FixedWindow, Limit: 1, Per: 7 * aDay}
+	zone, err := counter.LoadZone("America/New_York")
+	testbed.Must(t, err)
+	zoned := *plain
+	zoned.Calendar = counter.Calendar{Period: counter.Daily, Days: 7, Zone: zone}
+
+	end := mustTake(t, s, one(plain, "a")).End
+	if got := mustTake(t, s, one(&zoned, "a")); got.Fits || got.End != end {
+		t.Errorf("got %+v, want a refusal until %d", got.Result, end)
+	}
+	if got, want := server.Do("PEXPIRETIME", "test:v1:{a}:week"), (end+plain.Per.Microseconds())/1000+1; got != want {
+		t.Errorf("the count expires at %v, want %d", got, want)
+	}
+}
+
 // If this test must change, so must ledgerVersion.
 func TestStoredFormatOfTheLedger(t *testing.T) {
 	server := testbed.StartValkey(t)
