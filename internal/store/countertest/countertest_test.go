@@ -21,6 +21,7 @@ func (unrestrained) Take(_ context.Context, now time.Time, _ string, charges []c
 
 func (unrestrained) Return(context.Context, time.Time, string, []counter.Charge) error { return nil }
 func (unrestrained) Reset(context.Context, []counter.Charge) error                     { return nil }
+func (unrestrained) Record(time.Time, ...counter.Entry)                                {}
 
 func TestEveryCheckFailsALimiterThatRestrainsNothing(t *testing.T) {
 	for name, play := range cases {
@@ -29,7 +30,7 @@ func TestEveryCheckFailsALimiterThatRestrainsNothing(t *testing.T) {
 		}
 	}
 	for seed := range uint64(20) {
-		for name, play := range map[string]func(uint64) func(*session){"plain": playModel, "calendar": playCalendarModel, "share": playShareModel} {
+		for name, play := range map[string]func(uint64) func(*session){"plain": playModel, "calendar": playCalendarModel, "month": playMonthModel, "share": playShareModel} {
 			if check(Backend{Store: unrestrained{}}, play(seed)) == nil {
 				t.Errorf("the %s model passed with seed %d", name, seed)
 			}
