@@ -43,7 +43,7 @@ func (q *Quota) identify() {
 	}
 	root := identity{}.extend(words...)
 	counts := map[string][]replacement{}
-	q.Node.trace(lineage{own: root, month: root}, func(n *Node, l lineage) {
+	q.trace(lineage{own: root, month: root}, func(n *Node, l lineage) {
 		for i := range n.Rules {
 			r := &n.Rules[i]
 			monthly := r.Period == counter.Monthly

@@ -17,6 +17,8 @@ type Count struct {
 	// ID is set only for a month. Inherited lists the IDs that it had before edits of a `when`.
 	ID        string   `json:"id,omitempty"`
 	Inherited []string `json:"inherited,omitempty"`
+	// Rules is how many of the quota's rules have the count.
+	Rules int `json:"rules"`
 
 	rules []*Rule
 }
@@ -32,19 +34,27 @@ func (p *Policy) Succeed(before []Count) (counts []Count, restarted []string) {
 	counts = p.counts()
 	gone, fresh := compareCounts(before, counts)
 
-	// The months of a quota that have gone are paired with its new ones in the order of the file.
 	edited := func(c *Count) countKind { return countKind{quota: c.Quota, by: c.By, rule: c.Rule} }
+	had, has := groupCounts(pointersTo(before), edited), groupCounts(pointersTo(counts), edited)
+	// If a quota has as many such rules as before, no override was added or removed.
+	onlyEdited := func(kind countKind) bool { return rulesOf(had[kind]) == rulesOf(has[kind]) }
 	successors := groupCounts(fresh, edited)
 	for kind, olds := range groupCounts(gone, edited) {
+		news := successors[kind]
+		if news == nil && onlyEdited(kind) {
+			news = grown(had[kind], has[kind]) // The override has joined a count that was there already.
+		}
+		// Months that have gone are paired with their successors in the order of the file.
 		for i, old := range olds {
-			if news := successors[kind]; len(news) == len(olds) {
-				news[i].Inherited = append([]string{old.ID}, old.Inherited...)
+			if len(news) == len(olds) {
+				news[i].Inherited = slices.Concat([]string{old.ID}, old.Inherited, news[i].Inherited)
 			}
 		}
 	}
-	for i := range counts {
-		c := &counts[i]
-		c.Inherited = slices.DeleteFunc(c.Inherited, func(id string) bool { return id == c.ID })
+	inUse := groupCounts(pointersTo(counts), func(c *Count) countKind { return countKind{id: c.ID} })
+	for _, c := range pointersTo(counts) {
+		// A month that has come back into use keeps what it counts.
+		c.Inherited = slices.DeleteFunc(c.Inherited, func(id string) bool { return inUse[countKind{id: id}] != nil })
 		c.Inherited = c.Inherited[:min(len(c.Inherited), maxFormer)]
 		for _, r := range c.rules {
 			r.Former = r.withFormer(c.Inherited...)
@@ -62,8 +72,8 @@ func (p *Policy) Succeed(before []Count) (counts []Count, restarted []string) {
 		case c.Inherited != nil:
 		case hadQuota[quotaOf(c)] == nil && i >= 0:
 			restarted = append(restarted, fmt.Sprintf("the quota %s has taken the place of %s; if it was renamed, add was: %[2]s", c.Quota, olds[i].Quota))
-		case c.ID != "" && goneByQuota[rekeyed(c)] != nil:
-			restarted = append(restarted, fmt.Sprintf("the quota %s has a new month, because its by or several of its overrides have changed", c.Quota))
+		case c.ID != "" && (goneByQuota[rekeyed(c)] != nil || onlyEdited(edited(c)) && !c.carriesOver(before)):
+			restarted = append(restarted, fmt.Sprintf("the quota %s has a new month, because its by, its keep_counts or its overrides have changed", c.Quota))
 		}
 	}
 	return counts, sortedSet(restarted)
@@ -85,7 +95,7 @@ func (p *Policy) counts() (counts []Count) {
 					positions[c.kind()], counts = len(counts), append(counts, c)
 				}
 				listed := &counts[positions[c.kind()]]
-				listed.rules = append(listed.rules, r)
+				listed.Rules, listed.rules = listed.Rules+1, append(listed.rules, r)
 			}
 		})
 	}
@@ -116,6 +126,24 @@ func compareCounts(before, now []Count) (gone, fresh []*Count) {
 		}
 	}
 	return gone, fresh
+}
+
+// carriesOver reports whether the count takes over one of some others.
+func (c *Count) carriesOver(others []Count) bool {
+	return slices.ContainsFunc(others, func(other Count) bool { return slices.Contains(c.rules[0].Former, other.ID) })
+}
+
+// grown returns the counts that more rules have now than before.
+func grown(before, now []*Count) []*Count {
+	was := groupCounts(before, (*Count).kind)
+	return slices.DeleteFunc(slices.Clone(now), func(c *Count) bool { return c.Rules <= rulesOf(was[c.kind()]) })
+}
+
+func rulesOf(counts []*Count) (rules int) {
+	for _, c := range counts {
+		rules += c.Rules
+	}
+	return rules
 }
 
 func groupCounts(counts []*Count, kindOf func(*Count) countKind) map[countKind][]*Count {

@@ -53,3 +53,23 @@ for_instance:
 		}
 	}
 }
+
+func TestAnOverrideThatJoinsOrLeavesTheSharedMonth(t *testing.T) {
+	quota := func(overrides string) *Policy {
+		return load(t, withQuota("rules: [{cost: 1, per: 1mo}], overrides: ["+overrides+"]"))
+	}
+	const plan, scoped = "{when: {tier: a}, rules: [{cost: 2, per: 1mo}]}", "{when: {tier: a, scope: b}, rules: [{cost: 2, per: 1mo}]}"
+	own, joined := quota(scoped), quota(plan)
+	before, _ := own.Succeed(nil)
+	shared, restarted := joined.Succeed(before)
+	if restarted != nil || !slices.Contains(joined.Quotas[0].Rules[0].Former, own.Quotas[0].Overrides[0].Rules[0].ID) {
+		t.Errorf("the override has lost its month: %q, %+v", restarted, shared)
+	}
+	left := quota(scoped)
+	if _, restarted = left.Succeed(shared); restarted == nil || slices.Contains(left.Quotas[0].Rules[0].Former, left.Quotas[0].Overrides[0].Rules[0].ID) {
+		t.Errorf("an override that left the shared month gave %q, and %+v", restarted, left.Quotas[0].Rules[0])
+	}
+	if _, restarted = quota(scoped + ", " + plan).Succeed(shared); restarted != nil {
+		t.Errorf("an override that was added gave %q", restarted)
+	}
+}
