@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
@@ -24,5 +25,5 @@ func (s *sidecar) writeLastUse(ctx context.Context) error {
 			wait()
 		}
 	}
-	return fmt.Errorf("use is not written: keep this log, and give it to `coprocessor usage import` when the store is back (%d entries): %w", len(unwritten), cause)
+	return fmt.Errorf("use is not written: keep this log, and give it to `coprocessor usage import` when the store is back (%d entries): %w", len(unwritten), cmp.Or(cause, context.Canceled))
 }

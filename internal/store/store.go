@@ -51,8 +51,8 @@ type Shared struct {
 	backlog *ledger.Backlog
 	// current is nil while the policy has no shared store.
 	current atomic.Pointer[connection]
-	// These two bound how often the faults that only an operator can mend are logged.
-	unsupported, forbidden rate.Sometimes
+	// These bound how often the faults that only an operator can mend are logged.
+	unsupported, forbidden, distant rate.Sometimes
 }
 
 // connection is a client of the servers, and the settings that it was made from.
@@ -64,7 +64,7 @@ type connection struct {
 // New connects to nothing.
 func New(o Options) *Shared {
 	s := &Shared{Store: failsafe.New(nil, Safeguards(&settings.Store{}, o)), options: o, backlog: ledger.NewBacklog()}
-	s.unsupported.Interval, s.forbidden.Interval = time.Minute, time.Minute
+	s.unsupported.Interval, s.forbidden.Interval, s.distant.Interval = time.Minute, time.Minute, time.Minute
 	return s
 }
 
@@ -157,6 +157,11 @@ func (s *Shared) observe(took time.Duration, err error) {
 	case "unsupported":
 		s.unsupported.Do(func() {
 			s.options.Logger.Error("this server is not supported as a store", "error", err, "remedy", "use Valkey, or Redis 7.0 or later")
+		})
+	case "distant":
+		s.distant.Do(func() {
+			s.options.Logger.Warn("the store answers, but later than store.timeout, so on_failure decides", "round_trip", took.Round(time.Millisecond).String(),
+				"remedy", "set store.timeout to one and a half times the round trip, or move the store closer")
 		})
 	case "auth":
 		s.forbidden.Do(func() {

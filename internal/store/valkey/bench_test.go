@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/countertest"
 	"graphquota/internal/testbed"
 )
 
@@ -93,4 +94,40 @@ func ownCPU(b *testing.B) (seconds float64) {
 	var usage syscall.Rusage
 	testbed.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
+// BenchmarkLedgerMemory reports the store's memory for accounts that are used every day, under one
+// monthly rule. It does its work once.
+func BenchmarkLedgerMemory(b *testing.B) {
+	const accounts, days = 500, 400
+	server := testbed.StartValkey(b)
+	s, rule := open(b, standalone(server.Address)), plan(1_000_000)
+	now := countertest.Epoch
+	s.clock = func() int64 { return now.UnixMicro() }
+	// Only the keys count, and not the buffers of connections.
+	used := func() (bytes float64) {
+		for _, key := range server.Keys() {
+			bytes += float64(server.Do("memory", "usage", key, "samples", 0).(int64))
+		}
+		return bytes / accounts
+	}
+	var firstDay float64
+	for day := range days {
+		now = countertest.Epoch.AddDate(0, 0, day)
+		var charges []counter.Charge
+		for i := range accounts {
+			use := billed(rule, fmt.Sprintf("customer-%015d", i), 250_000)
+			use[1].Amount = 12_000
+			charges = append(charges, use...)
+		}
+		if mustTake(b, s, charges...); day == 0 {
+			firstDay = used()
+		}
+	}
+	full := used()
+	testbed.Must(b, s.Trim(b.Context(), now, 30*aDay))
+	b.ReportMetric(firstDay, "B/account")
+	b.ReportMetric((full-firstDay)/(days-1), "B/account-day")
+	b.ReportMetric(full, "B/account-at-400d")
+	b.ReportMetric(used(), "B/account-cut-to-30d")
 }

@@ -210,6 +210,20 @@ func TestAnExportIsWholeThroughAReshard(t *testing.T) {
 	}
 }
 
+func TestAFullStoreIsReadAndTrimmed(t *testing.T) {
+	server := testbed.StartValkey(t)
+	b := valkeyBooks(t, standalone(server.Address))
+	b.use(plan(100), 1)
+	putVersion1Days(b, ledger.DayOf(b.now())+1, "acme")
+	b.at(february+9*aDay).use(plan(100), 2)
+	server.Do("config", "set", "maxmemory", 1)
+	testbed.Must(t, b.CarryOver(t.Context(), acme, ledger.Months{Rules: []*counter.Rule{plan(100)}}))
+	b.wantDays("Jan 1: 1 1", "Jan 2: 2 20", "Feb 10: 1 2")
+	testbed.Must(t, b.Trim(t.Context(), b.now(), 3*aDay))
+	b.want("Feb 1: 100 2 0 0")
+	b.wantDays("Feb 10: 1 2")
+}
+
 func TestStatementsOverALossAreIncomplete(t *testing.T) {
 	b := valkeyBooks(t, standalone(testbed.StartValkey(t).Address))
 	b.use(plan(100), 1)

@@ -127,9 +127,13 @@ func (s *Store) record(ctx context.Context, work recording, entries []counter.En
 		r.addCharges(take, []counter.Charge{{Rule: e.Rule, Subject: e.Subject, Account: e.Account}})
 	}
 	defer s.refusals.drop(r.counts)
+	script := recordScript
+	if work.action != addUse {
+		script = amendScript
+	}
 	for range maxAttempts {
 		keys, arguments := r.encodeEntries(s, work, entries)
-		reply, err := s.Run(ctx, recordScript, keys, arguments...)
+		reply, err := s.Run(ctx, script, keys, arguments...)
 		if err != nil {
 			return 0, err
 		}

@@ -39,6 +39,8 @@ var (
 	takeScript   = transport.NewScript("#!lua\n" + commonSource + leasesSource + calendarSource + shareSource + ledgerSource + takeSource)
 	adjustScript = transport.NewScript("#!lua flags=allow-oom\n" + commonSource + leasesSource + adjustSource)
 	recordScript = transport.NewScript("#!lua\n" + commonSource + ledgerSource + recordSource)
+	// amendScript is for resets and for carrying over, which a full server must not keep from an operator.
+	amendScript = transport.NewScript("#!lua flags=allow-oom\n" + commonSource + ledgerSource + recordSource)
 	// These work on a full server, and are refused by a replica, which could be behind.
 	outcomeScript = transport.NewScript(outcomeSource)
 	bookScript    = transport.NewScript("#!lua flags=allow-oom\n" + commonSource + ledgerSource + bookSource)

@@ -19,7 +19,7 @@ import (
 )
 
 // Reasons lists what Reason returns.
-var Reasons = []string{"timeout", "connection", "tls", "auth", "oom", "readonly", "cluster", "unsupported", "other"}
+var Reasons = []string{"timeout", "distant", "connection", "tls", "auth", "oom", "readonly", "cluster", "unsupported", "other"}
 
 // lacksFeature matches the ways in which a server says that it cannot run our scripts: it does not know
 // their first line, a flag in it, a command, or a library of Lua.
@@ -29,6 +29,8 @@ var lacksFeature = regexp.MustCompile(`(?i)unexpected symbol near '#'|invalid fl
 func Reason(err error) string {
 	network, isNetwork := errors.AsType[net.Error](err)
 	switch {
+	case errors.Is(err, errTooSlow):
+		return "distant"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, redis.ErrPoolTimeout), isNetwork && network.Timeout():
 		return "timeout"
 	case is[*tls.CertificateVerificationError](err), is[x509.HostnameError](err), is[x509.UnknownAuthorityError](err),

@@ -88,6 +88,9 @@ func (n *node) refillLocked(now time.Time) {
 
 func (n *node) addConnection() {
 	c, took, err := n.client.openConnection(n.address)
+	if err == nil && took > n.client.Timeout() {
+		n.client.observe(took, errTooSlow)
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.connecting--
