@@ -339,6 +339,8 @@ func TestOneMistakeInALaterKeyIsOneProblem(t *testing.T) {
 		{withSetting("cost: {lists: {Query.a: 5}}"), "takes a mapping"},
 
 		{withSetting("store: {url: memory}\naccounts: {history: 30d}"), "history needs callers.account"},
+		{withSetting("callers: {account: org}\naccounts: {history: 30d}"), "accounts.history needs a store"},
+		{withSetting("accounts: {grants: true}"), "accounts.grants needs a store"},
 		{withSetting("accounts: {history: 36h}"), "is not a number of days"},
 		{withSetting("accounts: {webhook: {url: 'https://h.example'}}"), "webhook needs secret"},
 		{withSetting("accounts: {webhook: {url: 'h.example/hunter2', secret: c2VjcmV0}}"), "url is not an http(s) URL"},
