@@ -46,12 +46,20 @@ groups:
           runbook_url: docs/runbook.md#graphquotafailingopen
 
       - alert: GraphquotaStoreErrors
-        expr: sum by (namespace, job, reason) (rate(graphquota_store_errors_total{job="graphquota", reason!="unsupported"}[2m])) > 0
+        expr: sum by (namespace, job, reason) (rate(graphquota_store_errors_total{job="graphquota", reason!~"unsupported|distant"}[2m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Calls to the store keep failing ({{ $labels.reason }}).
           runbook_url: docs/runbook.md#graphquotastoreerrors
+
+      - alert: GraphquotaStoreTooFar
+        expr: sum by (namespace, job) (rate(graphquota_store_errors_total{job="graphquota", reason="distant"}[2m])) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: The store answers later than store.timeout, so on_failure decides. Raise the timeout.
+          runbook_url: docs/runbook.md#graphquotastoretoofar
 
       - alert: GraphquotaStoreUnsupported
         expr: sum by (namespace, job) (rate(graphquota_store_errors_total{job="graphquota", reason="unsupported"}[2m])) > 0
@@ -286,7 +294,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has dropped entries of history, so usage is reported too low."
+          summary: "{{ $labels.instance }} has dropped use that waited for the store, so bills are too low."
           runbook_url: docs/runbook.md#graphquotahistorydropped
 
       - alert: GraphquotaWebhookFailing

@@ -137,6 +137,21 @@ tests:
               runbook_url: docs/runbook.md#graphquotastorewentback
       - {alertname: GraphquotaStoreWentBack, eval_time: 90m, exp_alerts: []}
 
+  - name: a store that is slow once, then too far away
+    interval: 1m
+    input_series:
+      - series: graphquota_store_errors_total{job="graphquota", instance="a", reason="distant"}
+        values: 0 8x10 8+12x20
+    alert_rule_test:
+      - {alertname: GraphquotaStoreTooFar, eval_time: 5m, exp_alerts: []}
+      - alertname: GraphquotaStoreTooFar
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: graphquota}
+            exp_annotations:
+              summary: The store answers later than store.timeout, so on_failure decides. Raise the timeout.
+              runbook_url: docs/runbook.md#graphquotastoretoofar
+
   - name: a server that cannot run the scripts
     interval: 1m
     input_series:
@@ -630,7 +645,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: graphquota, instance: a}
             exp_annotations:
-              summary: a has dropped entries of history, so usage is reported too low.
+              summary: a has dropped use that waited for the store, so bills are too low.
               runbook_url: docs/runbook.md#graphquotahistorydropped
 
   - name: a webhook that fails once, then keeps failing

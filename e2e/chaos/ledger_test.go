@@ -37,7 +37,7 @@ func billingPolicy(t *testing.T, store string) string {
 	return fmt.Sprintf(`version: 1
 store: {%s}
 callers: {account: azp}
-graph: {schema: %s}
+graph: {schema: %s, trust_operation_names: true}
 cost: {refund: true}
 accounts: {history: 400d}
 for_environment:
