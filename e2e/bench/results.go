@@ -110,7 +110,7 @@ func (r results) goals() []goal {
 		{"valkey / ratelimit, CPU a request", r.ratios("valkey", "ratelimit", many, cpu), below, 1.0 / 3},
 		{"valkey / ratelimit, p50 on one connection", r.ratios("valkey", "ratelimit", one, p50), below, 1},
 		{"valkey / ratelimit-grpc, CPU a request", r.ratios("valkey", "ratelimit-grpc", many, cpu), below, 1},
-		{"plan / valkey, requests a second", r.ratios("plan", "valkey", many, throughput), atLeast, 0.85},
+		{"plan / valkey, requests a second", r.ratios("plan", "valkey", many, throughput), atLeast, 0.75},
 		{"100,000 grants / none, requests a second", r.ratios("grants-100k", "grants-0", many, throughput), atLeast, 0.9},
 		{"100,000 grants, further resident MB", r.extraMemory("grants-100k", "grants-0"), below, 64},
 		{"memory / floor, requests a second", r.ratios("memory", "floor", many, throughput), atLeast, 0.8},

@@ -37,9 +37,9 @@ func nextEnd(calendar counter.Calendar, now, previous int64) int64 {
 	return end.UnixMicro()
 }
 
-// spendCalendar gives c a stamp whose refund horizon ends before the window does. The count does
+// spendCalendar gives c the last moment of the window as its stamp. The count does
 // not hold its start, so nothing else could tell a refund for this window from one for the last.
-func (s *State) spendCalendar(c *counter.Charge, now int64) {
-	c.Stamp = min(now, s.end(c.Rule)-refundHorizon-1)
+func (s *State) spendCalendar(c *counter.Charge) {
+	c.Stamp = s.end(c.Rule) - 1
 	s.Slices[0].Used += c.Amount
 }

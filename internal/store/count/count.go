@@ -21,7 +21,6 @@ const (
 	Forever = int64(100 * counter.MaxPer / time.Microsecond)
 
 	slicesPerWindow = 10
-	refundHorizon   = int64(counter.RefundHorizon / time.Microsecond)
 )
 
 // Slice is an amount that is freed together.
@@ -114,7 +113,7 @@ func (s *State) Describe(c *counter.Charge, now int64) {
 func (s *State) Spend(c *counter.Charge, now int64) {
 	r := c.Rule
 	if r.Calendar.Period != 0 {
-		s.spendCalendar(c, now)
+		s.spendCalendar(c)
 		return
 	}
 	if s.N > 0 {

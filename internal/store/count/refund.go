@@ -16,7 +16,7 @@ func Before(stamp, previous int64) (at, check int64) {
 
 // Refundable reports whether a refund of c would give anything back.
 func (s *State) Refundable(c *counter.Charge, now int64) bool {
-	return c.Amount > 0 && now-c.Stamp <= refundHorizon && s.charged(c, now) >= 0
+	return c.Amount > 0 && s.charged(c, now) >= 0
 }
 
 // Refund gives back the amount of c, which is Refundable.
@@ -47,8 +47,7 @@ func (s *State) charged(c *counter.Charge, now int64) int {
 		var found bool
 		switch {
 		case r.Calendar.Period != 0:
-			// See spendCalendar: a charge within the horizon is always of the current window.
-			found = slice.Used > 0 && now-c.Stamp <= refundHorizon
+			found = slice.Used > 0 && c.Stamp == s.end(r)-1
 		case r.Algorithm == counter.SlidingWindow:
 			found = sliceStart(r, slice.At) == sliceStart(r, c.Stamp)
 		case r.Algorithm == counter.FixedWindow:

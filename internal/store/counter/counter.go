@@ -40,8 +40,7 @@ const (
 	MaxLimit = 1_000_000_000_000_000
 	// MaxPer bounds Per.
 	MaxPer = 366 * 24 * time.Hour
-	// RefundHorizon is how long a store remembers that it has made a refund. Outside the ledger, a
-	// refund that comes longer than this after its charge is not made.
+	// RefundHorizon is how long a store remembers that it has made a refund, so as not to repeat it.
 	RefundHorizon = 2 * time.Minute
 	// WholeLimit is 100% in the unit of Rule.Reserve.
 	WholeLimit = 10_000
@@ -181,7 +180,7 @@ type Result struct {
 	// window or full bucket, and always the end of the window for a fixed one.
 	Reset time.Duration
 	// Stamp is when the charge was spent, in Unix microseconds on the store's clock. In a window
-	// of calendar days it is always more than RefundHorizon before End, so no refund reaches the next window.
+	// of calendar days it is the window's last moment, so no refund reaches the next window.
 	Stamp int64
 	// Previous and Trace are private to the store, which needs them to undo the charge exactly.
 	Previous int64
@@ -209,7 +208,7 @@ type Store interface {
 
 	// Return gives back Amount of each charge, which carries the Stamp and Source that Take gave it.
 	// For a lease it frees up to Amount of those that token holds. For the others it is a refund:
-	// made once for each token, count and member, within RefundHorizon, and only to the window or
+	// made once in RefundHorizon for each token, count and member, and only to the window or
 	// slice that was charged. In the ledger it is an [Entry], which is kept even after an error, and
 	// whose amount may be negative to charge more.
 	Return(ctx context.Context, now time.Time, token string, charges []Charge) error

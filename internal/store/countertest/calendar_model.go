@@ -83,7 +83,7 @@ func (w calendarReference) at(c counter.Calendar, now time.Time) calendarReferen
 
 type calendarReceipt struct {
 	receipt
-	at, end time.Time
+	end time.Time
 }
 
 type calendarModel struct {
@@ -147,11 +147,14 @@ func (m *calendarModel) step(subject, token string) {
 }
 
 func (m *calendarModel) refund(r calendarReceipt) {
+	if !m.mayReturn(r.token) {
+		return
+	}
 	amount := m.random.Int64N(r.Amount + 1)
 	r.Rule = m.rule
 	m.giveBack(r.token, r.Charge, amount)
 	w := m.windows[r.Subject]
-	if amount > 0 && w.used > 0 && m.now.Before(r.end) && m.now.Sub(r.at) <= counter.RefundHorizon && !m.refunded[r.token] {
+	if amount > 0 && w.used > 0 && m.now.Before(r.end) && !m.refunded[r.token] {
 		m.refunded[r.token] = true
 		m.windows[r.Subject] = calendarReference{w.end, max(w.used-amount, 0)}
 	}
@@ -169,7 +172,7 @@ func (m *calendarModel) takeOne(c counter.Charge, token string) {
 			want.Spent = false
 		} else {
 			w.used += c.Amount
-			m.receipts = append(m.receipts, calendarReceipt{receipt{got[0], token}, m.now, w.end})
+			m.receipts = append(m.receipts, calendarReceipt{receipt{got[0], token}, w.end})
 		}
 		m.windows[c.Subject] = w
 	}

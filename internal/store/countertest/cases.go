@@ -21,7 +21,7 @@ var cases = map[string]func(*session){
 	"a cheaper request still fits":               each(cheaperRequestFits),
 	"a refund is made once":                      each(refundOnce),
 	"a refund stays in its window":               each(refundStaysInWindow),
-	"a refund ends at the horizon":               each(refundHorizon),
+	"a refund may come late":                     each(lateRefund),
 	"rules and subjects keep apart":              each(countsKeepApart),
 	"concurrent callers get exactly the limit":   each(exactUnderRace),
 	"a new limit keeps what was used":            each(limitChanges),
@@ -136,12 +136,12 @@ func refundStaysInWindow(s *session, rule ruleMaker) {
 	s.remaining(0, all)
 }
 
-func refundHorizon(s *session, rule ruleMaker) {
+func lateRefund(s *session, rule ruleMaker) {
 	r := rule("r", 10, 24*time.Hour)
 	spent := s.admitted(charge(r, "a", 10))
-	s.at(counter.RefundHorizon)
-	s.giveBack("in time", spent, 3)
-	s.at(counter.RefundHorizon + micro)
+	s.at(30 * time.Minute)
+	s.giveBack("late", spent, 3)
+	s.at(30*time.Minute + counter.RefundHorizon)
 	s.giveBack("late", spent, 3)
 	s.remaining(3, spent)
 }

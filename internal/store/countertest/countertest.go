@@ -38,7 +38,7 @@ func report(t *testing.T, problems []string) {
 }
 
 func check(b Backend, play func(*session)) []string {
-	s := &session{Backend: b, holder: "holder"}
+	s := &session{Backend: b, holder: "holder", firstReturned: map[string]time.Time{}}
 	s.at(0)
 	play(s)
 	return s.problems
@@ -50,6 +50,8 @@ type session struct {
 	now      time.Time
 	holder   string
 	problems []string
+	// firstReturned has when each token was first given back.
+	firstReturned map[string]time.Time
 }
 
 func (s *session) at(sinceEpoch time.Duration) {
@@ -77,6 +79,14 @@ func (s *session) take(charges ...counter.Charge) []counter.Charge {
 func (s *session) giveBack(token string, c counter.Charge, amount int64) {
 	c.Amount = amount
 	s.must(s.Store.Return(context.Background(), s.now, token, []counter.Charge{c}))
+}
+
+// mayReturn reports whether giving a token back has a sure result. A store may forget one after the horizon.
+func (s *session) mayReturn(token string) bool {
+	if _, known := s.firstReturned[token]; !known {
+		s.firstReturned[token] = s.now
+	}
+	return s.now.Sub(s.firstReturned[token]).Abs() < counter.RefundHorizon
 }
 
 func (s *session) reset(charges ...counter.Charge) {

@@ -96,6 +96,9 @@ func (m *model) step(step int) {
 	switch n := m.random.IntN(40); {
 	case n < 6 && len(m.receipts) > 0:
 		r := pick(m, m.receipts[max(len(m.receipts)-8, 0):]...)
+		if !m.mayReturn(r.token) {
+			return
+		}
 		r.Amount = pick(m, r.Amount, m.random.Int64N(r.Amount+1))
 		m.giveBack(r.token, r.Charge, r.Amount)
 		m.count(r.Charge).giveBack(r.Charge, m.now.UnixMicro(), r.token)

@@ -30,8 +30,8 @@ func newReference(a counter.Algorithm) reference {
 
 type refunded map[string]bool
 
-func (r refunded) first(c counter.Charge, now int64, token string) bool {
-	if r[token] || c.Amount == 0 || now > c.Stamp+counter.RefundHorizon.Microseconds() {
+func (r refunded) first(c counter.Charge, token string) bool {
+	if r[token] || c.Amount == 0 {
 		return false
 	}
 	r[token] = true
@@ -84,7 +84,7 @@ func (w *windowReference) spend(r *counter.Rule, now, amount int64, _ string) in
 
 func (w *windowReference) giveBack(c counter.Charge, now int64, token string) {
 	live, number := w.live(c.Rule, now), c.Stamp/width(c.Rule)
-	if s, ok := live[number]; ok && w.first(c, now, token) {
+	if s, ok := live[number]; ok && w.first(c, token) {
 		live[number] = slice{s.amount - c.Amount, s.from}
 		w.slices = live
 	}
@@ -135,7 +135,7 @@ func (b *bucketReference) spend(r *counter.Rule, now, amount int64, _ string) in
 
 func (b *bucketReference) giveBack(c counter.Charge, now int64, token string) {
 	remembered := refill(c.Rule, now-c.Stamp).Cmp(big.NewRat(c.Rule.Burst, 1)) < 0
-	if remembered && b.used(c.Rule, now) > 0 && b.first(c, now, token) {
+	if remembered && b.used(c.Rule, now) > 0 && b.first(c, token) {
 		b.spend(c.Rule, now, -c.Amount, "")
 	}
 }

@@ -119,6 +119,9 @@ func (m *shareModel) step(token string, mayUndo bool) {
 	switch n := m.random.IntN(60); {
 	case n < 9 && len(m.receipts) > 0:
 		r := pick(m.model, m.receipts[max(len(m.receipts)-8, 0):]...)
+		if !m.mayReturn(r.token) {
+			return
+		}
 		r.Rule, r.Amount = m.rule, pick(m.model, r.Amount, m.random.Int64N(r.Amount+1))
 		m.giveBack(r.token, r.Charge, r.Amount)
 		m.share.giveBack(r.Charge, m.now.UnixMicro(), r.token)

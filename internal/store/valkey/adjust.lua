@@ -42,8 +42,7 @@ local refunded = false
 local function claim(c, expires)
   if c.amount == 0 or c.action == UNDO then return c.amount > 0 end
   if c.marker > 0 then
-    local horizon = c.stamp + REFUND_HORIZON
-    refunded = now <= horizon and call('SET', KEYS[c.marker], '', 'NX', 'PXAT', milliseconds(math.min(expires, horizon)))
+    refunded = call('SET', KEYS[c.marker], '', 'NX', 'PXAT', milliseconds(math.min(expires, now + REFUND_HORIZON)))
   end
   return refunded
 end
@@ -71,11 +70,11 @@ local function adjustMark(key, value, c)
   return writeBucket(key, c.per, c.limit, at, used, part)
 end
 
--- A charge within the horizon is always of the current calendar window, as its stamp makes sure.
+-- The stamp of a charge to a calendar window is the last moment of that window.
 -- An empty window is not deleted, because it must keep its end.
 local function adjustCalendar(key, value, c)
   local ends, used = readCalendarWindow(value, c.per)
-  if used == 0 or now >= ends or now > c.stamp + REFUND_HORIZON or not claim(c, ends) then return value end
+  if used == 0 or now >= ends or c.stamp ~= ends - 1 or not claim(c, ends) then return value end
   value = value:sub(1, 9) .. encode('<d', math.max(used - c.amount, 0))
   call('SET', key, value, 'KEEPTTL')
   return value

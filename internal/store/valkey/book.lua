@@ -12,15 +12,35 @@ function work.months(key, past)
   return fields
 end
 
+-- days gives the label, and then the days of a range. It reads the range or the whole hash, whichever is shorter.
 function work.days(key, past, from, to)
-  local names, fields = {'label'}, {}
-  for day = from, to do names[#names + 1] = tostring(day) end
-  for i, value in ipairs(command('HMGET', past, unpack(names))) do
-    if value then fields[#fields + 1], fields[#fields + 2] = names[i], value end
+  local fields = {'label', command('HGET', past, 'label') or ''}
+  if command('HLEN', past) <= to - from then
+    local all = readHash(past)
+    for i = 1, #all, 2 do
+      local day = tonumber(all[i])
+      if day and day >= from and day <= to then fields[#fields + 1], fields[#fields + 2] = all[i], all[i + 1] end
+    end
+  else
+    local names = {}
+    for day = from, to do names[#names + 1] = format('%d', day) end
+    for i, value in ipairs(command('HMGET', past, unpack(names))) do
+      if value then fields[#fields + 1], fields[#fields + 2] = names[i], value end
+    end
   end
   local day, requests, cost, refused = readDay(call('MGET', key)[1])
   if day >= from and day <= to then fields[#fields + 1], fields[#fields + 2] = tostring(day), format('%d %d %d', requests, cost, refused) end
   return fields
+end
+
+-- extent gives the first and the last day of a range that has any use. Without any, the first is after the last.
+function work.extent(key, past, from, to)
+  local fields, first, last = work.days(key, past, from, to), to + 1, from - 1
+  for i = 3, #fields, 2 do
+    local day = tonumber(fields[i])
+    first, last = min(first, day), max(last, day)
+  end
+  return {format('%d', first), format('%d', last)}
 end
 
 -- trim removes what ended longer ago than keep, and sets the expiry of the rest. The last key is the index.

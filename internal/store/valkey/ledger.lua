@@ -20,7 +20,8 @@ local CHECK_EVERY, RUN_KEPT_MS = 10e6, 35 * 864e5
 local max, format = math.max, string.format
 
 local function sum(a, b)
-  return max(min(a + b, MAX_SUM), -MAX_SUM)
+  a = a + b
+  return a > MAX_SUM and MAX_SUM or a < -MAX_SUM and -MAX_SUM or a
 end
 
 -- command names the command in an error, which not every server does, and replaces a key of another type.
@@ -207,6 +208,18 @@ local function openMonth(key, value, terms, isLate)
   if keep > 0 and keep ~= m.keep then m.keep, m.rewrite, m.unlisted = keep, true, true end
   m.unlisted, m.mayWrite, m.ownCalendar = m.unlisted and keep > 0, mayWrite, flags >= 2
   return m
+end
+
+-- steadyMonth is a shortcut past openMonth, for a running month in which nothing but the use can change. It
+-- returns what spend and writeMonth need, and take.lua's reply.
+local function steadyMonth(value, terms)
+  if #value <= MONTH_SIZE then return nil end
+  local ends, used, over, start, _, limit, limitSince, _, resetAt, keep, day, zone, checkedUntil, checkedCode = decode(MONTH_FORMAT, value)
+  local newDay, newZone, newLimit, newKeep, formersCode, flags, topUps = decode('<dddddBI4', ARGV[5], terms)
+  if start <= now and now < ends and now < checkedUntil and checkedCode == formersCode and flags % 2 == 1 and topUps == 0
+    and day == newDay and zone == newZone and limit == newLimit and keep == newKeep then
+    return {used = used, over = over, limit = limit}, encode('<Bddddd', 5, max(now, limitSince, resetAt), start, ends, used, resetAt)
+  end
 end
 
 -- describeStale is the reply for a stale month: its start, end and use, and its calendar, padded.

@@ -1,7 +1,9 @@
 package valkey
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -207,6 +209,23 @@ func TestAnExportIsWholeThroughAReshard(t *testing.T) {
 	}
 	if err := <-done; err != nil && !strings.Contains(err.Error(), "kept moving") || err == nil && (rows.Load() != 20_000 || statements.Load() != 10) {
 		t.Errorf("got %d rows and %d statements: %v", rows.Load(), statements.Load(), err)
+	}
+}
+
+func TestAnExportOfManyDaysTakesSeveralPasses(t *testing.T) {
+	b := valkeyBooks(t, standalone(testbed.StartValkey(t).Address))
+	const accounts = rowsAtOnce/400 + 100
+	for _, day := range []time.Duration{0, 200, 420} {
+		var charges []counter.Charge
+		for i := range accounts {
+			charges = append(charges, billed(nil, fmt.Sprint("account-", i), 1)[1])
+		}
+		b.at(day * aDay).take(charges...)
+	}
+	rows := b.days(ledger.Account{})
+	inOrder := slices.IsSortedFunc(rows, func(x, y ledger.Row) int { return cmp.Or(cmp.Compare(x.Day, y.Day), cmp.Compare(x.Account, y.Account)) })
+	if len(rows) != 3*accounts || !inOrder {
+		t.Errorf("got %d rows of %d, in order: %v", len(rows), 3*accounts, inOrder)
 	}
 }
 

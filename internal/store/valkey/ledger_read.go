@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -29,7 +30,7 @@ const (
 	// slotsPerCall is how many parts of the index one call reads, if the store is not a cluster.
 	slotsPerCall = 32
 	// recordsAtOnce and rowsAtOnce bound the months and the days that a read holds in memory.
-	recordsAtOnce, rowsAtOnce = 4096, 400_000
+	recordsAtOnce, rowsAtOnce = 4096, 250_000
 	// monthSize is the size of a stored month without its calendar.
 	monthSize = 14 * 8
 )
@@ -165,10 +166,19 @@ func (s *Store) Days(ctx context.Context, account ledger.Account, from, to ledge
 		return err
 	}
 	names = slices.DeleteFunc(names, func(n recordName) bool { return !n.isDay() })
-	span := ledger.Day(min(max(rowsAtOnce/(len(names)+1), 1), daysPerCall))
-	for first := from; first <= to; first += span {
-		last := min(first+span-1, to)
-		rows, err := runBook(ctx, s, names, max(fieldsPerCall/int(last-first+20), 1), []string{"days", decimal(int64(first)), decimal(int64(last))}, parseDays)
+	extents, err := s.extents(ctx, names, from, to)
+	if err != nil {
+		return err
+	}
+	for first, last := from, from; first <= to; first = last + 1 {
+		var inUse []recordName
+		last = lastThatFits(extents, first, min(first+daysPerCall-1, to))
+		for i, e := range extents {
+			if e.overlap(first, last) > 0 {
+				inUse = append(inUse, names[i])
+			}
+		}
+		rows, err := runOnDays(ctx, s, inUse, "days", first, last, parseDays)
 		if err != nil {
 			return err
 		}
@@ -191,6 +201,44 @@ func (s *Store) Days(ctx context.Context, account ledger.Account, from, to ledge
 	return nil
 }
 
+// runOnDays is runBook for a function that takes a range of days.
+func runOnDays[Result any](ctx context.Context, s *Store, names []recordName, function string, from, to ledger.Day,
+	parse func(recordName, []string, int64) (Result, error),
+) ([]Result, error) {
+	size := max(fieldsPerCall/int(to-from+20), 1)
+	return runBook(ctx, s, names, size, []string{function, decimal(int64(from)), decimal(int64(to))}, parse)
+}
+
+// extent is the first and the last day on which a record may have any use.
+type extent struct{ first, last ledger.Day }
+
+func (e extent) overlap(from, to ledger.Day) int {
+	return max(int(min(e.last, to)-max(e.first, from))+1, 0)
+}
+
+// extents narrows a range for each record, if all of it would take several passes.
+func (s *Store) extents(ctx context.Context, names []recordName, from, to ledger.Day) ([]extent, error) {
+	if len(names)*int(to-from+1) <= rowsAtOnce {
+		return slices.Repeat([]extent{{from, to}}, len(names)), nil
+	}
+	return runOnDays(ctx, s, names, "extent", from, to, func(_ recordName, days []string, _ int64) (e extent, err error) {
+		_, err = fmt.Sscan(strings.Join(days, " "), &e.first, &e.last)
+		return e, err
+	})
+}
+
+// lastThatFits returns how far a pass can read from its first day, without holding too many rows.
+func lastThatFits(extents []extent, first, limit ledger.Day) ledger.Day {
+	more := sort.Search(int(limit-first), func(n int) bool {
+		rows := 0
+		for _, e := range extents {
+			rows += e.overlap(first, first+ledger.Day(n)+1)
+		}
+		return rows > rowsAtOnce
+	})
+	return first + ledger.Day(more)
+}
+
 // visitDay visits a day's rows, together with those that version 1 has.
 func (s *Store) visitDay(ctx context.Context, day ledger.Day, rows []*ledger.Row, earlier version1Reader, visit func(ledger.Row) error) error {
 	accounts, err := earlier(ctx, day)
@@ -209,10 +257,10 @@ func (s *Store) visitDay(ctx context.Context, day ledger.Day, rows []*ledger.Row
 }
 
 func parseDays(name recordName, fields []string, _ int64) (rows []ledger.Row, err error) {
-	if len(fields) == 0 {
+	if len(fields) < 4 {
 		return nil, nil
 	}
-	if fields[0] != "label" {
+	if fields[1] == "" {
 		return nil, fmt.Errorf("the history %s has lost its account's name", name)
 	}
 	rows = make([]ledger.Row, 0, len(fields)/2-1)

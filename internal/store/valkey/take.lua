@@ -39,8 +39,11 @@ for k = 1, size do
       total = stored
     end
   elseif kind == MONTH then
-    local m = openMonth(KEYS[k], value, per)
-    if m.stale then
+    local steady, reply = steadyMonth(value, per)
+    local m = steady or openMonth(KEYS[k], value, per)
+    if steady then
+      months[k], total, value = m, m.used, reply
+    elseif m.stale then
       value, total = describeStale(m), math.huge
     else
       -- The charges have the capacity without top-ups, so those are taken off the use.
