@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -89,6 +90,11 @@ func startBilling(t *testing.T, store string) *billing {
 		senders.Wait()
 	}
 	t.Cleanup(b.stop)
+	testbed.Eventually(t, "a request of each account", func() bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		return len(b.tally) == billedAccounts
+	})
 	return b
 }
 
@@ -104,7 +110,7 @@ func (b *billing) send(account, name string, turn int) {
 	if admitted && turn%2 == 0 {
 		var envelope struct{ Context json.RawMessage }
 		_ = json.Unmarshal([]byte(reply.Body), &envelope) // Call has read it.
-		_, err = b.fleet[(turn+1)%len(b.fleet)].Call(`{"version":1,"stage":"SupergraphResponse","control":"continue",` + id +
+		err = respond(b.fleet[(turn+1)%len(b.fleet)], `{"version":1,"stage":"SupergraphResponse","control":"continue",` + id +
 			`,"body":{"data":{"orders":[{"id":"1"},{"id":"2"}]}},"context":` + string(envelope.Context) + `}`)
 		cost = rowsReturned
 	}
@@ -115,6 +121,16 @@ func (b *billing) send(account, name string, turn int) {
 	} else if admitted {
 		b.tally[account] = b.tally[account].Plus(ledger.Counts{Requests: 1, Cost: cost})
 	}
+}
+
+func respond(replica *testbed.Sidecar, payload string) error {
+	response, err := http.Post(replica.URL, "application/json", strings.NewReader(payload))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }
 
 // goOn lets the traffic run for a time, and for at least some requests.
@@ -180,7 +196,7 @@ func (b *billing) settle() string {
 		account := fmt.Sprint("account-", i)
 		want, got, doubtful := b.tally[account], history[account], b.unanswered[account]
 		within := func(got, want, margin int64) bool { return want <= got && got <= want+margin }
-		if want.Requests == 0 || !within(got.Requests, want.Requests, doubtful) ||
+		if !within(got.Requests, want.Requests, doubtful) ||
 			!within(got.Cost, want.Cost, doubtful*largestPage) || !within(used[account], want.Cost, doubtful*largestPage) {
 			t.Errorf("%s was admitted %+v, with %d unanswered; its statement has %d, and its history %+v", account, want, doubtful, used[account], got)
 		}
@@ -198,24 +214,22 @@ func (b *billing) failFor(d time.Duration) {
 	b.goOn(d)
 }
 
-// awaitStore returns once the replicas have written what waited, and charge in the store again.
+// awaitStore returns once each replica has charged in the store again.
 func (b *billing) awaitStore() {
-	testbed.Eventually(b.t, "the breakers to close", func() bool { return b.fleet.Metric("breaker_state") == 0 })
+	for _, replica := range b.fleet {
+		replica.Await("the breaker to close", func() bool { return replica.Metric("breaker_state") == 0 })
+	}
 	b.goOn(pace)
 }
 
 func behindProxy(t *testing.T) (*billing, *testbed.Proxy) {
 	wire := testbed.StartProxy(t, testbed.StartValkey(t, durably...).Address)
-	b := startBilling(t, "url: "+wire.URL())
-	b.goOn(pace)
-	return b, wire
+	return startBilling(t, "url: "+wire.URL()), wire
 }
 
 func onOneServer(t *testing.T) (*billing, *testbed.Valkey) {
 	server := testbed.StartValkey(t, durably...)
-	b := startBilling(t, "url: "+server.URL())
-	b.goOn(pace)
-	return b, server
+	return startBilling(t, "url: "+server.URL()), server
 }
 
 // rounds is how often a fault is repeated.
