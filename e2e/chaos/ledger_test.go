@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -292,7 +293,11 @@ var ledgerFaults = []struct {
 		b := startBilling(t, cluster.Settings())
 		for i := range 3 * rounds() {
 			b.goOn(pace)
-			cluster.Reshard(cluster.Nodes[i%3], cluster.Nodes[(i+1)%3])
+			tag := fmt.Sprintf("{account-%d}", i+1)
+			from := slices.Index(cluster.Nodes, cluster.Owner(tag))
+			if cluster.ReshardKeys(cluster.Nodes[from], cluster.Nodes[(from+1)%len(cluster.Nodes)], "*"+tag+"*") == 0 {
+				t.Errorf("the slot of %s did not move", tag)
+			}
 		}
 		return b
 	}},
