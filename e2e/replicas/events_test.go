@@ -8,11 +8,14 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"graphquota/internal/accounts/events"
 	"graphquota/internal/reply"
 	"graphquota/internal/testbed"
 )
@@ -126,4 +129,63 @@ func TestEachThresholdGivesOneEventThatOutlastsItsSidecar(t *testing.T) {
 	if tried, accepted := billing.counts(); tried != thresholds || accepted != thresholds {
 		t.Errorf("%d events were tried and %d accepted, want %d", tried, accepted, thresholds)
 	}
+}
+
+func TestAThresholdIsJudgedOnWhatAllReplicasHaveSettled(t *testing.T) {
+	t.Parallel()
+	received := make(chan events.Payload, 10)
+	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var event events.Payload
+		_ = json.NewDecoder(r.Body).Decode(&event)
+		received <- event
+	}))
+	t.Cleanup(webhook.Close)
+	fleet := testbed.StartFleet(t, 2, fmt.Sprintf(`version: 1
+callers: {account: azp}
+store: {url: %q, timeout: 30s}
+cost: {refund: true}
+accounts: {webhook: {url: %q, secret: %q}}
+for_environment:
+  allowance: {by: [account], calendar: {day: %d}, notify: [80%%], rules: [{cost: 100, per: 1mo}]}
+`, testbed.StartValkey(t).URL(), webhook.URL, webhookSecret, billingDay.Day()), "--admin-token", adminToken)
+
+	requests := 0
+	start := func(s *testbed.Sidecar, page int) (finish func(s *testbed.Sidecar, rows int)) {
+		requests++
+		id := fmt.Sprintf(`"id":"request-%d"`, requests)
+		call := testbed.RouterRequest("acme", fmt.Sprintf("{ orders(first: %d) { id } }", page))
+		answer, err := s.Call(strings.Replace(call, `"id":"testbed"`, id, 1))
+		var envelope struct{ Context json.RawMessage }
+		testbed.Must(t, errors.Join(err, json.Unmarshal([]byte(answer.Body), &envelope)))
+		return func(s *testbed.Sidecar, rows int) {
+			response, err := http.Post(s.URL, "application/json", strings.NewReader(fmt.Sprintf(
+				`{"version":1,"stage":"SupergraphResponse",%s,"statusCode":200,"body":{"data":{"orders":[%s{"id":1}]}},"context":%s}`,
+				id, strings.Repeat(`{"id":1},`, rows-1), envelope.Context)))
+			testbed.Must(t, err)
+			response.Body.Close()
+		}
+	}
+	wantEventAt := func(used int64) {
+		t.Helper()
+		select {
+		case event := <-received:
+			if event.Data.Used != used {
+				t.Fatalf("got %+v, want it at a use of %d", event, used)
+			}
+		case <-time.After(testbed.Patience):
+			t.Fatalf("no event at a use of %d", used)
+		}
+	}
+
+	finishLarge := start(fleet[0], 70)
+	start(fleet[1], 15)(fleet[1], 15)
+	time.Sleep(8 * events.JudgeEvery)
+	finishLarge(fleet[1], 2)
+	start(fleet[0], 80)(fleet[0], 64)
+	wantEventAt(81)
+
+	callAdmin(t, fleet[0], http.MethodPost, "reset?account=acme&quota=allowance", "")
+	time.Sleep(time.Second) // The other replica may refuse from its copy of the count for so long.
+	start(fleet[1], 90)(fleet[1], 85)
+	wantEventAt(85)
 }

@@ -203,7 +203,7 @@ func (f *fallback) lookup(ctx context.Context, now time.Time, charges []counter.
 		if !stopped {
 			failure := ctx.Err()
 			if failure == nil {
-				failure = f.remote().Take(ctx, now, "", chunk)
+				failure = counter.Lookup(ctx, f.remote(), now, chunk)
 			}
 			if failure == nil {
 				continue

@@ -81,6 +81,18 @@ func TestAnotherReplicasChangeTakesEffectInASecond(t *testing.T) {
 	}
 }
 
+func TestALookupIsNotAnsweredFromACopy(t *testing.T) {
+	o := standalone(testbed.StartValkey(t).Address)
+	here, elsewhere, r := open(t, o), open(t, o), hourly("r", 9)
+	for used := range int64(3) {
+		looks := []counter.Charge{one(r, "a")}
+		if err := counter.Lookup(t.Context(), here, time.Time{}, looks); err != nil || looks[0].Used != used {
+			t.Errorf("a lookup shows %d used (%v), want %d", looks[0].Used, err, used)
+		}
+		mustTake(t, elsewhere, one(r, "a"))
+	}
+}
+
 func TestALeaseReturnedElsewhereIsUsableAtOnce(t *testing.T) {
 	o := standalone(testbed.StartValkey(t).Address)
 	here, there := open(t, o), open(t, o)

@@ -68,6 +68,11 @@ func (s *Store) Take(_ context.Context, _ time.Time, holder string, charges []co
 	return s.takeWithMonths(holder, charges)
 }
 
+// Lookup is for [counter.Lookup]. Unlike Take, it never answers from a copy, so it shows the present.
+func (s *Store) Lookup(_ context.Context, _ time.Time, charges []counter.Charge) error {
+	return s.takeWithMonths("", charges)
+}
+
 // Recall answers charges without a round trip, and reports true, if counts read within the last
 // second show that none of them would be spent. Take tries it first. Call it before Take to tell
 // such an answer, which says nothing of the server's health, from the server's own.
