@@ -178,3 +178,13 @@ func TestAResetArmsTheEventsAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestSharesReferToTheLimitWithoutItsOverage(t *testing.T) {
+	f := startFleet(t, false, "{cost: 100, per: 1mo, overage: 100%}")
+	f.ask(0, acme, 100)
+	f.sends("100% at 100", "80% at 100")
+	f.ask(0, acme, 100)
+	f.sends()
+	f.ask(0, acme, 1)
+	f.sends("refused 1 at 200")
+}
