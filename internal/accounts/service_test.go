@@ -81,8 +81,8 @@ func (r *replica) raise(account string) {
 	r.Events().Observe(time.Now(), &events.Reading{Key: account, Shares: []int{100}, Answer: answer}, func() map[string]string { return nil })
 }
 
-func block(t *testing.T, m *grants.Manager, account string) {
-	_, err := m.Put(t.Context(), time.Now(), parse(t, ""), grants.Grant{Account: account, Block: true})
+func blockAcme(t *testing.T, m *grants.Manager) {
+	_, err := m.Put(t.Context(), time.Now(), parse(t, ""), grants.Grant{Account: "acme", Block: true})
 	testbed.Must(t, err)
 }
 
@@ -102,7 +102,7 @@ func TestGrantsArriveInTwoSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startReplica(t, "accounts: {grants: true, history: 3d}", nil)
 		synctest.Wait()
-		block(t, grants.NewManager(r.inMemory.grants), "acme")
+		blockAcme(t, grants.NewManager(r.inMemory.grants))
 		if time.Sleep(2 * time.Second); !r.blocksAcme() {
 			t.Error("after two seconds, the block does not hold")
 		}
@@ -129,7 +129,7 @@ func TestAnOutageAReloadAndAShutdownLoseNothing(t *testing.T) {
 	all := "accounts: {grants: true, history: 3d, webhook: {url: '" + receiver.URL + "', secret: '" + secret + "'}}"
 	server := testbed.StartValkey(t)
 	a := startReplica(t, all, remotetest.Open(t, server.Address))
-	block(t, a.GrantManager(), "acme")
+	blockAcme(t, a.GrantManager())
 	testbed.Eventually(t, "a mark to have moved", func() bool { return server.Calls("pexpireat") > 1 })
 
 	server.Kill()
@@ -190,7 +190,7 @@ func TestAnotherPrefixIsNoRollback(t *testing.T) {
 		return "accounts: {grants: true}\nstore: {url: '" + server.URL() + "', prefix: " + prefix + "}"
 	}
 	r := startReplica(t, policyAt("old"), remotetest.Open(t, server.Address))
-	block(t, r.GrantManager(), "acme")
+	blockAcme(t, r.GrantManager())
 	other := testbed.StartValkey(t)
 	r.Configure(parse(t, policyAt("new")), remotetest.Open(t, other.Address))
 	testbed.Eventually(t, "the new store's grants to apply", func() bool { return !r.blocksAcme() && other.Calls("pexpireat") > 1 })
@@ -203,7 +203,7 @@ func TestAReplicaIsReadyWithItsGrantsOrAfterASilence(t *testing.T) {
 	t.Parallel()
 	server := testbed.StartValkey(t)
 	first := startReplica(t, "accounts: {grants: true}", remotetest.Open(t, server.Address))
-	block(t, first.GrantManager(), "acme")
+	blockAcme(t, first.GrantManager())
 	if !first.Ready() {
 		t.Error("a replica with its grants is not ready")
 	}

@@ -16,7 +16,6 @@ import (
 
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/store/counter"
-	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
 
@@ -128,7 +127,7 @@ func deliver(t *testing.T, n *Notifier, after time.Duration) (last error) {
 }
 
 func TestContract(t *testing.T) {
-	remotetest.Contract(t, NewMemory, func(c *valkey.Store) Backend { return NewShared(c) }, map[string]func(*testing.T, Backend){
+	remotetest.Contract(t, NewMemory, NewShared, map[string]func(*testing.T, Backend){
 		"one event for a count, window, limit and share": oneEventForEachThreshold,
 		"an event outlasts its replica":                  anEventOutlastsItsReplica,
 		"an event outlasts the receiver's outage":        anEventOutlastsAnOutage,

@@ -10,12 +10,11 @@ import (
 	"testing"
 
 	"graphquota/internal/accounts/remote/remotetest"
-	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
 
 func TestContract(t *testing.T) {
-	remotetest.Contract(t, NewMemory, func(c *valkey.Store) Backend { return NewShared(c) }, map[string]func(*testing.T, Backend){
+	remotetest.Contract(t, NewMemory, NewShared, map[string]func(*testing.T, Backend){
 		"changes reach another replica":         changesReachAnotherReplica,
 		"sync makes one set equal to a list":    syncMakesOneSetEqualToAList,
 		"the audit log is paged and searchable": auditIsPagedAndSearchable,
@@ -29,13 +28,13 @@ func changesReachAnotherReplica(t *testing.T, backend Backend) {
 	if b.Status().Loaded {
 		t.Error("the grants count as loaded before any were read")
 	}
-	holds(t, b, 0)
+	holds(t, b)
 	put(t, a, block("one"), block("two"))
-	holds(t, b, 0, "one", "two")
+	holds(t, b, "one", "two")
 	put(t, b, `{"id": "one", "account": "Ünï {x} \u0000", "quota": "allowance", "times": 3}`)
 	remove(t, b, "two")
-	holds(t, a, 0, "one")
-	holds(t, NewManager(backend), 0, "one")
+	holds(t, a, "one")
+	holds(t, NewManager(backend), "one")
 	if a.Set().Blocked(Subject{Account: "one"}, start) != nil || a.Set().Limit(target(0, 0), Subject{Account: "Ünï {x} \x00"}, 10, 0, start).Limit != 30 {
 		t.Error("a grant that was replaced still has its old effect, or lacks its new one")
 	}
@@ -80,7 +79,7 @@ func syncMakesOneSetEqualToAList(t *testing.T, backend Backend) {
 	}
 	syncSet(t, m, "billing", nil)
 	syncSet(t, m, "other", nil)
-	holds(t, NewManager(backend), 0, "manual")
+	holds(t, NewManager(backend), "manual")
 }
 
 func auditIsPagedAndSearchable(t *testing.T, backend Backend) {
@@ -123,7 +122,7 @@ func endedGrantsAreSwept(t *testing.T, backend Backend) {
 	put(t, b, block("renewed"))
 	// The sweeping replica has not yet seen the renewal.
 	testbed.Must(t, a.Sweep(t.Context(), start.AddDate(0, 0, 2)))
-	holds(t, b, 0, "lasting", "renewed")
+	holds(t, b, "lasting", "renewed")
 }
 
 func concurrentWritersAgree(t *testing.T, backend Backend) {

@@ -52,16 +52,16 @@ func remove(t testing.TB, m *Manager, id string) {
 	testbed.Must(t, err)
 }
 
-// holds refreshes a replica, and checks its grants and how many of them the store has lost.
-func holds(t testing.TB, m *Manager, lost int, ids ...string) {
+// holds refreshes a replica, and checks its grants and that the store has them all.
+func holds(t testing.TB, m *Manager, ids ...string) {
 	t.Helper()
 	testbed.Must(t, m.Refresh(t.Context(), start))
 	var got []string
 	for g := range m.Set().all() {
 		got = append(got, g.ID)
 	}
-	if slices.Sort(got); !slices.Equal(got, ids) || m.Status().Lost != lost {
-		t.Fatalf("the replica holds %q with %d lost, want %q with %d lost", got, m.Status().Lost, ids, lost)
+	if slices.Sort(got); !slices.Equal(got, ids) || m.Status().Lost != 0 {
+		t.Fatalf("the replica holds %q with %d lost, want %q", got, m.Status().Lost, ids)
 	}
 }
 

@@ -50,12 +50,12 @@ func TestAStoreThatRestartsEmptyGetsItsGrantsBack(t *testing.T) {
 	s.Restart()
 	testbed.Eventually(t, "the store to answer", func() bool { return old.Refresh(t.Context(), start) == nil })
 	fresh := NewManager(s)
-	holds(t, fresh, 0, "a-newer", "one", "z-older")
+	holds(t, fresh, "a-newer", "one", "z-older")
 	if got := fresh.Set().Limit(target(0, 0), Subject{Account: "acme"}, 1, 0, start).Limit; got != 7 || old.Status().PutBack != 3 {
 		t.Errorf("the limit is %d after %d were put back, want the newer grant's 7 after 3", got, old.Status().PutBack)
 	}
 	remove(t, fresh, "one")
-	holds(t, old, 0, "a-newer", "z-older")
+	holds(t, old, "a-newer", "z-older")
 	if page, _ := fresh.Audit(t.Context(), AuditQuery{}); len(page.Entries) != 4 || page.Entries[1].Grant.ID != "a-newer" {
 		t.Errorf("the audit log has %+v, want the three grants in their order, and the removal", page.Entries)
 	}
@@ -77,7 +77,7 @@ func TestAfterARestoreTheNewestChangeWins(t *testing.T) {
 	put(t, fresh, contract("edited", 3), contract("blocked-again", 4))
 	testbed.Must(t, fresh.Sweep(t.Context(), start.AddDate(0, 0, 2)))
 	for _, m := range []*Manager{old, fresh, NewManager(s)} {
-		holds(t, m, 0, "blocked-again", "edited", "raised", "renewed")
+		holds(t, m, "blocked-again", "edited", "raised", "renewed")
 		if raised, edited := m.Set().Get("raised").Limits[0].Limit, m.Set().Get("edited").Limits[0].Limit; raised != 2 || edited != 3 {
 			t.Errorf("the limits are %d and %d, want 2 and 3", raised, edited)
 		}
@@ -125,10 +125,10 @@ func TestNothingIsPutBackInAnotherStoreOrAfterALongSilence(t *testing.T) {
 	s, other := startTimeMachine(t), startTimeMachine(t)
 	moved, cutOff := NewManager(s), NewManager(s)
 	put(t, moved, block("one"))
-	holds(t, cutOff, 0, "one")
+	holds(t, cutOff, "one")
 	put(t, NewManager(other), block("two"))
 	moved.Use(other, true)
-	holds(t, moved, 0, "two")
+	holds(t, moved, "two")
 
 	s.Do("FLUSHALL")
 	testbed.Must(t, cutOff.Refresh(t.Context(), start.Add(removalsKeptFor)))
@@ -145,8 +145,8 @@ func TestLosingAnyOneKeyLosesNoGrant(t *testing.T) {
 		put(t, m, block("one"))
 		s.Do("DEL", key)
 		put(t, m, block("two"))
-		holds(t, m, 0, "one", "two")
-		holds(t, NewManager(s), 0, "one", "two")
+		holds(t, m, "one", "two")
+		holds(t, NewManager(s), "one", "two")
 		calls := s.Calls("evalsha")
 		if testbed.Must(t, m.Refresh(t.Context(), start)); s.Calls("evalsha") != calls+1 {
 			t.Errorf("without %s, every refresh reads all the grants", key)
@@ -159,13 +159,27 @@ func TestTheStoreForgetsOldRemovalsAndAuditEntries(t *testing.T) {
 	s.maxAudit, s.removalsKeptFor = 3, -time.Second
 	m, cutOff := NewManager(s), NewManager(s)
 	put(t, m, block("one"), block("two"))
-	holds(t, cutOff, 0, "one", "two")
+	holds(t, cutOff, "one", "two")
 	remove(t, m, "one")
 	put(t, m, block("three"))
-	holds(t, cutOff, 0, "three", "two")
+	holds(t, cutOff, "three", "two")
 	if page, _ := m.Audit(t.Context(), AuditQuery{}); len(page.Entries) != 3 || s.Do("ZCARD", s.keys[2]) != int64(2) {
 		t.Errorf("the store keeps %d audit entries and %v positions, want 3 and 2", len(page.Entries), s.Do("ZCARD", s.keys[2]))
 	}
+}
+
+func TestWhatAFullStoreDoesNotTakeBackStaysInForce(t *testing.T) {
+	s := startTimeMachine(t)
+	m := NewManager(s)
+	put(t, m, block("one"))
+	s.Do("FLUSHALL")
+	s.Do("CONFIG", "SET", "maxmemory", "1")
+	if err := m.Refresh(t.Context(), start); err == nil || m.Status().Lost != 1 || m.Set().Get("one") == nil {
+		t.Errorf("got %v and %+v, want an error, and the grant held as lost", err, m.Status())
+	}
+	s.Do("CONFIG", "SET", "maxmemory", "0")
+	holds(t, m, "one")
+	holds(t, NewManager(s), "one")
 }
 
 func TestAFullStoreRefusesGrantsAndRemovalsFreeItsMemory(t *testing.T) {
@@ -183,7 +197,7 @@ func TestAFullStoreRefusesGrantsAndRemovalsFreeItsMemory(t *testing.T) {
 		t.Error("a full store took a grant")
 	}
 	syncSet(t, m, "billing", nil)
-	holds(t, m, 0)
+	holds(t, m)
 	page, err := m.Audit(t.Context(), AuditQuery{Search: "contract-000007"})
 	if after := size(); after >= before || err != nil || len(page.Entries) != 1 || page.Entries[0].Grant.Limits == nil {
 		t.Errorf("%d bytes became %d, and the log has %+v (%v); want fewer, and the removal with its grant", before, after, page.Entries, err)

@@ -63,7 +63,7 @@ func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 		if _, invalid := errors.AsType[*InvalidError](err); !invalid || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.90s:\n got %v\nwant %s", body, err, want)
 		}
-		holds(t, m, 0)
+		holds(t, m)
 	}
 }
 

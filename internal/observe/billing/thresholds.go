@@ -67,7 +67,7 @@ func isAnonymous(c *caller.Caller) bool { return !c.Authenticated() && c.Account
 
 // estimate passes over the anonymous callers' own counts, which raise no events.
 func (t *Thresholds) estimate(now time.Time, who *caller.Caller, ruleID, key string, stamp, amount int64) {
-	if q := t.estimated[ruleID]; q != nil && !(isAnonymous(who) && q.Personal()) {
+	if q := t.estimated[ruleID]; q != nil && (!isAnonymous(who) || !q.Personal()) {
 		t.notifier.Estimate(now, ruleID, t.keyOf(q, key), stamp, amount)
 	}
 }
