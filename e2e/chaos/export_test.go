@@ -45,7 +45,7 @@ var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 func TestALargeExportStallsNoCall(t *testing.T) {
 	const mostMiB = 256
 	accounts := 200_000
-	if testing.Short() {
+	if short {
 		accounts = 10_000
 	}
 	text := billingPolicy(t, "url: "+testbed.StartValkey(t).URL())

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,9 @@ const (
 	// A query is priced at its page, and the response to every second one has two rows.
 	largestPage, rowsReturned = 9, 2
 )
+
+// short is the form for CI. It is not -short, which would leave out Cluster and Sentinel.
+var short = os.Getenv("SHORT_CHAOS") != ""
 
 // durably has each write on the disk before its reply is sent.
 var durably = []string{"--appendonly", "yes", "--appendfsync", "always"}
@@ -235,7 +239,7 @@ func onOneServer(t *testing.T) (*billing, *testbed.Valkey) {
 
 // rounds is how often a fault is repeated.
 func rounds() int {
-	if testing.Short() {
+	if short {
 		return 1
 	}
 	return 3

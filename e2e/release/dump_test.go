@@ -75,10 +75,10 @@ func takeDump(t *testing.T, from store) string {
 
 // restoredStore returns a store that holds what the release wrote under the policy plans, as if that had
 // just happened: every window is running, and the history is today's.
-func restoredStore(t *testing.T) store {
+func restoredStore(t *testing.T, moreCommands ...string) store {
 	var d dump
 	testbed.Must(t, json.Unmarshal([]byte(readFile(t, kept(t, "store/dump.json", func() string { return filledDump(t) }))), &d))
-	to, now := startStore(t, accountsACL), time.Now().UTC()
+	to, now := startStore(t, strings.Join(append([]string{accountsACL}, moreCommands...), " ")), time.Now().UTC()
 	move := func(number float64) float64 { return moved(t, number, d.At, now) }
 	for key, dumped := range d.Keys {
 		key = strings.Replace(key, ":."+d.At.Format(time.DateOnly), ":."+now.Format(time.DateOnly), 1)
