@@ -102,8 +102,6 @@ func BenchmarkLedgerMemory(b *testing.B) {
 	const accounts, days = 500, 400
 	server := testbed.StartValkey(b)
 	s, rule := open(b, standalone(server.Address)), plan(1_000_000)
-	now := countertest.Epoch
-	s.clock = func() int64 { return now.UnixMicro() }
 	// Only the keys count, and not the buffers of connections.
 	used := func() (bytes float64) {
 		for _, key := range server.Keys() {
@@ -113,7 +111,7 @@ func BenchmarkLedgerMemory(b *testing.B) {
 	}
 	var firstDay float64
 	for day := range days {
-		now = countertest.Epoch.AddDate(0, 0, day)
+		s.clock = countertest.Epoch.AddDate(0, 0, day).UnixMicro
 		var charges []counter.Charge
 		for i := range accounts {
 			use := billed(rule, fmt.Sprintf("customer-%015d", i), 250_000)
@@ -125,7 +123,7 @@ func BenchmarkLedgerMemory(b *testing.B) {
 		}
 	}
 	full := used()
-	testbed.Must(b, s.Trim(b.Context(), now, 30*aDay))
+	testbed.Must(b, s.Trim(b.Context(), time.Time{}, 30*aDay))
 	b.ReportMetric(firstDay, "B/account")
 	b.ReportMetric((full-firstDay)/(days-1), "B/account-day")
 	b.ReportMetric(full, "B/account-at-400d")

@@ -170,7 +170,8 @@ func (s *Store) Days(ctx context.Context, account ledger.Account, from, to ledge
 	if err != nil {
 		return err
 	}
-	for first, last := from, from; first <= to; first = last + 1 {
+	var last ledger.Day
+	for first := from; first <= to; first = last + 1 {
 		var inUse []recordName
 		last = lastThatFits(extents, first, min(first+daysPerCall-1, to))
 		for i, e := range extents {

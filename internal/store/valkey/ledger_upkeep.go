@@ -89,7 +89,8 @@ func (s *Store) CarryOver(ctx context.Context, account ledger.Account, months le
 			tag, _ := name.parts()
 			subject := unescapeTag(tag)
 			_, isListed := slices.BinarySearch(listed, name)
-			if owner := months.AccountOf(subject); owner != "" && !(isLedger && isListed && id == rule.ID) {
+			hasStatement := isLedger && isListed && id == rule.ID
+			if owner := months.AccountOf(subject); owner != "" && !hasStatement {
 				entries = append(entries, counter.Entry{Rule: rule, Subject: subject, Account: owner})
 			}
 			if len(entries) < recordsAtOnce {
