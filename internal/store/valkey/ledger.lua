@@ -16,7 +16,7 @@ local MONTH, DAY = 6, 7
 local DAY_LENGTH, FINAL_AFTER, MAX_SUM = 864e8, 600e6, 2^53 - 1
 local MONTH_FORMAT, MONTH_SIZE = '<dddddddddddddd', 112
 -- A month in which no other count was found is not searched again for CHECK_EVERY.
-local CHECK_EVERY, RUN_KEPT_MS = 10e6, 35 * 864e5
+local CHECK_EVERY, RUN_KEPT_MS = 60e6, 35 * 864e5
 local max, format = math.max, string.format
 
 local function sum(a, b)
