@@ -10,7 +10,7 @@ import (
 // layers lists the folders of internal. Each imports only from itself and from those before it.
 var layers = []string{
 	"cache", "english", "overload", "graphql", "caller", "store", "policy", "accounts", "limiter", "reply", "pricing", "admission",
-	"router", "observe", "server", "sidecar", "offline", "cli",
+	"router", "proxy", "observe", "server", "sidecar", "offline", "cli",
 }
 
 // importers lists, for a path, the only folders of the binary that may import it.

@@ -149,7 +149,7 @@ func (e *Engine) phaseAfterAdmit(call *Call, r *Result, arrival *Arrival) Phase 
 
 // followsEntries reports whether later steps need to know which operation of a batch they are for.
 func (e *Engine) followsEntries() bool {
-	return e.needs.FetchDocument || e.refunds() || e.options.Recording || e.needs.CostExtension || e.needs.History && e.WatchesFetches()
+	return e.needs.FetchDocument || e.refunds() || e.options.Recording || e.needs.CostExtension || e.needs.History && (e.WatchesFetches() || e.options.MayGoUnsent)
 }
 
 func (e *Engine) mayRefund(rule *limiter.Rule) bool { return rule.Refundable() && e.refunds() }

@@ -51,8 +51,7 @@ func (e *Engine) decide(call *Call, r *Result, source Source, requests int, trea
 func (e *Engine) billOperations(call *Call, r *Result, treat func(*limiter.Rule) limiter.Treatment) *limiter.Bill {
 	bill := e.newBill(call, r)
 	for i := range r.Operations {
-		// A rule cannot be held against an operation that the router's wiring kept from us.
-		unread := r.Operations[i].Reading == operation.Unread
+		unread := !hasDocument(&r.Operations[i])
 		bill.AddOperation(&r.Operations[i], func(rule *limiter.Rule) limiter.Treatment {
 			if unread && rule.NeedsDocument() {
 				return limiter.Omit
@@ -75,10 +74,16 @@ func (e *Engine) screen(call *Call, r *Result, source Source) objection {
 			return objection{e.modes.document, unpriceable(facts)}
 		}
 	}
-	if t.Phase.AwaitsPrice() || r.Operations[0].Reading == operation.Unread {
+	if t.Phase.AwaitsPrice() || !hasDocument(&r.Operations[0]) {
 		return objection{}
 	}
 	return objection{e.policy.Mode, e.overCaps(call, r, source)}
+}
+
+// hasDocument is false if the request has no operation, or if the router's wiring kept it from us. Neither a
+// cap nor a rule that needs the document can then be held against it.
+func hasDocument(facts *operation.Facts) bool {
+	return facts.Reading != operation.Unread && facts.Reading != operation.None
 }
 
 func lacksPrice(facts operation.Facts) bool {

@@ -15,7 +15,9 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
+	"time"
 
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
@@ -34,7 +36,9 @@ type Options struct {
 	Previous *Engine
 	// Recording has every operation priced, whatever the policy needs. It refuses nothing more.
 	Recording bool
-	Observers []Observer
+	// MayGoUnsent is for a transport that can fail to reach the server, and then has the cost given back.
+	MayGoUnsent bool
+	Observers   []Observer
 	// OnPanic, if set, is told of a panic that the engine recovers from, on the goroutine that had it.
 	OnPanic func(cause error)
 }
@@ -48,6 +52,7 @@ type Engine struct {
 	schemas  *pricing.Schemas
 	limiter  *limiter.Limiter
 	modes    modes
+	patience time.Duration
 	options  Options
 }
 
@@ -73,6 +78,12 @@ func New(c *config.Config, options Options) *Engine {
 		limiter: limiter.New(p, options.Options), options: options,
 	}
 	e.modes = e.strongestModes()
+	for rule := range e.limiter.Rules() {
+		if rule.Spec.Unit == policy.Concurrent {
+			e.patience = max(e.patience, rule.Spec.Per)
+		}
+	}
+	e.patience = cmp.Or(e.patience, time.Minute)
 	return e
 }
 
@@ -113,9 +124,16 @@ func (e *Engine) Limiter() *limiter.Limiter { return e.limiter }
 // WatchesFetches reports whether a request's fetches are counted or recorded.
 func (e *Engine) WatchesFetches() bool { return e.limiter.FetchQuotas() > 0 || e.options.Recording }
 
+// RequiresPrice reports whether an operation that cannot be priced is refused.
+func (e *Engine) RequiresPrice() bool { return e.modes.document == policy.Enforce }
+
+// Patience is how long a request whose client has gone is still waited for: the longest lease of a request, or
+// else a minute.
+func (e *Engine) Patience() time.Duration { return e.patience }
+
 // refunds reports whether cost or fields can ever come back under this policy.
 func (e *Engine) refunds() bool {
-	return e.needs.Refund || e.needs.Refundable && e.limiter.FetchQuotas() > 0
+	return e.needs.Refund || e.needs.Refundable && (e.limiter.FetchQuotas() > 0 || e.options.MayGoUnsent)
 }
 
 // Identify says who sent a request, and why it is anonymous if it brought a token. Its Authorization header,

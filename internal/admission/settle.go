@@ -26,6 +26,8 @@ type Ending struct {
 	More bool
 	// Rejected is true when the server found the request invalid, and ran none of it.
 	Rejected bool
+	// Unsent is true when the request never reached the server.
+	Unsent bool
 }
 
 // Answer is how a request or a fetch was answered. What the transport does not know is zero.
@@ -52,6 +54,8 @@ func (e *Engine) Settle(call *Call, ticket Ticket, response *Response) *Result {
 
 	var back refund
 	switch {
+	case ending.Unsent:
+		back.all = true
 	case ending.Refused && !ending.Ran:
 		back.all = true
 		// A subscription has fetches for each event, and by then it has counted as a request.

@@ -27,6 +27,11 @@ func (e *Engine) UnreadFetch(call *Call, problem error) *Result {
 	return e.unread(call, StepAdmitFetch, e.modes.fetch, problem, Use{})
 }
 
+// TurnAway is for a transport that cannot pass on what it has not read. It refuses in every mode.
+func (e *Engine) TurnAway(call *Call, problem error) *Result {
+	return e.unread(call, StepAdmit, policy.Enforce, problem, Use{})
+}
+
 // unread refuses a busy call only if something enforced would have been decided at its step.
 func (e *Engine) unread(call *Call, step Step, mode policy.Mode, problem error, ifAdmitted Use) *Result {
 	r := e.begin(call, step, &Ticket{})

@@ -21,7 +21,7 @@ type Use struct {
 func admittedUse(requests int, judged []operation.Facts) Use {
 	use := Use{Requests: int64(requests)}
 	for i := range judged {
-		if use.Cost += min(judged[i].Cost, maxUsedCost); judged[i].Reading != operation.Priced {
+		if use.Cost += min(judged[i].Cost, maxUsedCost); judged[i].Reading != operation.Priced && judged[i].Reading != operation.None {
 			use.Unpriced++
 		}
 	}

@@ -3,6 +3,7 @@ package caller
 import (
 	"bytes"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type Evidence struct {
 	TokenFault Reason
 	// ForwardedFor holds the X-Forwarded-For lines in the order received.
 	ForwardedFor []string
+	// Peer is the address of the connection's other end, if the client's request came to us directly.
+	Peer netip.Addr
 }
 
 // Settings says where to look for a caller, and what to keep of it.
@@ -84,9 +87,7 @@ func (r *Resolver) Resolve(evidence Evidence) Caller {
 	if c.Authenticated() {
 		c.Tier = r.findTier(&evidence)
 	}
-	if hops := r.settings.TrustedProxies; hops > 0 {
-		c.Address = countedAddress(forwardedAddress(evidence.ForwardedFor, hops))
-	}
+	c.Address = countedAddress(r.address(&evidence))
 	r.addDetails(&c, &evidence)
 	return c
 }
@@ -100,7 +101,7 @@ func (r *Resolver) addDetails(c *Caller, evidence *Evidence) {
 	}
 	c.Account = AccountName(findName(r.account, evidence))
 	if r.settings.ExactAddress && strings.Contains(c.Address, ":") {
-		if address := forwardedAddress(evidence.ForwardedFor, r.settings.TrustedProxies); c.Network().Contains(address) {
+		if address := r.address(evidence); c.Network().Contains(address) {
 			c.ExactAddress = address.String()
 		}
 	}
@@ -117,6 +118,14 @@ func (r *Resolver) addDetails(c *Caller, evidence *Evidence) {
 			c.Numbers = append(c.Numbers, numberOf(s.Source, wholeNumber(value), scalarText(value)))
 		}
 	}
+}
+
+// address is the peer's, unless there are proxies between it and the client.
+func (r *Resolver) address(evidence *Evidence) netip.Addr {
+	if hops := r.settings.TrustedProxies; hops > 0 {
+		return forwardedAddress(evidence.ForwardedFor, hops)
+	}
+	return embeddedIPv4(evidence.Peer.WithZone(""))
 }
 
 // findName returns the first string or number that one of the sources has.

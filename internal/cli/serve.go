@@ -46,6 +46,9 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 	flags.StringVar(&options.Server.Listen, "listen", "127.0.0.1:8081", "where the router calls: host:port or unix:///path")
 	addStageSecret(cmd, &options.Server.Secrets, "the first segment of the path of stage calls, or none; NEW,OLD takes both")
 	flags.StringVar(&options.Server.OpsListen, "ops-listen", "127.0.0.1:8082", "where probes, metrics, the admin API and the console are")
+	var proxying proxyFlags
+	proxying.add(cmd)
+	flags.StringVar(&options.Server.ProxyListen, "proxy-listen", "127.0.0.1:8080", "where clients call, with --upstream")
 	socketMode := flags.String("socket-mode", "0666", "the permissions of a unix socket, in octal")
 	flags.DurationVar(&options.DrainDelay, "drain-delay", 0, "how long to serve on after SIGTERM, for a router that is stopping too")
 	flags.DurationVar(&options.ShutdownTimeout, "shutdown-timeout", 10*time.Second, "how long calls in flight may then take, and then the use that waits for the store")
@@ -74,6 +77,9 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 			return misuse("--max-counts, --record-max-size and --record-max-files must be at least 1")
 		}
 		options.Server.SocketMode = fs.FileMode(mode)
+		if options.Proxying, err = proxying.parse(); err != nil {
+			return err
+		}
 
 		// Without this, a write to a stderr that its reader has closed would end the process.
 		signal.Ignore(syscall.SIGPIPE)

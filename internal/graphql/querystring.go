@@ -16,15 +16,15 @@ func readQueryString(path []byte) Request {
 	_, query, _ := bytes.Cut(path, []byte("?"))
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
 		name, value, _ := bytes.Cut(pair, []byte("="))
-		switch string(formDecode(name)) {
+		switch string(FormDecode(name)) {
 		case "query":
-			request.Text = formDecode(value)
+			request.Text = FormDecode(value)
 		case "operationName":
-			request.Name = formDecode(value)
+			request.Name = FormDecode(value)
 		case "variables":
-			variables = formDecode(value)
+			variables = FormDecode(value)
 		case "extensions":
-			extensions = formDecode(value)
+			extensions = FormDecode(value)
 		}
 	}
 	if variables != nil {
@@ -42,7 +42,8 @@ func readQueryString(path []byte) Request {
 	return request
 }
 
-func formDecode(text []byte) []byte {
+// FormDecode decodes the escapes of a query string that are well-formed, and leaves the others.
+func FormDecode(text []byte) []byte {
 	decoded := make([]byte, 0, len(text))
 	for i := 0; i < len(text); i++ {
 		c := text[i]

@@ -47,7 +47,7 @@ func (p *Policy) Needs() Needs {
 	n := Needs{
 		Headers: p.Callers.TrustedProxies > 0 || p.Callers.JWT != nil, Schema: p.Graph.SchemaFromRouter,
 		CostHeader: p.Responses.Cost >= CostInHeader, CostExtension: p.Responses.Cost == CostInExtensions, Quotes: p.Responses.Quotes,
-		Grants: p.Accounts.Grants, History: p.Accounts.History > 0, ExactAddress: p.Accounts.Grants && p.Callers.TrustedProxies > 0,
+		Grants: p.Accounts.Grants, History: p.Accounts.History > 0, ExactAddress: p.Accounts.Grants,
 	}
 	var used [ConcurrentFetches + 1]bool
 	for _, q := range p.Quotas {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"graphquota/internal/graphql"
-	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
@@ -32,12 +31,13 @@ type settings struct {
 type Pricer struct {
 	*settings
 	// schema is nil if none is known. schemaID is empty, and schemaBytes zero, unless it came from a router.
-	schema      *operation.Schema
-	schemaID    string
-	schemaBytes int
-	analyzer    *operation.Analyzer
-	router      operation.Router
-	subgraphs   []string
+	schema       *operation.Schema
+	schemaID     string
+	schemaBytes  int
+	introspected bool
+	analyzer     *operation.Analyzer
+	router       operation.Router
+	subgraphs    []string
 }
 
 func (s *settings) newPricer(schema *operation.Schema, schemaID string, schemaBytes int) *Pricer {
@@ -65,6 +65,14 @@ func (p *Pricer) Behind(router operation.Router) Pricer {
 // Subgraphs lists, sorted, the subgraphs that the schema or the policy names.
 func (p *Pricer) Subgraphs() []string { return p.subgraphs }
 
+// SchemaSubgraphs lists the subgraphs of the schema. It is empty unless that is a supergraph.
+func (p *Pricer) SchemaSubgraphs() []string {
+	if p.schema == nil {
+		return nil
+	}
+	return p.schema.Subgraphs()
+}
+
 // Price returns the facts of an operation, and the operation itself unless it is unpriced. A panic
 // leaves it unpriced.
 func (p *Pricer) Price(work *overload.Work, request graphql.Request) (operation.Facts, *operation.Operation) {
@@ -82,12 +90,12 @@ func (p *Pricer) Price(work *overload.Work, request graphql.Request) (operation.
 	return analyzed.Facts(price, p.trustNames), analyzed
 }
 
-// Measure returns what a response weighs. The document is a JSON string of what [Request.Document] gave.
-func (p *Pricer) Measure(work *overload.Work, document jsonscan.Value, response *graphql.Response) (cost int64, measured bool) {
-	if document == nil || work.Spend(jsonscan.CopySteps(document)) != nil {
+// Measure returns what a response weighs. The document is what [Request.Document] gave.
+func (p *Pricer) Measure(work *overload.Work, document []byte, response *graphql.Response) (cost int64, measured bool) {
+	if document == nil {
 		return 0, false
 	}
-	request, _ := graphql.ReadRequest(work, document.Bytes()) // A request that was not read has no text.
+	request, _ := graphql.ReadRequest(work, document) // A request that was not read has no text.
 	analyzed, err := p.analyze(work, request)
 	if err == nil {
 		cost, err = p.analyzer.Metered(work).Measure(analyzed, request.Variables, response.Data, response.HasErrors)

@@ -21,7 +21,7 @@ const (
 var ErrVariablesHidden = errors.New("its price depends on a variable, and the router does not pass variables on from this connection")
 
 // Request is a client's request, which is read and priced only as far as it is asked to be. Begin with
-// [Request.OpenHTTP] or [Request.OpenOperation]. It keeps its memory from one request to the next.
+// one of the Open methods. It keeps its memory from one request to the next.
 type Request struct {
 	// VariablesHidden is set, after opening, if the values of the variables were not passed on.
 	VariablesHidden bool
@@ -30,7 +30,7 @@ type Request struct {
 	// object is the one operation of a request that is not read from http.
 	http       graphql.HTTPRequest
 	object     jsonscan.Value
-	isHTTP     bool
+	form       form
 	counted    bool
 	reader     graphql.Reader
 	operations []graphql.Request
@@ -38,18 +38,33 @@ type Request struct {
 	document   jsonscan.Writer
 }
 
+// form says how a request was opened.
+type form uint8
+
+const (
+	oneObject form = iota
+	asSent
+	alreadyRead
+)
+
 // OpenHTTP begins a request as the client sent it, which may be a batch.
 func (r *Request) OpenHTTP(pricer *Pricer, http graphql.HTTPRequest) {
 	r.OpenOperation(pricer, nil)
-	r.http, r.isHTTP = http, true
+	r.http, r.form = http, asSent
 }
 
 // OpenOperation begins a request of one operation, from the object that a router will run. If the
 // router's wiring left that out, the operation stays [operation.Unread].
 func (r *Request) OpenOperation(pricer *Pricer, object jsonscan.Value) {
-	r.VariablesHidden, r.pricer, r.http, r.object, r.isHTTP = false, pricer, graphql.HTTPRequest{}, object, false
+	r.VariablesHidden, r.pricer, r.http, r.object, r.form = false, pricer, graphql.HTTPRequest{}, object, oneObject
 	r.counted = true
 	r.lone[0], r.operations, r.document.Text = graphql.Request{}, r.lone[:], r.document.Text[:0]
+}
+
+// OpenOperations begins a request that the transport has read itself.
+func (r *Request) OpenOperations(pricer *Pricer, operations []graphql.Request) {
+	r.OpenOperation(pricer, nil)
+	r.operations, r.form = operations, alreadyRead
 }
 
 // Count returns the number of operations, which is at most one more than graphql.MaxBatchSize. If the
@@ -57,17 +72,13 @@ func (r *Request) OpenOperation(pricer *Pricer, object jsonscan.Value) {
 func (r *Request) Count(work *overload.Work) (operations int, counted bool) {
 	p := r.pricer
 	readsText := p.prices || p.needs.Leases
-	if !r.isHTTP {
-		if readsText {
-			// If this fails, so does the pricing, for the same reason.
-			r.lone[0], _ = graphql.ReadRequest(work, r.object)
-		}
-		return 1, true
+	// If reading fails, the work keeps its error.
+	switch {
+	case r.form == oneObject && readsText:
+		r.lone[0], _ = graphql.ReadRequest(work, r.object)
+	case r.form == asSent && (readsText || !r.http.IsSingle()):
+		r.operations, r.counted, _ = r.reader.Read(work, r.http)
 	}
-	if !readsText && r.http.IsSingle() {
-		return 1, true
-	}
-	r.operations, r.counted, _ = r.reader.Read(work, r.http) // The work keeps its error.
 	return len(r.operations), r.counted
 }
 
@@ -78,7 +89,7 @@ func (r *Request) Counted() bool { return r.counted }
 // since the whole request is then priced later, or refused.
 func (r *Request) Price(work *overload.Work, facts []operation.Facts) {
 	p := r.pricer
-	if !p.prices || !r.isHTTP && !r.object.Present() {
+	if !p.prices || r.form == oneObject && !r.object.Present() {
 		for i := range facts {
 			facts[i].Reading = operation.Unread
 		}
@@ -140,6 +151,15 @@ func (r *Request) writeDocument(work *overload.Work, analyzed *operation.Operati
 		}
 	}
 	w.Literal("}}")
+}
+
+// Kind reads a lone operation for its kind, which is empty if it cannot be read. It is for a policy that prices nothing.
+func (r *Request) Kind(work *overload.Work) operation.Kind {
+	if r.form == oneObject {
+		r.lone[0], _ = graphql.ReadRequest(work, r.object) // A request that was not read has no text.
+	}
+	facts, _ := r.pricer.Price(work, r.operations[0])
+	return facts.Kind
 }
 
 // MayDefer reports whether the response to the first operation could come in parts.

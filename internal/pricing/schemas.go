@@ -2,7 +2,9 @@ package pricing
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -90,7 +92,11 @@ func NewSchemas(c *config.Config, options Options) *Schemas {
 	var pricers []*Pricer
 	if s.needs.Schema && options.Previous != nil {
 		for _, known := range *options.Previous.pricers.Load() {
-			if known.schemaID != "" {
+			if known.introspected {
+				// It has the directives of the earlier policy's schema, so it serves only until the next introspection.
+				pricers = append(pricers, s.newPricer(known.schema, "", 0))
+				pricers[0].introspected = true
+			} else if known.schemaID != "" {
 				pricers = append(pricers, s.newPricer(known.schema, known.schemaID, known.schemaBytes))
 			}
 		}
@@ -183,7 +189,7 @@ func (s *Schemas) Receive(work *overload.Work, id []byte, text jsonscan.Value, n
 
 func (s *Schemas) read(u *unknownSchema, text jsonscan.Value, now time.Time) {
 	defer close(u.read)
-	newest, err := s.parse(u.id, text)
+	newest, err := s.parse(u.id, text.Bytes(), nil)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -206,14 +212,18 @@ func (s *Schemas) read(u *unknownSchema, text jsonscan.Value, now time.Time) {
 	s.asks, s.askers = rate.NewLimiter(asksEachSecond, asksEachSecond), nil
 }
 
-func (s *Schemas) parse(id string, text jsonscan.Value) (p *Pricer, err error) {
+// parse adds to the schema the directives of another, unless that is nil.
+func (s *Schemas) parse(id string, text []byte, directives *operation.Schema) (p *Pricer, err error) {
 	reading.Lock()
 	defer reading.Unlock()
 	defer s.recoverFrom("reading the router's schema")
 	err = errors.New("reading the router's schema ended in a panic")
-	schema, parseErr := operation.ParseSchema("the router's schema", text.Bytes())
+	schema, parseErr := operation.ParseSchema("the router's schema", text)
 	if parseErr != nil {
 		return nil, parseErr
+	}
+	if directives != nil {
+		schema.TakeDirectives(directives)
 	}
 	return s.newPricer(schema, id, len(text)), nil
 }
@@ -226,4 +236,20 @@ func (s *Schemas) Problem(now time.Time) error {
 		return nil
 	}
 	return s.problem
+}
+
+// Introspected puts in force the schema of a server's answer to an introspection query, with the directives of
+// the policy's own schema. If there is no answer, failure says why, and the schema in force stays.
+func (s *Schemas) Introspected(answer []byte, failure error, now time.Time) {
+	id := fmt.Sprintf("%x", sha256.Sum256(answer))
+	if _, known := s.For([]byte(id)); failure == nil && !known {
+		var p *Pricer
+		if p, failure = s.parse(id, answer, s.analysis.Schema); failure == nil {
+			p.introspected = true
+			s.pricers.Store(&[]*Pricer{p})
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.problem, s.problemAt = failure, now.Add(problemLasts) // It lasts beyond the next attempt.
 }

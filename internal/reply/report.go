@@ -87,3 +87,22 @@ func (r *Refusal) OpenError(w *jsonscan.Writer) *jsonscan.Writer {
 	}
 	return w
 }
+
+// WithRefusal copies a response, with the refusal of a fetch as its first error. The router's own versions of that
+// error are left out. It may have masked them, and their wait is only that of the fetch.
+func WithRefusal(response jsonscan.Value, refusal *Refusal) jsonscan.Value {
+	w := &jsonscan.Writer{Text: make([]byte, 0, len(response)+512)}
+	refusal.OpenError(w.Literal(`{"errors":[`)).Literal("}}")
+	for item := range response.Get("errors").Elements() {
+		if extensions := item.Get("extensions"); extensions.Get("code").Text() != string(refusal.Code) || extensions.Get("quota").Text() != refusal.Quota {
+			w.Next().Raw(item)
+		}
+	}
+	w.Literal("]")
+	for key, value := range response.Members() {
+		if string(key) != "errors" {
+			w.Key(string(key)).Raw(value)
+		}
+	}
+	return w.Literal("}").Text
+}

@@ -44,7 +44,7 @@ func boundConnections(server *http.Server, maxOnTrial, maxKept int, grace time.D
 		return context.WithValue(ctx, connectionKey{}, all.admit(conn))
 	}
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateClosed {
+		if state == http.StateClosed || state == http.StateHijacked {
 			all.mu.Lock()
 			defer all.mu.Unlock()
 			all.forgetLocked(conn)

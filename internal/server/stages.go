@@ -5,6 +5,7 @@ package server
 import (
 	"errors"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/tracing"
 	"graphquota/internal/overload"
+	"graphquota/internal/proxy"
 	"graphquota/internal/router"
 )
 
@@ -30,6 +32,7 @@ var typeJSON = []string{"application/json"}
 func (h *stageHandler) server() *http.Server {
 	engine := gin.New()
 	engine.POST("/*path", h.answer)
+	engine.GET("/*path", h.answer)
 	engine.NoRoute(h.wrongRoute)
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
@@ -60,12 +63,19 @@ func (h *stageHandler) wrongRoute(c *gin.Context) {
 
 func (h *stageHandler) answer(c *gin.Context) {
 	path, known := h.Secrets.Cut(c.Request.URL.Path)
-	if !known || path != "" && path != "/" && path != router.ChainPath {
+	subgraph, isFetch := strings.CutPrefix(path, proxy.SubgraphsPath)
+	isFetch = isFetch && h.Subgraphs != nil
+	isStage := c.Request.Method == http.MethodPost && (path == "" || path == "/" || path == router.ChainPath)
+	if !known || !isFetch && !isStage {
 		h.wrongRoute(c)
 		return
 	}
 	if !connectionOf(c.Request).keep() {
 		overload.CloseAfterReply(c.Writer, c.Request)
+	}
+	if isFetch {
+		h.Subgraphs.Serve(c.Writer, c.Request, subgraph)
+		return
 	}
 	failure := h.reply(c, path == router.ChainPath)
 	if failure == nil {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"graphquota/internal/admission"
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/policy"
@@ -56,7 +55,7 @@ func (w *gapWatcher) Observe(event *admission.Result) {
 		}
 	case event.Step == admission.StepAdmit && who.Address == "" && w.policy.Callers.TrustedProxies > 0 && (w.byAddress || !who.Authenticated()):
 		w.reporter.Report(unenforced.NoAddress, "X-Forwarded-For")
-	case w.needs.Document && len(event.Judged) > 0 && event.Judged[0].Reading != operation.Priced:
+	case w.needs.Document && event.Use.Unpriced > 0:
 		w.reporter.Report(unenforced.Unpriced, "")
 	}
 }

@@ -19,13 +19,16 @@ type monitor struct {
 	metrics    *metrics.Metrics
 	unenforced *unenforced.Reporter
 	// tracer is nil while tracing is off.
-	tracer *tracing.Tracer
-	logger *slog.Logger
-	stacks rate.Sometimes
+	tracer              *tracing.Tracer
+	logger              *slog.Logger
+	stacks, upstreamLog rate.Sometimes
 }
 
 func newMonitor(m *metrics.Metrics, logger *slog.Logger) *monitor {
-	return &monitor{metrics: m, unenforced: unenforced.New(m.Registry, logger), logger: logger, stacks: rate.Sometimes{Interval: time.Minute}}
+	return &monitor{
+		metrics: m, unenforced: unenforced.New(m.Registry, logger), logger: logger,
+		stacks: rate.Sometimes{Interval: time.Minute}, upstreamLog: rate.Sometimes{Interval: time.Minute},
+	}
 }
 
 func (m *monitor) Answered(ctx context.Context, stage string, arrived time.Time, result *admission.Result) {

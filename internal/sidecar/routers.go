@@ -6,10 +6,12 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/observe/unenforced"
+	"graphquota/internal/proxy"
 	"graphquota/internal/router"
 	"graphquota/internal/router/apollo"
 	"graphquota/internal/router/coprocessor"
 	"graphquota/internal/router/hive"
+	"graphquota/internal/router/inflight"
 )
 
 // routers is an adapter that gives each call to the adapter of the router that made it.
@@ -17,9 +19,9 @@ type routers struct {
 	apollo, hive *coprocessor.Shell
 }
 
-func newRouters(engine *admission.Engine, m *monitor) *routers {
+func newRouters(engine *admission.Engine, m *monitor, running *inflight.Requests) *routers {
 	unsupported := func(parts string) { m.unenforced.Report(unenforced.RouterUnsupported, parts) }
-	options := coprocessor.Options{Engine: engine, Monitor: m}
+	options := coprocessor.Options{Engine: engine, Monitor: m, Running: running}
 	return &routers{apollo.NewAdapter(options), hive.NewAdapter(options, unsupported)}
 }
 
@@ -35,7 +37,9 @@ func (r *routers) Reply(ctx context.Context, call router.Call, dst []byte) ([]by
 func (r *routers) Identify(ctx context.Context, call router.Call) { r.apollo.Identify(ctx, call) }
 
 // routerStages lists the stages of all routers, as metrics name them.
-func routerStages() []string { return slices.Concat(apollo.Stages(), hive.Stages()) }
+func routerStages() []string {
+	return slices.Concat(apollo.Stages(), hive.Stages(), []string{proxy.RequestStage, proxy.FetchStage})
+}
 
 // routerSettings lists the settings that any router's wiring may be found to lack.
 func routerSettings() []string { return slices.Concat(apollo.Settings(), hive.Settings()) }

@@ -23,6 +23,7 @@ import (
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/router"
+	"graphquota/internal/router/inflight"
 	"graphquota/internal/server"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store"
@@ -35,6 +36,7 @@ type Options struct {
 	Config string
 	// Server needs only its addresses, token and switches.
 	Server          server.Options
+	Proxying        Proxying
 	DrainDelay      time.Duration
 	ShutdownTimeout time.Duration
 	MaxCounts       int
@@ -61,7 +63,8 @@ type sidecar struct {
 	monitor    *monitor
 	guard      *overload.Guard
 	chaining   *chaining
-	// These two are nil unless they were asked for.
+	// These three are nil unless they were asked for.
+	running  *inflight.Requests
 	recorder *record.Writer
 	tracker  *usage.Tracker
 
@@ -78,6 +81,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		counts:     memory.New(options.MaxCounts),
 		monitor:    newMonitor(metrics.New(options.Version, labels), options.Logger),
 		guard:      overload.NewGuard(runtime.GOMAXPROCS(0)),
+		running:    options.Proxying.runningRequests(),
 	}
 	s.succession.stored = make(chan []policy.Count)
 	s.chaining = newChaining(s.monitor)
@@ -92,12 +96,12 @@ func Run(ctx context.Context, options Options) (err error) {
 	serving.Adapter, serving.Guard, serving.Metrics, serving.Logger = s, s.guard, s.monitor.metrics, options.Logger
 	serving.Ready = s.accounts.Ready
 	serving.Admin = admin.New(s, s.accounts, options.Logger)
+	serving.Front, serving.Subgraphs = s.startProxies(ctx)
 	listeners, err := server.Start(serving)
 	if err != nil {
 		return err
 	}
-	stages, ops := listeners.Addresses()
-	options.Logger.Info("listening", "listen", stages, "ops_listen", ops, "version", options.Version)
+	options.Logger.LogAttrs(ctx, slog.LevelInfo, "listening", append(listeners.Addresses(), slog.String("version", options.Version))...)
 
 	go addThreadWhileCrowded(ctx, s.guard.Crowded())
 	go s.watchStates(ctx)

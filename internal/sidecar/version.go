@@ -61,7 +61,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 		options.Observers = append(options.Observers, next.thresholds)
 	}
 	next.engine = admission.New(loaded, options)
-	next.adapter = s.chaining.before(newRouters(next.engine, s.monitor), p)
+	next.adapter = s.chaining.before(newRouters(next.engine, s.monitor, s.running), p)
 
 	// An engine must never call a shared store that is not set up, so one comes before its engine, and goes after.
 	apply := func() {
@@ -89,7 +89,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *admission.Engine) admission.Options {
 	options := admission.Options{
 		Options:  limiter.Options{Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID, Grants: s.accounts.Grants},
-		Previous: previous, Recording: s.recorder != nil, OnPanic: s.monitor.Panicked,
+		Previous: previous, Recording: s.recorder != nil, MayGoUnsent: s.options.Proxying.Upstream != nil, OnPanic: s.monitor.Panicked,
 		Observers: []admission.Observer{s.monitor.metrics.Observer(p), newGapWatcher(s.monitor.unenforced, p, s.shared)},
 	}
 	if p.HasSharedStore() {

@@ -45,6 +45,8 @@ const (
 	Oversized
 	// Unread operations were not looked at, because the policy needs nothing of them.
 	Unread
+	// None stands in for the operation of a request that has none, such as that for GraphiQL's page.
+	None
 )
 
 // Facts holds what a policy can ask about an operation, and none of its text. Its JSON form travels

@@ -21,6 +21,7 @@ const (
 	Malformed  = "malformed"
 	Unreadable = "unreadable"
 	WrongRoute = "wrong_route"
+	Ambiguous  = "ambiguous"
 )
 
 // Metrics holds the series that the sidecar's parts update.
@@ -37,7 +38,7 @@ type Metrics struct {
 
 	storeDuration                       prometheus.Histogram
 	storeErrors, wiringFaults, badCalls *prometheus.CounterVec
-	panics                              prometheus.Counter
+	panics, upstreamErrors              prometheus.Counter
 	reloadOK, reloadTime, configHash    prometheus.Gauge
 }
 
@@ -71,7 +72,8 @@ func New(version string, labels Labels) *Metrics {
 	})
 	m.storeErrors = m.counters("store_errors_total", "Round trips to the store that failed.", "reason", labels.StoreReasons)
 	m.wiringFaults = m.counters("wiring_faults_total", "Calls that lacked what a setting in router.yaml would have sent.", "setting", labels.Settings)
-	m.badCalls = m.counters("bad_calls_total", "HTTP requests that were no stage call.", "reason", []string{Malformed, Unreadable, WrongRoute})
+	m.badCalls = m.counters("bad_calls_total", "HTTP requests that were no stage call, or that the proxy could not read in one way only.", "reason", []string{Malformed, Unreadable, WrongRoute, Ambiguous})
+	m.upstreamErrors = m.factory.NewCounter(prometheus.CounterOpts{Name: "upstream_errors_total", Help: "Requests and fetches that the proxy passed on, and that got no answer."})
 	m.panics = m.factory.NewCounter(prometheus.CounterOpts{Name: "panics_total", Help: "Panics that were recovered from."})
 	m.reloadOK = m.gauge("config_last_reload_successful", "Whether the policy, schema and manifest on disk are the ones in force.")
 	m.reloadTime = m.gauge("config_last_reload_success_timestamp_seconds", "When the configuration in force was loaded.")
@@ -109,6 +111,9 @@ func (m *Metrics) Miswired(setting string) { m.wiringFaults.WithLabelValues(sett
 
 // BadCall counts an HTTP request that was no stage call.
 func (m *Metrics) BadCall(reason string) { m.badCalls.WithLabelValues(reason).Inc() }
+
+// UpstreamFailed counts a request or a fetch that got no answer.
+func (m *Metrics) UpstreamFailed() { m.upstreamErrors.Inc() }
 
 // Panicked counts a recovered panic.
 func (m *Metrics) Panicked() { m.panics.Inc() }

@@ -73,6 +73,7 @@ type endingLine struct {
 	Used     count `json:"used,omitempty"`
 	More     bool  `json:"more,omitempty"`
 	Rejected bool  `json:"rejected,omitempty"`
+	Unsent   bool  `json:"unsent,omitempty"`
 }
 
 // refusalLine has no message, because a message may quote the document.
@@ -97,7 +98,7 @@ func lineOf(r *Record) line {
 		Batch: r.Batch, PricePostponed: r.PricePostponed, LeasesPostponed: r.LeasesPostponed, Uncounted: r.Uncounted, Held: r.Held,
 		Ending: endingLine{
 			Refused: r.Ending.Refused, Ran: r.Ending.Ran, Measured: r.Ending.Measured, Used: countOf(r.Ending.Used), More: r.Ending.More,
-			Rejected: r.Ending.Rejected,
+			Rejected: r.Ending.Rejected, Unsent: r.Ending.Unsent,
 		},
 		Refusal: refusalLineOf(r.Refusal), Shadow: refusalLineOf(r.Shadow), FailedOpen: r.FailedOpen,
 	}
@@ -119,7 +120,7 @@ func (l *line) record() (Record, error) {
 		Caller: l.Caller.caller(), Batch: l.Batch, PricePostponed: l.PricePostponed, LeasesPostponed: l.LeasesPostponed, Uncounted: l.Uncounted, Held: l.Held,
 		Ending: admission.Ending{
 			Refused: l.Ending.Refused, Ran: l.Ending.Ran, Measured: l.Ending.Measured, Used: l.Ending.Used.int64(), More: l.Ending.More,
-			Rejected: l.Ending.Rejected,
+			Rejected: l.Ending.Rejected, Unsent: l.Ending.Unsent,
 		},
 		Refusal: l.Refusal.refusal(), Shadow: l.Shadow.refusal(), FailedOpen: l.FailedOpen,
 	}
@@ -151,7 +152,9 @@ func operationLineOf(op *operation.Facts) operationLine {
 		Kind:    string(op.Kind), Name: op.Name, Persisted: op.Persisted, Introspection: op.Introspection, ReadsSchema: op.ReadsSchema, Cost: countOf(op.Cost),
 		Depth: countOf(op.Shape.Depth), Height: countOf(op.Shape.Height), Aliases: countOf(op.Shape.Aliases), RootFields: countOf(op.Shape.RootFields),
 	}
-	if int(op.Reading) < len(readingNames) {
+	if op.Reading == operation.None {
+		l.Reading = readingNames[operation.Unread]
+	} else if int(op.Reading) < len(readingNames) {
 		l.Reading = readingNames[op.Reading]
 	}
 	if len(op.Uses) > 0 {

@@ -27,6 +27,8 @@ const (
 	LimitUnusable
 	// RouterUnsupported is a request through a router that cannot enforce a part of the policy.
 	RouterUnsupported
+	// FetchUnattributed is a fetch through the proxy that belongs to no running request.
+	FetchUnattributed
 
 	firstState
 )
@@ -123,6 +125,11 @@ var descriptions = [reasonCount]Description{
 		Name: "router_unsupported", Alert: "GraphquotaRouterUnsupported",
 		Effect: "a request came through a router that cannot enforce a part of the policy",
 		Remedy: "run `coprocessor check POLICY --router hive`, and change the parts that it names",
+	},
+	FetchUnattributed: {
+		Name: "fetch_unattributed", Alert: "GraphquotaFetchUnattributed",
+		Effect: "a fetch came without the value of a running request, so it counts as anonymous",
+		Remedy: "have the router forward the header graphquota-request, to the sidecar that admitted the request",
 	},
 	KeysUnavailable: {
 		Name: "keys_unavailable", Alert: "GraphquotaKeysUnavailable", IsState: true,

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"graphquota/internal/admission"
-	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/operation"
 )
 
@@ -22,7 +22,7 @@ func (p *protocol) fetchRequest() {
 	x, ticket := p.x, p.ticket()
 	if p.readFetch(); p.stage == SubgraphRequest {
 		x.LacksIf(x.Engine.Needs().Entities && !x.Body.Present(), "body")
-		p.fetch.Entities = p.countEntities()
+		p.fetch.Entities = graphql.CountEntities(x.Call.Work, x.Body)
 	}
 	p.checkTicket(&ticket)
 	p.conclude(x.Engine.AdmitFetch(&x.Call, ticket, p.fetch), func() {
@@ -68,21 +68,4 @@ func (p *protocol) admittedFetches() (fetches []admission.Fetch) {
 		}
 	}
 	return fetches
-}
-
-// countEntities counts the representations of an entity fetch. A client's own variable may have
-// that name too, so the fetch must also ask for _entities. If the work stops, AdmitFetch sees that.
-func (p *protocol) countEntities() (entities int64) {
-	x := p.x
-	if !bytes.Contains(x.Body, []byte("representations")) || x.Call.Work.Spend(3*jsonscan.ScanSteps(x.Body)) != nil {
-		return 0
-	}
-	body := x.Body.Index()
-	if query := body.Get("query"); query.Present() && !bytes.Contains(query, []byte("_entities")) {
-		return 0
-	}
-	for range body.Get("variables").Get("representations").Elements() {
-		entities++
-	}
-	return entities
 }

@@ -1,7 +1,6 @@
 package apollo
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ func (p *protocol) supergraphResponse() {
 	statusHasLeft := p.next.Present() && !x.Headers.Present() && !x.Status.Present()
 	if revealed && result.RefusesResponse() && !statusHasLeft {
 		x.SetStatus(result.FetchRefusal.Code.Status())
-		p.replaceHeaders()
+		x.ReplaceHeaders(result.FetchRefusal.RetryAfter)
 	}
 }
 
@@ -59,23 +58,6 @@ func (p *protocol) readResponse(ticket *admission.Ticket) *admission.Response {
 	}
 	x.Call.Work.EndTurn()
 	return settled
-}
-
-// replaceHeaders gives the response a refusal's headers. Headers in a reply replace all others, so
-// the response's own are sent back with ours.
-func (p *protocol) replaceHeaders() {
-	x := p.x
-	if x.LacksIf(!x.Headers.Present(), "headers"); !x.Headers.Present() {
-		return
-	}
-	x.Reply.Literal(`,"headers":{`)
-	for name, lines := range x.Headers.Members() {
-		if string(name) != "retry-after" && (!x.Result.HasQuotaHeaders() || !bytes.Contains(name, []byte("ratelimit"))) {
-			x.Reply.Key(string(name)).Raw(lines)
-		}
-	}
-	x.WriteHeaderLines(x.Result.FetchRefusal.RetryAfter)
-	x.Reply.Literal("}")
 }
 
 // routerResponse ends a request, unless its response has only begun.

@@ -1,6 +1,7 @@
 package coprocessor
 
 import (
+	"bytes"
 	"net/http"
 	"strings"
 	"time"
@@ -34,8 +35,10 @@ func (x *Exchange) Answer(began int64) (answer admission.Answer) {
 // Weigh completes the ending of an operation whose whole response has been read. It measures the response,
 // or finds that the router rejected the request.
 func (x *Exchange) Weigh(settled *admission.Response, response *graphql.Response) {
-	if response.Data != nil {
-		settled.Used, settled.Measured = x.Pricer().Measure(x.Call.Work, x.Context.Get(keyDocument), response)
+	if document := x.Context.Get(keyDocument); response.Data != nil {
+		if x.Call.Work.Spend(jsonscan.CopySteps(document)) == nil {
+			settled.Used, settled.Measured = x.Pricer().Measure(x.Call.Work, document.Bytes(), response)
+		}
 	} else if response.HasErrors && !settled.Ran {
 		// If Settle was not asked for, the refund is left to EndRequest, so that it is made once.
 		settled.Rejected = settled.Answer.Status == http.StatusBadRequest && x.Context.Get(KeySettle).Present()
@@ -45,4 +48,21 @@ func (x *Exchange) Weigh(settled *admission.Response, response *graphql.Response
 // WriteActualCost adds the member "cost" to an open object of extensions, for the result of Settle.
 func (x *Exchange) WriteActualCost(w *jsonscan.Writer) {
 	reply.WriteCost(w, x.Result.Ticket.Operation.Cost, x.Result.Ending.Used, x.quotasInContext())
+}
+
+// ReplaceHeaders gives a response the headers of its fetch's refusal. Headers in a reply replace all others, so
+// the response's own are sent back with ours.
+func (x *Exchange) ReplaceHeaders(retryAfter int64) {
+	if x.LacksIf(!x.Headers.Present(), "headers"); !x.Headers.Present() {
+		return
+	}
+	x.Reply.Literal(`,"headers":{`)
+	for name, lines := range x.Headers.Members() {
+		replaced := string(name) == "retry-after" || string(name) == "content-length" || x.Result.HasQuotaHeaders() && bytes.Contains(name, []byte("ratelimit"))
+		if !replaced {
+			x.Reply.Key(string(name)).Raw(lines)
+		}
+	}
+	x.WriteHeaderLines(retryAfter)
+	x.Reply.Literal("}")
 }

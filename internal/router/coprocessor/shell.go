@@ -14,6 +14,7 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/overload"
 	"graphquota/internal/router"
+	"graphquota/internal/router/inflight"
 )
 
 // Protocol is one router's part in answering a stage call. It belongs to one [Exchange], and works on that.
@@ -40,6 +41,8 @@ type Protocol interface {
 type Options struct {
 	Engine  *admission.Engine
 	Monitor router.Monitor
+	// Running is nil unless some subgraphs are behind us.
+	Running *inflight.Requests
 }
 
 // Shell is a [router.Adapter] for one protocol, under one version of a policy. It gives each call a valid

@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/reply"
 	"graphquota/internal/router/coprocessor"
+	"graphquota/internal/router/inflight"
 )
 
 // KeyAdmitted is set in the context of each request that graphql.request lets go on. It is how
@@ -23,9 +24,9 @@ const KeyAdmitted = "graphquota::admitted"
 // goes on without some parts of the policy, and of their names.
 func NewAdapter(options coprocessor.Options, onUnsupported func(parts string)) *coprocessor.Shell {
 	p := options.Engine.Policy()
-	gaps := Gaps(p)
+	gaps := Gaps(p, options.Running != nil)
 	shared := protocol{
-		onUnsupported: onUnsupported, unsupported: nameGaps(gaps, false), unsupportedWithToken: nameGaps(gaps, true), readsPrice: p.ReadsPrice(),
+		running: options.Running, onUnsupported: onUnsupported, unsupported: nameGaps(gaps, false), unsupportedWithToken: nameGaps(gaps, true), readsPrice: p.ReadsPrice(),
 	}
 	return coprocessor.NewShell(options, operation.Hive, func(x *coprocessor.Exchange) coprocessor.Protocol {
 		own := shared
@@ -39,6 +40,8 @@ type protocol struct {
 	x     *coprocessor.Exchange
 	stage Stage
 
+	// running is nil unless some subgraphs are behind us.
+	running       *inflight.Requests
 	onUnsupported func(parts string)
 	// unsupported names the parts of the policy that no request gets. unsupportedWithToken adds those
 	// that matter only for a request with a token.

@@ -21,8 +21,9 @@ type Gap struct {
 	OnlyWithToken bool
 }
 
-// Gaps lists the parts of a policy that Hive Router cannot enforce, however it is wired.
-func Gaps(p *policy.Policy) (gaps []Gap) {
+// Gaps lists the parts of a policy that Hive Router cannot enforce, however it is wired. seesFetches
+// is true if its subgraphs are behind the sidecar.
+func Gaps(p *policy.Policy, seesFetches bool) (gaps []Gap) {
 	if p.Chain != nil {
 		gaps = append(gaps, Gap{
 			Part: "chain", At: p.Places["chain"], Severity: policy.Error,
@@ -48,11 +49,11 @@ func Gaps(p *policy.Policy) (gaps []Gap) {
 		})
 	}
 	for _, quota := range p.Quotas {
-		if quota.CountsFetches && quota.Mode != policy.Disabled {
+		if quota.CountsFetches && !seesFetches && quota.Mode != policy.Disabled {
 			gaps = append(gaps, Gap{
 				Part: "quota " + strconv.Quote(quota.Name), At: quota.At, Severity: policy.Warning,
 				Cause:  "it has no stage for a fetch from a subgraph, so the quota counts nothing",
-				Remedy: "limit the fields that reach the subgraph, with the unit fields",
+				Remedy: "put the subgraph behind the sidecar, with --subgraph",
 			})
 		}
 	}

@@ -17,7 +17,9 @@ func (p *protocol) admit() {
 	x.Request.OpenOperation(x.Pricer(), x.Body)
 	x.Request.VariablesHidden = p.stage == GraphQLAnalysis && p.readsPrice
 	arrival := x.Arrival(&x.Request, sequel)
-	p.conclude(x.Engine.Admit(&x.Call, &arrival), func() {
+	result := x.Engine.Admit(&x.Call, &arrival)
+	value := p.openToFetches(result)
+	p.conclude(result, func() {
 		// A WebSocket has one context for all its operations, so nothing of one may be left in it.
 		if onWebSocket {
 			return
@@ -26,7 +28,13 @@ func (p *protocol) admit() {
 			x.WriteTicket()
 			x.WriteSettling(false)
 		}
+		if value != "" {
+			x.Reply.Key(keyRunning).Quoted(value)
+		}
 	})
+	if value != "" {
+		p.setRequestHeader(value)
+	}
 
 	x.LacksIf(!x.Headers.Present() && x.Engine.Needs().Headers, "headers")
 	x.LacksIf(!x.Body.Present() && x.Engine.Schemas().Prices(), "body")

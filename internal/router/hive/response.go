@@ -6,6 +6,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/reply"
 	"graphquota/internal/router/coprocessor"
 )
 
@@ -13,7 +14,6 @@ import (
 // also calls this stage for a request that it or we refused, whose context holds nothing of ours.
 func (p *protocol) respond() {
 	x := p.x
-	p.proceed()
 	x.LacksIf(!x.HasContext, "context")
 	var ticket admission.Ticket
 	var settles bool
@@ -21,8 +21,8 @@ func (p *protocol) respond() {
 		ticket, settles = x.Resume()
 	}
 	var body jsonscan.Value
-	extensions := x.Context.Get(coprocessor.KeyExtensions)
-	if settles && x.Engine.Needs().Refund || extensions.Present() {
+	extensions, running := x.Context.Get(coprocessor.KeyExtensions), p.closeToFetches()
+	if settles && (x.Engine.Needs().Refund || running.Refused()) || extensions.Present() {
 		body = p.responseBody()
 	}
 	if settles {
@@ -30,9 +30,22 @@ func (p *protocol) respond() {
 		response, err := graphql.ReadResponse(x.Call.Work, body)
 		settled := &admission.Response{Answer: x.Answer(ticket.Arrived)}
 		settled.Ran = err != nil || response.HasValues()
+		if response.HasErrors {
+			running.Describe(settled)
+		}
 		x.Weigh(settled, &response)
 		x.Call.Work.EndTurn()
 		x.Result = x.Engine.Settle(&x.Call, ticket, settled)
+	}
+	rewrites := x.Result.Ending.Refused && x.Call.Work.Spend(10*jsonscan.ScanSteps(body)) == nil
+	if rewrites && x.Result.RefusesResponse() {
+		p.refuseResponse(body)
+		return
+	}
+	if p.proceed(); rewrites && !extensions.Present() {
+		x.Reply.Literal(`,"body":`).QuotedBytes(reply.WithRefusal(body, &x.Result.FetchRefusal))
+	} else if rewrites {
+		body = reply.WithRefusal(body, &x.Result.FetchRefusal)
 	}
 	p.addExtensions(body, extensions)
 	p.addHeaders(x.Context.Get(coprocessor.KeyHeaders))

@@ -16,7 +16,7 @@ var bodyParts = []string{"query", "operationName", "variables", "extensions"}
 
 // CheckPolicy names each part of a policy that Hive Router cannot enforce.
 func CheckPolicy(p *policy.Policy) (problems policy.Problems) {
-	for _, gap := range hive.Gaps(p) {
+	for _, gap := range hive.Gaps(p, false) {
 		problems = append(problems, policy.Problem{
 			File: p.File, Position: gap.At, Severity: gap.Severity,
 			Message: "Hive Router cannot enforce " + gap.Part + ": " + gap.Cause, Remedy: gap.Remedy,

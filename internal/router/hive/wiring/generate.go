@@ -84,7 +84,7 @@ func Generate(p *policy.Policy, o Options) string {
 	var out strings.Builder
 	out.WriteString("# Merge this into router.config.yaml, then run:\n#   coprocessor check POLICY --router hive --router-config router.config.yaml\n")
 	if !o.All {
-		for _, gap := range hive.Gaps(p) {
+		for _, gap := range hive.Gaps(p, false) {
 			fmt.Fprintf(&out, "# Hive Router cannot enforce %s: %s.\n", gap.Part, gap.Cause)
 		}
 	}

@@ -1,0 +1,143 @@
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"graphquota/internal/admission"
+	"graphquota/internal/caller"
+	"graphquota/internal/overload"
+	"graphquota/internal/proxy/intake"
+)
+
+const (
+	// MaxOpen bounds the requests, WebSockets and operations on them that are open at once.
+	MaxOpen = 24_000
+	// heldBytes bounds the bodies that are in memory, beyond the first freeBytes of each.
+	heldBytes = 64 << 20
+)
+
+// Front stands between clients and a GraphQL server. It is safe for concurrent use.
+type Front struct {
+	Core
+	upstream *url.URL
+	pass     []string
+
+	forward     httputil.ReverseProxy
+	texts       *texts
+	open, bytes *overload.Shares
+	// Each request's id is idPrefix and a number.
+	idPrefix string
+	ids      atomic.Uint64
+
+	// closing ends when streams are to be closed. sockets counts the WebSockets that are open.
+	closing context.Context
+	close   context.CancelFunc
+	sockets sync.WaitGroup
+}
+
+// NewFront returns a proxy for the origin upstream. The paths in pass are exact, or prefixes that end in a slash.
+func NewFront(core Core, upstream *url.URL, pass []string) *Front {
+	f := &Front{
+		Core: core, upstream: upstream, pass: pass, forward: newReverseProxy(newTransport()), texts: newTexts(),
+		open: overload.NewShares(MaxOpen), bytes: overload.NewShares(heldBytes), idPrefix: rand.Text()[:12] + "-",
+	}
+	f.closing, f.close = context.WithCancel(context.Background())
+	f.forward.Rewrite = func(r *httputil.ProxyRequest) { exchangeOf(r.In).rewrite(r) }
+	f.forward.ModifyResponse = func(r *http.Response) error { return exchangeOf(r.Request).respond(r) }
+	f.forward.ErrorHandler = func(_ http.ResponseWriter, r *http.Request, err error) { exchangeOf(r).failUpstream(err) }
+	return f
+}
+
+// CloseStreams ends every subscription, and closes each WebSocket once its other operations have finished.
+func (f *Front) CloseStreams() { f.close() }
+
+// AwaitSockets returns when all WebSockets have closed, or when ctx ends. An HTTP server does not wait for them.
+func (f *Front) AwaitSockets(ctx context.Context) {
+	ctx, closed := context.WithCancel(ctx)
+	go func() {
+		defer closed()
+		f.sockets.Wait()
+	}()
+	<-ctx.Done()
+}
+
+// Serve answers a client. It calls arrived once the request has been read, so that the server can tell its
+// connection from one that stalls.
+func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
+	x := &exchange{w: w, r: r, arrived: arrived}
+	x.front, x.engine = f, f.Engine()
+	defer x.release()
+	head, err := intake.ReadHead(r)
+	if err != nil {
+		x.fail(err)
+		return
+	}
+	x.head = head
+	x.identify(r.Context(), r, r.Header.Get("Authorization"))
+	if x.isOpen = f.open.Take(x.owner, 1); !x.isOpen {
+		x.fail(overload.ErrBusy)
+	} else if r.Header["Upgrade"] != nil {
+		x.upgrade()
+	} else {
+		x.serve()
+	}
+}
+
+// passes reports whether a request goes on uncounted, unless it carries an operation.
+func (f *Front) passes(r *http.Request) bool {
+	if r.Method == http.MethodOptions && r.Header["Access-Control-Request-Method"] != nil && r.ContentLength == 0 {
+		return true
+	}
+	// A path with an escaped slash may be another path to the upstream.
+	return r.URL.RawPath == "" && slices.ContainsFunc(f.pass, func(path string) bool {
+		return r.URL.Path == path || strings.HasSuffix(path, "/") && strings.HasPrefix(r.URL.Path, path)
+	})
+}
+
+func (f *Front) newID() string { return f.idPrefix + strconv.FormatUint(f.ids.Add(1), 36) }
+
+// client is who sent a request, and the policy that was in force then.
+type client struct {
+	front  *Front
+	engine *admission.Engine
+	who    caller.Caller
+	why    caller.Reason
+	owner  overload.Owner
+}
+
+// identify names the caller of a request that has this Authorization header.
+func (c *client) identify(ctx context.Context, r *http.Request, authorization string) {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // A unix socket has no address.
+	call := c.front.begin(ctx)
+	defer call.end()
+	if token := bearerToken(authorization); token != "" {
+		authorization = "Bearer " + token
+	}
+	c.who, c.why = c.engine.Identify(&call.Call, caller.Evidence{Peer: peer.Addr(), ForwardedFor: r.Header["X-Forwarded-For"]}, authorization)
+	c.owner = admission.OwnerOf(&c.who)
+}
+
+// bearerToken finds a token wherever a lenient server would: after the word Bearer in any case and spacing, or
+// alone. Otherwise a caller could be known to the upstream, and anonymous to us.
+func bearerToken(authorization string) string {
+	words := strings.Fields(authorization)
+	for _, word := range words {
+		if len(word) > len("bearer") && strings.EqualFold(word[:len("bearer")], "bearer") {
+			word = word[len("bearer"):]
+		}
+		if strings.Count(word, ".") == 2 {
+			return word
+		}
+	}
+	return ""
+}

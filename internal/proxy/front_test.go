@@ -1,0 +1,215 @@
+package proxy
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+const (
+	dearText = "{ a(first: 50) { b } }"
+	dear     = `{"query":"` + dearText + `"}`
+	sized    = `"query($n: Int, $f: Upload) { a(first: $n) { b } }"`
+	twoItems = `{"data":{"a":[{"b":1},{"b":2}]}}`
+)
+
+func zipped(texts ...string) string {
+	var packed bytes.Buffer
+	for _, text := range texts {
+		w := gzip.NewWriter(&packed)
+		_, _ = io.WriteString(w, text)
+		_ = w.Close()
+	}
+	return packed.String()
+}
+
+const formType = "Content-Type: multipart/form-data; boundary=X"
+
+// form takes the name and the content of each part in turn.
+func form(parts ...string) (body string) {
+	for i := 0; i < len(parts); i += 2 {
+		body += fmt.Sprintf("--X\r\nContent-Disposition: form-data; name=%q\r\n\r\n%s\r\n", parts[i], parts[i+1])
+	}
+	return body + "--X--\r\n"
+}
+
+func TestARequestIsPricedOrNeverPassedOn(t *testing.T) {
+	inURL, upload := "query="+url.QueryEscape(dearText), `{"query":`+sized+`,"variables":{"n":50,"f":null}}`
+	for name, c := range map[string]struct {
+		line, body, header string
+		status             int
+		cost               int64
+	}{
+		"any path":                   {"POST /some/where", dear, "", 200, 50},
+		"GET":                        {"GET /?" + inURL, "", "", 200, 50},
+		"a batch":                    {"POST /", "[" + dear + "," + dear + "]", "", 200, 100},
+		"a document":                 {"POST /", dearText, "Content-Type: application/graphql", 200, 50},
+		"gzip in two members":        {"POST /", zipped(dear[:9], dear[9:]), "Content-Encoding: gzip", 200, 50},
+		"an upload":                  {"POST /", form("operations", upload, "map", `{"0":["variables.f"]}`, "0", "bytes"), formType, 200, 50},
+		"the same name twice":        {"POST /?operationName=A", `{"query":"query A ` + dearText + `","operationName":"A"}`, "", 200, 50},
+		"the page":                   {"GET /graphql", "", "", 200, 0},
+		"a preflight":                {"OPTIONS /x", "", "Access-Control-Request-Method: POST", 200, 0},
+		"a passed path":              {"POST /files/a?id=1", `{"id":1}`, "", 200, 0},
+		"a passed form":              {"POST /files/a", form("picture", "bytes"), formType, 200, 0},
+		"an operation on one":        {"POST /health", dear, "", 200, 50},
+		"one in its URL":             {"GET /health?" + inURL, "", "", 200, 50},
+		"one in its form":            {"POST /health", inURL, "Content-Type: application/x-www-form-urlencoded", 415, 0},
+		"one as its text":            {"POST /health", dear, "Content-Type: text/plain", 415, 0},
+		"one in its later part":      {"POST /health", form("a", "b", "query", dearText), formType, 400, 0},
+		"a dot segment":              {"GET /files/%2e%2e/x", "", "", 400, 0},
+		"an unknown path":            {"GET /persisted/1", "", "", 400, 0},
+		"URL and body":               {"POST /?" + inURL, `{"query":"{ a }"}`, "", 400, 0},
+		"another name in the URL":    {"POST /?operationName=B", `{"query":"query A { a } query B ` + dearText + `","operationName":"A"}`, "", 400, 0},
+		"variables in brackets":      {"POST /?variables[n]=900", `{"query":` + sized + `}`, "", 400, 0},
+		"a semicolon":                {"GET /?query=%7Ba%7D&x=1;" + inURL, "", "", 400, 0},
+		"a parameter twice":          {"GET /?query=%7Ba%7D&" + inURL, "", "", 400, 0},
+		"a member twice":             {"POST /", `{"query":"{ a }",` + dear[1:], "", 400, 0},
+		"another case":               {"POST /", `{"query":` + sized + `,"variableſ":{"n":900}}`, "", 400, 0},
+		"a variable twice":           {"POST /", `{"query":` + sized + `,"variables":{"n":900,"n":1}}`, "", 400, 0},
+		"variables as text":          {"POST /", `{"query":` + sized + `,"variables":"{\"n\":900}"}`, "", 400, 0},
+		"a batch for Rails":          {"POST /", `{"query":"{ a }","_json":[` + dear + `]}`, "", 400, 0},
+		"text after the object":      {"POST /", `{"query":"{ a }"}` + dear, "", 400, 0},
+		"a GET with a body":          {"GET /", dear, "", 400, 0},
+		"another charset":            {"POST /", dear, "Content-Type: application/json; charset=utf-16", 415, 0},
+		"another encoding":           {"POST /", dear, "Content-Encoding: br", 415, 0},
+		"a bomb":                     {"POST /", zipped(strings.Repeat(" ", 2*MaxBody)), "Content-Encoding: gzip", 400, 0},
+		"a foreign id":               {"POST /", `{"query":"{ a }","documentId":"dear"}`, "", 400, 0},
+		"a file in place of a size":  {"POST /", form("operations", upload, "map", `{"0":["variables.n"]}`, "0", "900"), formType, 400, 0},
+		"a file in place of a query": {"POST /", form("operations", upload, "map", `{"0":["query"]}`, "0", dearText), formType, 400, 0},
+		"operations twice":           {"POST /", form("operations", upload, "map", `{}`, "operations", dear), formType, 400, 50},
+		"another upgrade":            {"GET /", "", "Upgrade: h2c", 400, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, budget, answering(twoItems))
+			r.expect(r.send(c.line, c.body, strings.Split(c.header, "\n")[:min(len(c.header), 1)]...), c.status, "")
+			if r.expectUsed(c.cost); (len(r.requests()) > 0) != (c.status == 200) {
+				t.Errorf("the upstream got %q", r.requests())
+			}
+		})
+	}
+}
+
+func TestABrowserCanReadARefusal(t *testing.T) {
+	r := newRig(t, "for_instance: {q: {by: [caller], rules: [{requests: 1, per: 1h}]}}", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		w.Header().Set("Access-Control-Expose-Headers", "theirs")
+		_, _ = fmt.Fprint(w, request.Host, " ", request.Header.Get("X-Forwarded-For"), request.Header["Graphquota-Request"])
+	})
+	got := r.send("POST /", dear, "X-Forwarded-For: 192.0.2.1", "Graphquota-Request: forged")
+	if r.expect(got, 200, strings.TrimPrefix(r.url, "http://")+" 192.0.2.1, 127.0.0.1[]"); got.header.Get("Access-Control-Expose-Headers") != "theirs, ratelimit, ratelimit-policy" {
+		t.Errorf("got %v", got.header)
+	}
+	got = r.expect(r.send("POST /", dear, "Origin: https://app.example", "X-Forwarded-For: 192.0.2.2"), 429, "RATE_LIMITED")
+	if got.header.Get("Access-Control-Allow-Origin") != "https://app.example" || !strings.HasPrefix(got.header.Get("Access-Control-Expose-Headers"), "retry-after") {
+		t.Errorf("got %v", got.header)
+	}
+}
+
+func TestAHashIsPricedOnceItsTextHasBeenSeen(t *testing.T) {
+	r := newRig(t, budget, func(w http.ResponseWriter, request *http.Request) {
+		if body, _ := io.ReadAll(request.Body); body[0] == '[' {
+			_, _ = io.WriteString(w, "["+twoItems+"]")
+		}
+	})
+	hash := fmt.Sprintf(`"extensions":{"persistedQuery":{"version":1,"sha256Hash":"%x"}}}`, sha256.Sum256([]byte(dearText)))
+	r.expect(r.send("POST /", "{"+hash), 200, "PERSISTED_QUERY_NOT_FOUND")
+	r.expect(r.send("POST /", `[{`+hash+`,{"query":"{ a }"}]`), 200, `NOT_FOUND"}}]},`+twoItems+"]")
+	r.expect(r.send("POST /", `{"query":"{ a }",`+hash), 400, "not its own")
+	if r.expectUsed(1); fmt.Sprint(r.requests()) != `[[{"query":"{ a }"}]]` {
+		t.Errorf("the upstream got %q", r.requests())
+	}
+	r.send("POST /", `{"query":"`+dearText+`",`+hash)
+	r.send("POST /", "{"+hash)
+	r.expectUsed(101)
+}
+
+func TestAResponseIsMeasuredThroughItsCompression(t *testing.T) {
+	r := newRig(t, budget+"cost: {refund: true}\nresponses: {cost: extensions}", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Encoding", request.Header.Get("Accept-Encoding"))
+		if body, _ := io.ReadAll(request.Body); body[0] == '[' {
+			_, _ = io.WriteString(w, zipped("["+twoItems+","+twoItems+"]"))
+		} else {
+			_, _ = io.WriteString(w, zipped(twoItems))
+		}
+	})
+	r.expect(r.send("POST /", dear, "Accept-Encoding: br, gzip"), 200, `"cost":{"estimated":50,"actual":2,`)
+	r.expect(r.send("POST /", "["+dear+","+dear+"]", "Accept-Encoding: gzip"), 200, `"actual":2,`)
+	r.expectUsed(6)
+}
+
+func TestCostComesBackOnlyIfTheUpstreamWasNotReached(t *testing.T) {
+	r := newRig(t, budget, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	r.expect(r.send("POST /", dear), 502, codeUnreachable)
+	r.upstream.Close()
+	r.expect(r.send("POST /", dear), 502, codeUnreachable)
+	r.expect(r.send("POST /", "["+dear+","+dear+"]"), 502, codeUnreachable)
+	r.expectUsed(50)
+}
+
+func TestAQueryKeepsItsLeaseAfterItsClientHangsUp(t *testing.T) {
+	started, finish := make(chan struct{}), make(chan struct{})
+	r := newRig(t, "for_instance: {q: {by: [caller], rules: [{concurrent: 1}]}}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "multipart/mixed")
+		w.(http.Flusher).Flush()
+		close(started)
+		<-finish
+	})
+	ctx, hangUp := context.WithCancel(t.Context())
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, r.url+"/?query=%7Ba%7D", nil)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	<-started
+	hangUp()
+	r.expect(r.send("POST /", dear), 429, "RATE_LIMITED")
+	close(finish)
+	r.awaitUsed(0)
+}
+
+func TestARefusedFetchBecomes429(t *testing.T) {
+	var fetches string
+	r := newRig(t, "for_instance: {q: {by: [caller], rules: [{entities: 3, per: 1m}]}}", func(w http.ResponseWriter, request *http.Request) {
+		fetch, _ := http.NewRequestWithContext(request.Context(), http.MethodPost, fetches, strings.NewReader(`{"query":"{_entities}","variables":{"representations":[1,2]}}`))
+		fetch.Header[requestHeader] = request.Header[requestHeader]
+		response, err := http.DefaultClient.Do(fetch)
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer response.Body.Close()
+		if response.StatusCode == http.StatusOK {
+			_, _ = io.Copy(w, response.Body)
+		} else {
+			_, _ = io.WriteString(w, `{"data":null,"errors":[{"message":"masked"}]}`)
+		}
+	}, "pricing")
+	subgraph := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, fetch *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"data":{"a":"%s%s"}}`, fetch.URL.Path, fetch.Header.Get(requestHeader))
+	}))
+	defer subgraph.Close()
+	subgraphs := NewSubgraphs(r.front.Core, map[string]*url.URL{"pricing": mustParse(subgraph.URL + "/graphql")})
+	behind := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, fetch *http.Request) { subgraphs.Serve(w, fetch, "pricing") }))
+	defer behind.Close()
+	fetches = behind.URL
+
+	r.expect(r.send("POST /", dear), 200, `"/graphql"`)
+	if got := r.expect(r.send("POST /", dear), 429, `"code":"RATE_LIMITED","quota":"q"`); got.header.Get("Retry-After") == "" {
+		t.Errorf("got %v", got.header)
+	}
+	// A subgraph that is not behind us may have run a part of a mutation.
+	r.expect(r.send("POST /", `{"query":"mutation { a }"}`), 200, `"retryAfter"`)
+	r.url = behind.URL
+	if r.expect(r.send("POST /", "{}", "Graphquota-Request: forged"), 200, `"/graphql"`); r.unattributed != 1 {
+		t.Errorf("%d fetches were unattributed, want 1", r.unattributed)
+	}
+}

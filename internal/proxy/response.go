@@ -1,0 +1,148 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/overload"
+)
+
+var errBatchUnread = errors.New("the response to a batch could not be read, so our own answers could not be put into it")
+
+// respond settles a request whose response has begun, or arranges that for the end of its stream.
+func (x *exchange) respond(response *http.Response) error {
+	if !x.admitted {
+		return nil
+	}
+	o := outcome{status: response.StatusCode, header: response.Header}
+	contentType := response.Header.Get("Content-Type")
+	switch streams := strings.HasPrefix(contentType, "multipart/") || strings.HasPrefix(contentType, "text/event-stream"); {
+	case streams && x.isSubscription():
+		// `concurrent` holds a subscription only while it is set up.
+		x.settle(o)
+		response.Body = x.subscriptionBody(response)
+	case streams:
+		response.Body = &streamBody{response.Body, func() { x.settle(o) }}
+	case x.readsResponse():
+		if err := x.measure(response, o); err != nil {
+			return err
+		}
+	default:
+		x.settle(o)
+	}
+	setHeaders(response.Header, x.headers)
+	if response.Header["Access-Control-Allow-Origin"] != nil {
+		expose(response.Header, x.headers)
+	}
+	return nil
+}
+
+// measure reads a whole response, settles by it, and puts in its place what the client is to get. A response that
+// is too large, or finds no room, streams on as it is.
+func (x *exchange) measure(response *http.Response, o outcome) error {
+	sent, err := x.held.readAll(response.Body, response.ContentLength)
+	if err != nil && !errors.Is(err, errTooLarge) && !errors.Is(err, overload.ErrBusy) {
+		return err
+	}
+	response.Body = readCloser{io.MultiReader(bytes.NewReader(sent), response.Body), response.Body}
+	if err == nil {
+		o.bodies = x.splitBodies(sent, response.Header.Get("Content-Encoding"))
+	}
+	read := o.bodies
+	bodies, status := x.settle(o)
+	switch {
+	case read == nil && x.passedOn() < len(x.entries) && response.StatusCode == http.StatusOK:
+		return errBatchUnread
+	case read == nil || slices.EqualFunc(read, bodies, func(a, b jsonscan.Value) bool { return bytes.Equal(a, b) }):
+		return nil
+	}
+	text := joinBodies(bodies, x.isBatch)
+	response.Body, response.ContentLength = readCloser{bytes.NewReader(text), response.Body}, int64(len(text))
+	response.Header.Set("Content-Length", strconv.Itoa(len(text)))
+	response.Header.Del("Content-Encoding")
+	response.Header.Del("Etag")
+	if status != 0 {
+		response.StatusCode = status
+		response.Header.Set("Content-Type", x.refusalType())
+	}
+	return nil
+}
+
+// splitBodies returns the response of each operation that was passed on, or nil if it cannot tell them.
+func (x *exchange) splitBodies(sent []byte, encoding string) (bodies []jsonscan.Value) {
+	call := x.front.beginFor(context.Background(), x.owner)
+	defer call.end()
+	var err error
+	if encoding == "gzip" {
+		sent, err = unpack(call.Work, &x.held, sent)
+	}
+	if err != nil || call.Work.Spend(2*jsonscan.ScanSteps(sent)) != nil {
+		return nil
+	}
+	value, _ := jsonscan.Parse(sent) // What is not JSON is neither an object nor a list.
+	if value.Kind() == jsonscan.Object && !x.isBatch {
+		return []jsonscan.Value{value}
+	}
+	if bodies = slices.Collect(value.Elements()); !x.isBatch || len(bodies) != x.passedOn() {
+		return nil
+	}
+	return bodies
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+// streamBody is the response to a query or a mutation that comes in parts. It calls ended before the client has
+// the end, so that the client's next request finds its lease free.
+type streamBody struct {
+	io.ReadCloser
+	ended func()
+}
+
+func (b *streamBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	if err != nil {
+		b.ended()
+	}
+	return n, err
+}
+
+// Close first waits for the rest, if the client has gone. The exchange's patience bounds that.
+func (b *streamBody) Close() error {
+	_, _ = io.Copy(io.Discard, b) // An error is an end too.
+	return b.ReadCloser.Close()
+}
+
+// subscriptionBody returns a stream that ends in good order when the proxy closes.
+func (x *exchange) subscriptionBody(response *http.Response) io.ReadCloser {
+	unregister := context.AfterFunc(x.front.closing, x.stop)
+	return &closingBody{response.Body, x.front.closing, unregister}
+}
+
+type closingBody struct {
+	io.ReadCloser
+	closing    context.Context
+	unregister func() bool
+}
+
+func (b *closingBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	if err != nil && b.closing.Err() != nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (b *closingBody) Close() error {
+	b.unregister()
+	return b.ReadCloser.Close()
+}

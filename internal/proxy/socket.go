@@ -1,0 +1,248 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/time/rate"
+
+	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/proxy/intake"
+)
+
+// The two protocols of GraphQL over WebSocket.
+const (
+	currentProtocol = "graphql-transport-ws"
+	legacyProtocol  = "graphql-ws"
+)
+
+const (
+	// freeMessagesEachSecond paces a connection's messages that are no admitted operation, since no quota does.
+	freeMessagesEachSecond = 100
+	// These close codes are those of graphql-transport-ws.
+	closeBadRequest websocket.StatusCode = 4400
+	closeForbidden  websocket.StatusCode = 4403
+	closeIDInUse    websocket.StatusCode = 4409
+	closeSecondInit websocket.StatusCode = 4429
+)
+
+var errUpgrade = &intake.Error{
+	Status:  http.StatusBadRequest,
+	Message: "Only a WebSocket that speaks " + currentProtocol + " or " + legacyProtocol + ", with no operation in its URL, can be opened.",
+}
+
+// socket relays one WebSocket, message by message.
+type socket struct {
+	// upgrade is the request that opened it.
+	upgrade          *exchange
+	client, upstream *websocket.Conn
+	// ctx ends when both connections are to be dropped.
+	ctx  context.Context
+	stop context.CancelFunc
+	pace *rate.Limiter
+
+	// These belong to the goroutine that reads the client.
+	authorization string
+	initialised   bool
+	caller        client
+	started       uint64
+
+	mu sync.Mutex
+	// operations is keyed by the id that the upstream knows, and byClientID by the client's.
+	operations, byClientID map[string]*socketOperation
+	// draining is true once the connection is to close with its last operation.
+	draining bool
+}
+
+// upgrade opens the upstream's WebSocket first, so that the client gets its protocol, or its refusal.
+func (x *exchange) upgrade() {
+	offered := strings.FieldsFunc(strings.Join(x.r.Header["Sec-Websocket-Protocol"], ","), func(r rune) bool { return r == ',' || r == ' ' })
+	offered = slices.DeleteFunc(offered, func(name string) bool { return name != currentProtocol && name != legacyProtocol })
+	if !strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket") || x.r.Method != http.MethodGet || x.r.ContentLength != 0 || len(offered) == 0 || x.head.MayCarry(nil, nil) {
+		x.fail(errUpgrade)
+		return
+	}
+	if x.engine.Limiter().Blocks(&x.who, time.Now()) && x.refuseBlocked() {
+		return
+	}
+	x.arrive()
+	x.front.sockets.Add(1)
+	defer x.front.sockets.Done()
+	upstream := x.dial(offered)
+	if upstream == nil {
+		return
+	}
+	defer upstream.CloseNow()
+	// The upstream has checked the origin.
+	client, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{Subprotocols: []string{upstream.Subprotocol()}, InsecureSkipVerify: true})
+	if err != nil {
+		return // Accept has answered.
+	}
+	defer client.CloseNow()
+	// Each message is read through a holding, which has the limit.
+	client.SetReadLimit(-1)
+	upstream.SetReadLimit(-1)
+
+	s := &socket{
+		upgrade: x, client: client, upstream: upstream, pace: rate.NewLimiter(freeMessagesEachSecond, freeMessagesEachSecond),
+		authorization: x.r.Header.Get("Authorization"), caller: x.client,
+		operations: map[string]*socketOperation{}, byClientID: map[string]*socketOperation{},
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	defer s.stop()
+	defer context.AfterFunc(x.front.closing, s.drain)()
+	var relaying sync.WaitGroup
+	relaying.Go(s.readUpstream)
+	s.readClient()
+	s.drain()
+	relaying.Wait()
+	s.endAll()
+}
+
+// dial answers the client itself if it returns nil.
+func (x *exchange) dial(protocols []string) *websocket.Conn {
+	header := x.r.Header.Clone()
+	for name := range header {
+		if strings.HasPrefix(name, "Sec-Websocket-") {
+			delete(header, name)
+		}
+	}
+	x.setForwarding(header)
+	ctx, cancel := context.WithTimeout(x.r.Context(), stallTime)
+	defer cancel()
+	client := &http.Client{Transport: x.front.forward.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	upstream, response, err := websocket.Dial(ctx, x.front.upstream.String()+x.r.URL.RequestURI(), &websocket.DialOptions{ //nolint:bodyclose // Dial closes it.
+		HTTPClient: client, HTTPHeader: header, Host: x.r.Host, Subprotocols: protocols,
+	})
+	switch {
+	case err == nil:
+		return upstream
+	case response != nil && response.StatusCode >= http.StatusBadRequest:
+		x.refuse(errorResponse(response.StatusCode, codeBadRequest, "The GraphQL server refused the WebSocket."))
+	default:
+		x.front.Monitor.UpstreamFailed(err)
+		x.refuse(unreachable)
+	}
+	return nil
+}
+
+func (s *socket) isLegacy() bool { return s.upstream.Subprotocol() != currentProtocol }
+
+// relay gives handle each message of a connection, until either fails.
+func (s *socket) relay(from *websocket.Conn, handle func(text []byte) error) error {
+	held := holding{shares: s.upgrade.front.bytes, owner: s.upgrade.owner}
+	defer held.release()
+	for {
+		_, reader, err := from.Reader(s.ctx)
+		if err != nil {
+			return err
+		}
+		// A message that has begun must arrive in good time, since it holds memory.
+		stalled := time.AfterFunc(3*stallTime, s.stop)
+		text, err := held.readAll(reader, -1)
+		if stalled.Stop(); err != nil {
+			return websocket.CloseError{Code: websocket.StatusMessageTooBig, Reason: "The message is too large."}
+		}
+		if err := handle(text); err != nil {
+			return err
+		}
+		held.release()
+	}
+}
+
+// send drops the connection of a peer that has stopped reading.
+func (s *socket) send(to *websocket.Conn, m intake.Message) error {
+	ctx, cancel := context.WithTimeout(s.ctx, 3*stallTime)
+	defer cancel()
+	return to.Write(ctx, websocket.MessageText, m.Text())
+}
+
+// closeClient passes on why the connection ends.
+func (s *socket) closeClient(cause error) {
+	closed, ok := errors.AsType[websocket.CloseError](cause)
+	if !ok || closed.Code == websocket.StatusNoStatusRcvd {
+		closed = websocket.CloseError{Code: websocket.StatusGoingAway}
+	}
+	_ = s.client.Close(closed.Code, strings.ToValidUTF8(closed.Reason[:min(len(closed.Reason), 120)], "")) // It may have closed already.
+}
+
+func (s *socket) readClient() {
+	silent := time.AfterFunc(stallTime, s.stop)
+	defer silent.Stop()
+	s.closeClient(s.relay(s.client, func(text []byte) error {
+		silent.Stop()
+		admitted, err := s.fromClient(text)
+		if err == nil && !admitted {
+			err = s.pace.Wait(s.ctx)
+		}
+		return err
+	}))
+}
+
+func (s *socket) readUpstream() {
+	defer s.stop()
+	defer s.upgrade.front.recoverFrom("relaying a WebSocket")
+	s.closeClient(s.relay(s.upstream, func(text []byte) error {
+		s.fromUpstream(intake.SplitMessage(text))
+		return nil
+	}))
+}
+
+// fromClient passes a message on, or answers it. It reports whether that was an operation which was admitted.
+func (s *socket) fromClient(text []byte) (admitted bool, err error) {
+	call := s.upgrade.front.beginFor(s.ctx, s.caller.owner)
+	m, err := intake.ReadMessage(call.Work, text)
+	if call.end(); err != nil {
+		return false, websocket.CloseError{Code: closeBadRequest, Reason: err.Error()}
+	}
+	switch m.Type {
+	case "subscribe", "start":
+		return s.start(m)
+	case "complete", "stop":
+		return false, s.cancel(m)
+	case "connection_init":
+		if err := s.initialise(m.Payload); err != nil {
+			return false, err
+		}
+	case "connection_terminate":
+		return false, websocket.CloseError{Code: websocket.StatusNormalClosure}
+	case "ping", "pong":
+	default:
+		return false, websocket.CloseError{Code: closeBadRequest, Reason: "The message's type is not known."}
+	}
+	return false, s.send(s.upstream, intake.Message{Type: m.Type, Payload: m.Payload})
+}
+
+// initialise takes the token of connection_init. The upstream may read either it or the upgrade's, so they
+// must not differ.
+func (s *socket) initialise(payload jsonscan.Value) error {
+	if s.initialised {
+		return websocket.CloseError{Code: closeSecondInit, Reason: "Too many initialisation requests"}
+	}
+	s.initialised = true
+	for _, authorization := range intake.Credentials(payload, "authorization") {
+		if s.authorization != "" && authorization != "" && bearerToken(authorization) != bearerToken(s.authorization) {
+			return websocket.CloseError{Code: closeForbidden, Reason: "The connection has two different credentials. Send one."}
+		}
+		s.authorization = cmp.Or(s.authorization, authorization)
+	}
+	s.identify()
+	return nil
+}
+
+// identify names the caller under the policy in force. A token that has expired since still names the
+// connection's caller, as it does to the upstream.
+func (s *socket) identify() {
+	earlier := s.caller
+	s.caller.engine = s.caller.front.Engine()
+	if s.caller.identify(s.ctx, s.upgrade.r, s.authorization); earlier.who.Authenticated() && !s.caller.who.Authenticated() {
+		s.caller.who, s.caller.why, s.caller.owner = earlier.who, earlier.why, earlier.owner
+	}
+}

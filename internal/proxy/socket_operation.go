@@ -1,0 +1,204 @@
+package proxy
+
+import (
+	"strconv"
+
+	"github.com/coder/websocket"
+
+	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/overload"
+	"graphquota/internal/proxy/intake"
+)
+
+// maxIDBytes bounds the id that a client gives an operation.
+const maxIDBytes = 256
+
+// socketOperation is an operation that runs on a WebSocket. The upstream knows it by an id of ours, so that its
+// client can stop it and use its id again while the upstream still works on it.
+type socketOperation struct {
+	// Once the operation has been sent, only the goroutine that reads the upstream settles the flight.
+	flight
+	id, clientID jsonscan.Value
+	// stopped is true once the client wants nothing more of it. The socket's mutex guards it.
+	stopped bool
+}
+
+// start admits an operation and passes it on, or answers it. It reports whether it was admitted.
+func (s *socket) start(m intake.Message) (admitted bool, err error) {
+	s.mu.Lock()
+	inUse, draining := s.byClientID[string(m.ID)] != nil, s.draining
+	s.mu.Unlock()
+	switch {
+	case !s.initialised || !m.ID.Present() || len(m.ID) > maxIDBytes:
+		return false, websocket.CloseError{Code: closeBadRequest, Reason: "An operation needs a short id, and must follow connection_init."}
+	case inUse:
+		return false, websocket.CloseError{Code: closeIDInUse, Reason: "An operation with this id is running."}
+	case draining:
+		return false, nil // The client tries again when the connection has closed.
+	}
+
+	s.identify()
+	s.started++
+	o := &socketOperation{id: jsonscan.Value(`"` + strconv.FormatUint(s.started, 10) + `"`), clientID: append(jsonscan.Value{}, m.ID...)}
+	o.client = s.caller
+	if answer := o.admitPayload(s, m.Payload); answer != nil {
+		return false, s.sendError(o.clientID, answer)
+	}
+	if o.isSubscription() {
+		// `concurrent` holds a subscription only while it is set up, and neither protocol says when that is.
+		o.settle(outcome{})
+	}
+	s.mu.Lock()
+	s.operations[string(o.id)], s.byClientID[string(o.clientID)] = o, o
+	s.mu.Unlock()
+	return true, s.send(s.upstream, intake.Message{Type: m.Type, ID: o.id, Payload: m.Payload})
+}
+
+// admitPayload returns the response that the client gets in place of the upstream's, or nil.
+func (o *socketOperation) admitPayload(s *socket, payload jsonscan.Value) jsonscan.Value {
+	call := o.front.beginFor(s.ctx, o.owner)
+	defer call.end()
+	operation, err := intake.ReadOperation(call.Work, payload)
+	// Some routers take the headers of one operation from its extensions.
+	if err == nil && intake.Credentials(operation.Extensions, "authorization") != nil {
+		err = errOwnCredentials
+	}
+	if err == nil && !o.front.open.Take(o.owner, 1) {
+		err = overload.ErrBusy
+	}
+	if err != nil {
+		return o.front.refusalFor(o.engine, call, err).body
+	}
+	var answer jsonscan.Value
+	if refused := o.admit(call, []intake.Operation{operation}, true); refused != nil {
+		answer = refused.body
+	} else {
+		answer = o.entries[0].answer
+	}
+	if answer != nil {
+		o.end()
+	}
+	return answer
+}
+
+var errOwnCredentials = &intake.Error{Message: "An operation cannot bring credentials of its own. Send them with connection_init."}
+
+func (o *socketOperation) end() {
+	o.close()
+	o.front.open.Release(o.owner, 1)
+}
+
+// sendError ends an operation with the errors of a response.
+func (s *socket) sendError(id, response jsonscan.Value) error {
+	if !s.isLegacy() {
+		return s.send(s.client, intake.Message{Type: "error", ID: id, Payload: response.Get("errors")})
+	}
+	if err := s.send(s.client, intake.Message{Type: "data", ID: id, Payload: response}); err != nil {
+		return err
+	}
+	return s.send(s.client, intake.Message{Type: "complete", ID: id})
+}
+
+// cancel stops a subscription. A query or a mutation goes on at the upstream whatever we tell it, so we wait for its end.
+func (s *socket) cancel(m intake.Message) error {
+	s.mu.Lock()
+	o := s.byClientID[string(m.ID)]
+	if o != nil {
+		o.stopped = true
+		delete(s.byClientID, string(m.ID))
+	}
+	s.mu.Unlock()
+	if o == nil || !o.isSubscription() || !s.remove(o) {
+		return nil
+	}
+	return s.send(s.upstream, intake.Message{Type: m.Type, ID: o.id})
+}
+
+// remove ends an operation, and reports whether it was still running.
+func (s *socket) remove(o *socketOperation) bool {
+	s.mu.Lock()
+	_, running := s.operations[string(o.id)]
+	if delete(s.operations, string(o.id)); running && !o.stopped {
+		delete(s.byClientID, string(o.clientID))
+	}
+	s.mu.Unlock()
+	if running {
+		o.end()
+	}
+	return running
+}
+
+// fromUpstream passes a message on to the client. If that has gone, it still settles the operations that end.
+func (s *socket) fromUpstream(m intake.Message) {
+	if m.ID == nil {
+		_ = s.send(s.client, m)
+		return
+	}
+	s.mu.Lock()
+	o := s.operations[string(m.ID)]
+	wanted := o != nil && !o.stopped
+	s.mu.Unlock()
+	switch {
+	case o == nil:
+		return
+	case m.Type == "complete" || m.Type == "error":
+		s.remove(o)
+		defer s.closeIfDrained()
+	case !o.isSubscription() && !m.Payload.Get("hasNext").True():
+		if bodies, _ := o.settle(outcome{bodies: []jsonscan.Value{m.Payload}}); bodies != nil {
+			m.Payload = bodies[0]
+		}
+	}
+	if m.ID = o.clientID; wanted {
+		_ = s.send(s.client, m)
+	}
+}
+
+// drain ends the subscriptions, and closes the connection once the other operations have ended too, or have had
+// their time. It follows the client's leaving, or the proxy's closing.
+func (s *socket) drain() {
+	s.mu.Lock()
+	s.draining = true
+	var subscriptions []*socketOperation
+	for _, o := range s.operations {
+		if o.isSubscription() {
+			subscriptions = append(subscriptions, o)
+		}
+	}
+	s.mu.Unlock()
+	stopType := "complete"
+	if s.isLegacy() {
+		stopType = "stop"
+	}
+	for _, o := range subscriptions {
+		if s.remove(o) {
+			_ = s.send(s.upstream, intake.Message{Type: stopType, ID: o.id}) // Closing stops it too.
+		}
+	}
+	stopAfter(s.ctx, s.stop, s.upgrade.engine.Patience())
+	s.closeIfDrained()
+}
+
+func (s *socket) closeIfDrained() {
+	s.mu.Lock()
+	drained := s.draining && len(s.operations) == 0
+	s.mu.Unlock()
+	if drained {
+		// Closing waits for the peer's answer, which the goroutine that reads the upstream must be free to take.
+		go func() {
+			s.closeClient(nil)
+			_ = s.upstream.Close(websocket.StatusNormalClosure, "") // It may have closed already.
+		}()
+	}
+}
+
+// endAll settles what was still running when the upstream's connection closed.
+func (s *socket) endAll() {
+	s.mu.Lock()
+	left := s.operations
+	s.operations = nil
+	s.mu.Unlock()
+	for _, o := range left {
+		o.end()
+	}
+}

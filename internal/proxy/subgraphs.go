@@ -1,0 +1,129 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"graphquota/internal/admission"
+	"graphquota/internal/caller"
+	"graphquota/internal/graphql"
+	"graphquota/internal/router"
+	"graphquota/internal/router/inflight"
+)
+
+// SubgraphsPath, followed by a subgraph's name, is where a router sends its fetches.
+const SubgraphsPath = "/subgraphs/"
+
+// Subgraphs stands between a router and some of its subgraphs. It is safe for concurrent use.
+type Subgraphs struct {
+	Core
+	urls    map[string]*url.URL
+	forward httputil.ReverseProxy
+	// Each fetch's id is idPrefix and a number.
+	idPrefix string
+	ids      atomic.Uint64
+}
+
+// NewSubgraphs returns a proxy for the subgraphs at these URLs, by name.
+func NewSubgraphs(core Core, urls map[string]*url.URL) *Subgraphs {
+	return &Subgraphs{Core: core, urls: urls, forward: newReverseProxy(newTransport()), idPrefix: rand.Text()[:12] + "-"}
+}
+
+// Serve charges a fetch from the named subgraph, and passes it on.
+func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
+	target := s.urls[name]
+	if target == nil {
+		answerFetch(w, errorResponse(http.StatusNotFound, codeBadRequest, "No --subgraph has this name."))
+		return
+	}
+	engine, running := s.Engine(), s.Running.Find(r.Header.Get(inflight.Header), time.Now())
+	if running == nil {
+		running = &inflight.Request{Ticket: admission.Ticket{Caller: caller.Caller{Tier: caller.AnonymousTier}}}
+		s.Monitor.Unattributed(name)
+	}
+	fetch := admission.Fetch{ID: s.idPrefix + strconv.FormatUint(s.ids.Add(1), 36), Subgraph: name}
+	if refused := s.admit(engine, w, r, running, &fetch); refused != nil {
+		answerFetch(w, refused)
+		return
+	}
+
+	began, ended := time.Now(), false
+	end := func(answer admission.Answer) {
+		if !ended {
+			call := s.begin(context.Background())
+			defer call.end()
+			ended, answer.Took = true, time.Since(began)
+			engine.EndFetch(&call.Call, running.Ticket, fetch, answer)
+		}
+	}
+	defer end(admission.Answer{})
+	forward := s.forward
+	forward.Rewrite = func(r *httputil.ProxyRequest) {
+		to := *target
+		if to.RawQuery == "" {
+			to.RawQuery = r.In.URL.RawQuery
+		}
+		r.Out.URL, r.Out.Host = &to, ""
+		r.Out.Header.Del(inflight.Header)
+		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+			if lines := r.In.Header[name]; lines != nil {
+				r.Out.Header[name] = lines
+			}
+		}
+	}
+	forward.ModifyResponse = func(response *http.Response) error {
+		end(admission.Answer{Status: response.StatusCode, Header: response.Header})
+		return nil
+	}
+	forward.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
+		if end(admission.Answer{}); r.Context().Err() == nil {
+			s.Monitor.UpstreamFailed(err)
+		}
+		answerFetch(w, unreachable)
+	}
+	forward.ServeHTTP(pacedWriter{w}, r)
+	pacedWriter{w}.allowTime()
+}
+
+// admit charges a fetch, and returns its refusal if it has one. It reads the body only to count entities.
+func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *http.Request, running *inflight.Request, fetch *admission.Fetch) *refusal {
+	var body []byte
+	var unread error
+	if engine.Needs().Entities && r.ContentLength != 0 {
+		received, err := s.Guard.Receive(w, r, router.MaxCallSize)
+		if err != nil {
+			return errorResponse(http.StatusBadRequest, codeBadRequest, "The body cannot be read: "+err.Error()+".")
+		}
+		body, unread = bytes.Clone(received.Body), received.Unread
+		received.End()
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	call := s.beginFor(r.Context(), admission.OwnerOf(&running.Ticket.Caller))
+	defer call.end()
+	result := s.step(engine, call, FetchStage, func() *admission.Result {
+		if unread != nil {
+			return engine.TurnAway(&call.Call, unread)
+		}
+		fetch.Entities = graphql.CountEntities(call.Work, bytes.TrimSpace(body))
+		return engine.AdmitFetch(&call.Call, running.Ticket, *fetch)
+	})
+	if running.Note(*fetch, result.Refusal); result.Refused() {
+		return refusalOf(result)
+	}
+	return nil
+}
+
+func answerFetch(w http.ResponseWriter, r *refusal) {
+	setHeaders(w.Header(), r.headers)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(r.status)
+	_, _ = pacedWriter{w}.Write(r.body) // If the router has gone, there is no one to tell.
+}
