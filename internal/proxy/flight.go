@@ -23,6 +23,8 @@ type flight struct {
 	// entries has one for each operation. A batch whose operations need not be told apart has none.
 	entries []entry
 	lone    [1]entry
+	// requests has the operations as they were priced.
+	requests []graphql.Request
 	// headers is what the client is told of its quotas.
 	headers []headerLine
 	// running is nil unless the request's fetches may come through us. value is its name in their header.
@@ -39,6 +41,8 @@ type entry struct {
 	ticket admission.Ticket
 	// answer is set if we answer the operation ourselves, so that it is not passed on.
 	answer jsonscan.Value
+	// mayBeUnknown is true if it was charged by a text that the upstream is not sent, and may lack.
+	mayBeUnknown bool
 	// document is set if the response is to be measured.
 	document []byte
 	// quotas and quote are set if the response's extensions are to have the cost, or a quote.
@@ -72,9 +76,8 @@ func headersOf(report *reply.Report, retryAfter int64) (lines []headerLine) {
 // noOperation is the source of a request that has none.
 var noOperation = admission.Priced{Operations: []operation.Facts{{Reading: operation.None}}}
 
-// admit takes the request's first steps, and returns its refusal if it has one. If needsKind, a lone
-// operation is read for its kind even under a policy that prices nothing.
-func (f *flight) admit(call *call, operations []intake.Operation, needsKind bool) *refusal {
+// admit takes the request's first steps, and returns its refusal if it has one.
+func (f *flight) admit(call *call, operations []intake.Operation) *refusal {
 	pricer := pricerOf(f.engine)
 	requests, lacksText, err := f.front.texts.resolve(call.Work, &pricer, operations)
 	if err != nil {
@@ -92,7 +95,7 @@ func (f *flight) admit(call *call, operations []intake.Operation, needsKind bool
 	if result.Refused() {
 		return refusalOf(result)
 	}
-	f.admitted, f.ticket, f.headers = true, result.Ticket, headersOf(&result.Report, 0)
+	f.admitted, f.requests, f.ticket, f.headers = true, requests, result.Ticket, headersOf(&result.Report, 0)
 	f.front.texts.remember(operations)
 
 	switch {
@@ -110,11 +113,23 @@ func (f *flight) admit(call *call, operations []intake.Operation, needsKind bool
 		f.entries = f.lone[:]
 		f.lone[0].keep(f.engine, call, result, result)
 	}
-	if len(requests) == 1 && f.entries[0].ticket.Operation.Kind == "" && (needsKind || f.front.Running != nil) {
+	for i := range operations[:min(len(operations), len(f.entries))] {
+		f.entries[i].mayBeUnknown = !operations[i].HasText() && f.entries[i].ticket.Operation.Reading == operation.Priced
+	}
+	if f.front.Running != nil {
+		f.learnKind(call)
+		f.openToFetches()
+	}
+	return nil
+}
+
+// learnKind reads a lone operation for its kind, if the policy has not had it priced.
+func (f *flight) learnKind(call *call) {
+	if len(f.requests) == 1 && f.entries[0].ticket.Operation.Kind == "" {
+		pricer := pricerOf(f.engine)
+		call.source.OpenOperations(&pricer, f.requests)
 		f.entries[0].ticket.Operation.Kind = call.source.Kind(call.Work)
 	}
-	f.openToFetches()
-	return nil
 }
 
 // admitEntry takes the operation at which the call's source is open through PriceLate.
@@ -148,9 +163,6 @@ func (e *entry) keep(engine *admission.Engine, call *call, result, charged *admi
 
 // openToFetches gives the request the value by which its fetches are known.
 func (f *flight) openToFetches() {
-	if f.front.Running == nil {
-		return
-	}
 	// The fetches of a batch cannot be told apart, so they meet the quotas of an unknown operation.
 	f.running = f.front.Running.NewRequest(f.ticket, f.engine.Schemas().Latest().SchemaSubgraphs())
 	if len(f.entries) == 1 {
@@ -177,7 +189,7 @@ func (f *flight) passedOn() (count int) {
 // readsResponse reports whether anything comes of reading the response's body.
 func (f *flight) readsResponse() bool {
 	for i := range f.entries {
-		if e := &f.entries[i]; e.answer != nil || e.document != nil || e.quotas != nil || e.quote != nil {
+		if e := &f.entries[i]; e.answer != nil || e.mayBeUnknown || e.document != nil || e.quotas != nil || e.quote != nil {
 			return true
 		}
 	}
@@ -225,6 +237,8 @@ func (f *flight) settle(o outcome) (bodies []jsonscan.Value, status int) {
 // settleEntry takes a nil body for a response that was not read.
 func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled admission.Response) (_ jsonscan.Value, status int) {
 	response, err := graphql.ReadResponse(call.Work, body)
+	// The client will send the text next, and pay then.
+	settled.Unsent = settled.Unsent || e.mayBeUnknown && asksForText(&response)
 	settled.Ran = !settled.Unsent && (body == nil || err != nil || response.HasValues())
 	// In a batch, the refusal belongs to those operations that have errors.
 	if response.HasErrors {

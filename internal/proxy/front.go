@@ -7,6 +7,7 @@ import (
 	"net/http/httputil"
 	"net/netip"
 	"net/url"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,10 @@ import (
 )
 
 const (
-	// MaxOpen bounds the requests, WebSockets and operations on them that are open at once.
-	MaxOpen = 24_000
+	// MaxOpen bounds the requests, WebSockets and operations on them that are open at once. Under GOMEMLIMIT
+	// there may be fewer, since each can take openBytes.
+	MaxOpen   = 24_000
+	openBytes = 96 << 10
 	// heldBytes bounds the bodies that are in memory, beyond the first freeBytes of each.
 	heldBytes = 64 << 20
 )
@@ -49,7 +52,8 @@ type Front struct {
 func NewFront(core Core, upstream *url.URL, pass []string) *Front {
 	f := &Front{
 		Core: core, upstream: upstream, pass: pass, forward: newReverseProxy(newTransport()), texts: newTexts(),
-		open: overload.NewShares(MaxOpen), bytes: overload.NewShares(heldBytes), idPrefix: rand.Text()[:12] + "-",
+		open: overload.NewShares(int(min(MaxOpen, debug.SetMemoryLimit(-1)/openBytes))), bytes: overload.NewShares(heldBytes),
+		idPrefix: rand.Text()[:12] + "-",
 	}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.forward.Rewrite = func(r *httputil.ProxyRequest) { exchangeOf(r.In).rewrite(r) }
@@ -77,6 +81,10 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 	x := &exchange{w: w, r: r, arrived: arrived}
 	x.front, x.engine = f, f.Engine()
 	defer x.release()
+	if isPreflight(r) {
+		// It has the URL of the request that is to follow. Without the operation, nothing runs or is charged twice.
+		r.URL.RawQuery = ""
+	}
 	head, err := intake.ReadHead(r)
 	if err != nil {
 		x.fail(err)
@@ -93,13 +101,14 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 	}
 }
 
+func isPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.Header["Access-Control-Request-Method"] != nil && r.ContentLength == 0
+}
+
 // passes reports whether a request goes on uncounted, unless it carries an operation.
 func (f *Front) passes(r *http.Request) bool {
-	if r.Method == http.MethodOptions && r.Header["Access-Control-Request-Method"] != nil && r.ContentLength == 0 {
-		return true
-	}
 	// A path with an escaped slash may be another path to the upstream.
-	return r.URL.RawPath == "" && slices.ContainsFunc(f.pass, func(path string) bool {
+	return isPreflight(r) || r.URL.RawPath == "" && slices.ContainsFunc(f.pass, func(path string) bool {
 		return r.URL.Path == path || strings.HasSuffix(path, "/") && strings.HasPrefix(r.URL.Path, path)
 	})
 }

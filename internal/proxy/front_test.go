@@ -57,6 +57,10 @@ func TestARequestIsPricedOrNeverPassedOn(t *testing.T) {
 		"the same name twice":        {"POST /?operationName=A", `{"query":"query A ` + dearText + `","operationName":"A"}`, "", 200, 50},
 		"the page":                   {"GET /graphql", "", "", 200, 0},
 		"a preflight":                {"OPTIONS /x", "", "Access-Control-Request-Method: POST", 200, 0},
+		"a preflight of a GET":       {"OPTIONS /?" + inURL, "", "Access-Control-Request-Method: GET", 200, 0},
+		"an operation in the path":   {"GET /files/&" + inURL + "&/graphql", "", "", 400, 0},
+		"a part with a long header":  {"POST /", "--X\r\nA: " + strings.Repeat("a", 20_000) + form("operations", upload, "map", `{}`)[3:], formType, 400, 0},
+		"a file that is cut short":   {"POST /", strings.TrimSuffix(form("operations", upload, "map", `{"0":[]}`, "0", "bytes"), "\r\n--X--\r\n"), formType, 400, 50},
 		"a passed path":              {"POST /files/a?id=1", `{"id":1}`, "", 200, 0},
 		"a passed form":              {"POST /files/a", form("picture", "bytes"), formType, 200, 0},
 		"an operation on one":        {"POST /health", dear, "", 200, 50},
@@ -129,6 +133,49 @@ func TestAHashIsPricedOnceItsTextHasBeenSeen(t *testing.T) {
 	r.send("POST /", `{"query":"`+dearText+`",`+hash)
 	r.send("POST /", "{"+hash)
 	r.expectUsed(101)
+}
+
+func TestAHashThatTheUpstreamHasForgottenCostsNothing(t *testing.T) {
+	r := newRig(t, budget, answering(string(persistedQueryNotFound)))
+	hash := fmt.Sprintf(`"extensions":{"persistedQuery":{"version":1,"sha256Hash":"%x"}}}`, sha256.Sum256([]byte(dearText)))
+	r.send("POST /", `{"query":"`+dearText+`",`+hash)
+	r.expect(r.send("POST /", "{"+hash), 200, "PersistedQueryNotFound")
+	if r.expectUsed(50); len(r.requests()) != 2 {
+		t.Errorf("the upstream got %q", r.requests())
+	}
+}
+
+func TestAResponseThatBreaksOffDoesNotLookWhole(t *testing.T) {
+	r := newRig(t, budget, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"data":`)
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
+	})
+	response, err := http.Post(r.url, "application/json", strings.NewReader(dear))
+	if err == nil {
+		defer response.Body.Close()
+		_, err = io.ReadAll(response.Body)
+	}
+	if err == nil {
+		t.Error("the response ended without an error")
+	}
+}
+
+func TestASubscriptionIsKnownByItsDocumentWhateverItAccepts(t *testing.T) {
+	ended := make(chan struct{})
+	r := newRig(t, "for_instance: {q: {by: [caller], rules: [{concurrent: 1, lease: 1h}]}}", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.(http.Flusher).Flush()
+		<-request.Context().Done()
+		close(ended)
+	})
+	response, err := http.Post(r.url, "application/json", strings.NewReader(`{"query":"subscription { a }"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.expectUsed(0)
+	_ = response.Body.Close()
+	<-ended
 }
 
 func TestAResponseIsMeasuredThroughItsCompression(t *testing.T) {

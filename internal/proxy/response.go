@@ -18,19 +18,20 @@ var errBatchUnread = errors.New("the response to a batch could not be read, so o
 
 // respond settles a request whose response has begun, or arranges that for the end of its stream.
 func (x *exchange) respond(response *http.Response) error {
-	if !x.admitted {
-		return nil
-	}
 	o := outcome{status: response.StatusCode, header: response.Header}
+	if x.upload != nil && x.upload.Problem() != nil && response.StatusCode >= http.StatusBadRequest {
+		x.settle(o)
+		return x.upload.Problem()
+	}
 	contentType := response.Header.Get("Content-Type")
 	switch streams := strings.HasPrefix(contentType, "multipart/") || strings.HasPrefix(contentType, "text/event-stream"); {
-	case streams && x.isSubscription():
+	case streams && x.mayNeverEnd():
 		// `concurrent` holds a subscription only while it is set up.
 		x.settle(o)
 		response.Body = x.subscriptionBody(response)
 	case streams:
 		response.Body = &streamBody{response.Body, func() { x.settle(o) }}
-	case x.readsResponse():
+	case x.admitted && x.readsResponse():
 		if err := x.measure(response, o); err != nil {
 			return err
 		}
@@ -42,6 +43,14 @@ func (x *exchange) respond(response *http.Response) error {
 		expose(response.Header, x.headers)
 	}
 	return nil
+}
+
+// mayNeverEnd is for a response that streams. It is true for a subscription, and for a request with no operation.
+func (x *exchange) mayNeverEnd() bool {
+	call := x.front.beginFor(context.Background(), x.owner)
+	defer call.end()
+	x.learnKind(call)
+	return len(x.requests) == 0 || x.isSubscription()
 }
 
 // measure reads a whole response, settles by it, and puts in its place what the client is to get. A response that
@@ -122,8 +131,9 @@ func (b *streamBody) Close() error {
 	return b.ReadCloser.Close()
 }
 
-// subscriptionBody returns a stream that ends in good order when the proxy closes.
+// subscriptionBody returns a stream that stops when its client hangs up, and ends in good order when the proxy closes.
 func (x *exchange) subscriptionBody(response *http.Response) io.ReadCloser {
+	context.AfterFunc(x.r.Context(), x.stop)
 	unregister := context.AfterFunc(x.front.closing, x.stop)
 	return &closingBody{response.Body, x.front.closing, unregister}
 }

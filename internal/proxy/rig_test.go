@@ -66,7 +66,9 @@ func newRig(t *testing.T, text string, upstream http.HandlerFunc, behind ...stri
 	r := &rig{T: t, engine: admission.New(loaded, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts}, MayGoUnsent: true})}
 	r.upstream = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, err := io.ReadAll(request.Body)
-		if err != nil {
+		isForm := strings.HasPrefix(request.Header.Get("Content-Type"), "multipart/")
+		if err != nil || isForm && !strings.HasSuffix(string(body), "--\r\n") {
+			w.WriteHeader(http.StatusBadRequest)
 			return
 		}
 		r.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/overload"
 	"graphquota/internal/proxy/intake"
 )
 
@@ -54,6 +55,9 @@ type socket struct {
 	caller        client
 	started       uint64
 
+	// starting is held while an operation starts, so that drain misses none.
+	starting sync.Mutex
+
 	mu sync.Mutex
 	// operations is keyed by the id that the upstream knows, and byClientID by the client's.
 	operations, byClientID map[string]*socketOperation
@@ -75,39 +79,54 @@ func (x *exchange) upgrade() {
 	x.arrive()
 	x.front.sockets.Add(1)
 	defer x.front.sockets.Done()
-	upstream := x.dial(offered)
-	if upstream == nil {
-		return
-	}
-	defer upstream.CloseNow()
-	// The upstream has checked the origin.
-	client, err := websocket.Accept(x.w, x.r, &websocket.AcceptOptions{Subprotocols: []string{upstream.Subprotocol()}, InsecureSkipVerify: true})
-	if err != nil {
-		return // Accept has answered.
-	}
-	defer client.CloseNow()
-	// Each message is read through a holding, which has the limit.
-	client.SetReadLimit(-1)
-	upstream.SetReadLimit(-1)
-
 	s := &socket{
-		upgrade: x, client: client, upstream: upstream, pace: rate.NewLimiter(freeMessagesEachSecond, freeMessagesEachSecond),
+		upgrade: x, pace: rate.NewLimiter(freeMessagesEachSecond, freeMessagesEachSecond),
 		authorization: x.r.Header.Get("Authorization"), caller: x.client,
 		operations: map[string]*socketOperation{}, byClientID: map[string]*socketOperation{},
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	defer s.stop()
+	if s.upstream = x.dial(offered, s.passPing); s.upstream == nil {
+		return
+	}
+	defer s.upstream.CloseNow()
+	var err error
+	s.client, err = websocket.Accept(x.w, x.r, &websocket.AcceptOptions{
+		Subprotocols:       []string{s.upstream.Subprotocol()},
+		InsecureSkipVerify: true, // The upstream has checked the origin.
+		OnPingReceived:     func(ctx context.Context, _ []byte) bool { return s.pace.Wait(ctx) == nil },
+		OnPongReceived:     func(ctx context.Context, _ []byte) { _ = s.pace.Wait(ctx) },
+	})
+	if err != nil {
+		return // Accept has answered.
+	}
+	defer s.client.CloseNow()
+	// Each message is read through a holding, which has the limit.
+	s.client.SetReadLimit(-1)
+	s.upstream.SetReadLimit(-1)
+
 	defer context.AfterFunc(x.front.closing, s.drain)()
 	var relaying sync.WaitGroup
-	relaying.Go(s.readUpstream)
+	var cause error
+	relaying.Go(func() { cause = s.readUpstream() })
 	s.readClient()
 	s.drain()
 	relaying.Wait()
-	s.endAll()
+	s.endAll(cause)
+}
+
+// passPing pings the client when the upstream pings us, which keeps a load balancer from finding it idle.
+func (s *socket) passPing(context.Context, []byte) bool {
+	go func() {
+		ctx, cancel := context.WithTimeout(s.ctx, 3*stallTime)
+		defer cancel()
+		_ = s.client.Ping(ctx) // Reading the client finds out if it has gone.
+	}()
+	return true
 }
 
 // dial answers the client itself if it returns nil.
-func (x *exchange) dial(protocols []string) *websocket.Conn {
+func (x *exchange) dial(protocols []string, onPing func(context.Context, []byte) bool) *websocket.Conn {
 	header := x.r.Header.Clone()
 	for name := range header {
 		if strings.HasPrefix(name, "Sec-Websocket-") {
@@ -119,7 +138,7 @@ func (x *exchange) dial(protocols []string) *websocket.Conn {
 	defer cancel()
 	client := &http.Client{Transport: x.front.forward.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	upstream, response, err := websocket.Dial(ctx, x.front.upstream.String()+x.r.URL.RequestURI(), &websocket.DialOptions{ //nolint:bodyclose // Dial closes it.
-		HTTPClient: client, HTTPHeader: header, Host: x.r.Host, Subprotocols: protocols,
+		HTTPClient: client, HTTPHeader: header, Host: x.r.Host, Subprotocols: protocols, OnPingReceived: onPing,
 	})
 	switch {
 	case err == nil:
@@ -145,10 +164,15 @@ func (s *socket) relay(from *websocket.Conn, handle func(text []byte) error) err
 			return err
 		}
 		// A message that has begun must arrive in good time, since it holds memory.
-		stalled := time.AfterFunc(3*stallTime, s.stop)
+		stalled := time.AfterFunc(3*stallTime, func() { _ = from.CloseNow() })
 		text, err := held.readAll(reader, -1)
-		if stalled.Stop(); err != nil {
+		switch stalled.Stop(); {
+		case errors.Is(err, errTooLarge):
 			return websocket.CloseError{Code: websocket.StatusMessageTooBig, Reason: "The message is too large."}
+		case errors.Is(err, overload.ErrBusy):
+			return websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: "The rate limiter is busy."}
+		case err != nil:
+			return err
 		}
 		if err := handle(text); err != nil {
 			return err
@@ -174,11 +198,14 @@ func (s *socket) closeClient(cause error) {
 }
 
 func (s *socket) readClient() {
+	defer s.upgrade.front.recoverFrom("relaying a WebSocket")
 	silent := time.AfterFunc(stallTime, s.stop)
 	defer silent.Stop()
 	s.closeClient(s.relay(s.client, func(text []byte) error {
-		silent.Stop()
 		admitted, err := s.fromClient(text)
+		if s.initialised {
+			silent.Stop()
+		}
 		if err == nil && !admitted {
 			err = s.pace.Wait(s.ctx)
 		}
@@ -186,13 +213,16 @@ func (s *socket) readClient() {
 	}))
 }
 
-func (s *socket) readUpstream() {
+// readUpstream returns why the upstream's connection ended.
+func (s *socket) readUpstream() (cause error) {
 	defer s.stop()
 	defer s.upgrade.front.recoverFrom("relaying a WebSocket")
-	s.closeClient(s.relay(s.upstream, func(text []byte) error {
+	cause = s.relay(s.upstream, func(text []byte) error {
 		s.fromUpstream(intake.SplitMessage(text))
 		return nil
-	}))
+	})
+	s.closeClient(cause)
+	return cause
 }
 
 // fromClient passes a message on, or answers it. It reports whether that was an operation which was admitted.
@@ -206,7 +236,8 @@ func (s *socket) fromClient(text []byte) (admitted bool, err error) {
 	case "subscribe", "start":
 		return s.start(m)
 	case "complete", "stop":
-		return false, s.cancel(m)
+		s.cancel(m)
+		return false, nil
 	case "connection_init":
 		if err := s.initialise(m.Payload); err != nil {
 			return false, err

@@ -2,6 +2,8 @@ package proxy
 
 import (
 	"strconv"
+	"sync"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -16,15 +18,20 @@ const maxIDBytes = 256
 // socketOperation is an operation that runs on a WebSocket. The upstream knows it by an id of ours, so that its
 // client can stop it and use its id again while the upstream still works on it.
 type socketOperation struct {
-	// Once the operation has been sent, only the goroutine that reads the upstream settles the flight.
 	flight
+	// settling guards the flight, once the operation has been sent.
+	settling     sync.Mutex
 	id, clientID jsonscan.Value
-	// stopped is true once the client wants nothing more of it. The socket's mutex guards it.
-	stopped bool
+	// stopped is true once the client wants nothing more of it, and patience then runs until we stop waiting for
+	// its end. The socket's mutex guards both.
+	stopped  bool
+	patience *time.Timer
 }
 
 // start admits an operation and passes it on, or answers it. It reports whether it was admitted.
 func (s *socket) start(m intake.Message) (admitted bool, err error) {
+	s.starting.Lock()
+	defer s.starting.Unlock()
 	s.mu.Lock()
 	inUse, draining := s.byClientID[string(m.ID)] != nil, s.draining
 	s.mu.Unlock()
@@ -44,6 +51,7 @@ func (s *socket) start(m intake.Message) (admitted bool, err error) {
 	if answer := o.admitPayload(s, m.Payload); answer != nil {
 		return false, s.sendError(o.clientID, answer)
 	}
+	o.requests = nil // It would keep the message in memory.
 	if o.isSubscription() {
 		// `concurrent` holds a subscription only while it is set up, and neither protocol says when that is.
 		o.settle(outcome{})
@@ -70,9 +78,10 @@ func (o *socketOperation) admitPayload(s *socket, payload jsonscan.Value) jsonsc
 		return o.front.refusalFor(o.engine, call, err).body
 	}
 	var answer jsonscan.Value
-	if refused := o.admit(call, []intake.Operation{operation}, true); refused != nil {
+	if refused := o.admit(call, []intake.Operation{operation}); refused != nil {
 		answer = refused.body
 	} else {
+		o.learnKind(call)
 		answer = o.entries[0].answer
 	}
 	if answer != nil {
@@ -84,8 +93,23 @@ func (o *socketOperation) admitPayload(s *socket, payload jsonscan.Value) jsonsc
 var errOwnCredentials = &intake.Error{Message: "An operation cannot bring credentials of its own. Send them with connection_init."}
 
 func (o *socketOperation) end() {
+	o.settling.Lock()
+	defer o.settling.Unlock()
 	o.close()
 	o.front.open.Release(o.owner, 1)
+}
+
+// settleBy takes a result of a query or a mutation, and returns it as the client is to get it.
+func (o *socketOperation) settleBy(result jsonscan.Value) jsonscan.Value {
+	o.settling.Lock()
+	defer o.settling.Unlock()
+	if result.Get("hasNext").Present() {
+		return result // One part says nothing of the whole, which is settled when it completes.
+	}
+	if bodies, _ := o.settle(outcome{bodies: []jsonscan.Value{result}}); bodies != nil {
+		return bodies[0]
+	}
+	return result
 }
 
 // sendError ends an operation with the errors of a response.
@@ -100,18 +124,30 @@ func (s *socket) sendError(id, response jsonscan.Value) error {
 }
 
 // cancel stops a subscription. A query or a mutation goes on at the upstream whatever we tell it, so we wait for its end.
-func (s *socket) cancel(m intake.Message) error {
+func (s *socket) cancel(m intake.Message) {
 	s.mu.Lock()
 	o := s.byClientID[string(m.ID)]
 	if o != nil {
 		o.stopped = true
-		delete(s.byClientID, string(m.ID))
+		if delete(s.byClientID, string(m.ID)); !o.isSubscription() {
+			o.patience = time.AfterFunc(o.engine.Patience(), func() { s.abandon(o) })
+		}
 	}
 	s.mu.Unlock()
-	if o == nil || !o.isSubscription() || !s.remove(o) {
-		return nil
+	if o != nil && o.isSubscription() {
+		s.abandon(o)
 	}
-	return s.send(s.upstream, intake.Message{Type: m.Type, ID: o.id})
+}
+
+// abandon ends an operation, and tells the upstream to stop it.
+func (s *socket) abandon(o *socketOperation) {
+	stop := intake.Message{Type: "complete", ID: o.id}
+	if s.isLegacy() {
+		stop.Type = "stop"
+	}
+	if s.remove(o) {
+		_ = s.send(s.upstream, stop) // If the connection has closed, that has stopped it.
+	}
 }
 
 // remove ends an operation, and reports whether it was still running.
@@ -120,6 +156,9 @@ func (s *socket) remove(o *socketOperation) bool {
 	_, running := s.operations[string(o.id)]
 	if delete(s.operations, string(o.id)); running && !o.stopped {
 		delete(s.byClientID, string(o.clientID))
+	}
+	if o.patience != nil {
+		o.patience.Stop()
 	}
 	s.mu.Unlock()
 	if running {
@@ -144,10 +183,8 @@ func (s *socket) fromUpstream(m intake.Message) {
 	case m.Type == "complete" || m.Type == "error":
 		s.remove(o)
 		defer s.closeIfDrained()
-	case !o.isSubscription() && !m.Payload.Get("hasNext").True():
-		if bodies, _ := o.settle(outcome{bodies: []jsonscan.Value{m.Payload}}); bodies != nil {
-			m.Payload = bodies[0]
-		}
+	case !o.isSubscription():
+		m.Payload = o.settleBy(m.Payload)
 	}
 	if m.ID = o.clientID; wanted {
 		_ = s.send(s.client, m)
@@ -157,6 +194,8 @@ func (s *socket) fromUpstream(m intake.Message) {
 // drain ends the subscriptions, and closes the connection once the other operations have ended too, or have had
 // their time. It follows the client's leaving, or the proxy's closing.
 func (s *socket) drain() {
+	s.starting.Lock()
+	defer s.starting.Unlock()
 	s.mu.Lock()
 	s.draining = true
 	var subscriptions []*socketOperation
@@ -166,14 +205,8 @@ func (s *socket) drain() {
 		}
 	}
 	s.mu.Unlock()
-	stopType := "complete"
-	if s.isLegacy() {
-		stopType = "stop"
-	}
 	for _, o := range subscriptions {
-		if s.remove(o) {
-			_ = s.send(s.upstream, intake.Message{Type: stopType, ID: o.id}) // Closing stops it too.
-		}
+		s.abandon(o)
 	}
 	stopAfter(s.ctx, s.stop, s.upgrade.engine.Patience())
 	s.closeIfDrained()
@@ -192,13 +225,20 @@ func (s *socket) closeIfDrained() {
 	}
 }
 
-// endAll settles what was still running when the upstream's connection closed.
-func (s *socket) endAll() {
+// endAll settles what was still running when the upstream's connection closed. A client can have it closed by
+// sending what the upstream rejects. Its queries then go on there unseen, and so they keep their leases.
+func (s *socket) endAll(cause error) {
+	status := websocket.CloseStatus(cause)
+	goesOn := status > websocket.StatusGoingAway
 	s.mu.Lock()
 	left := s.operations
 	s.operations = nil
 	s.mu.Unlock()
 	for _, o := range left {
-		o.end()
+		if goesOn && !o.isSubscription() {
+			time.AfterFunc(o.engine.Patience(), o.end)
+		} else {
+			o.end()
+		}
 	}
 }

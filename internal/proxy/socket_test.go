@@ -28,6 +28,8 @@ func socketServer(may <-chan struct{}) http.HandlerFunc {
 				return
 			case m.Type == "connection_init":
 				send(intake.Message{Type: "connection_ack"})
+			case m.Type == "ping":
+				_ = conn.Close(closeBadRequest, "")
 			case strings.Contains(string(m.Payload), "subscription"):
 				send(intake.Message{Type: result, ID: m.ID, Payload: []byte(twoItems)})
 			case m.Payload != nil:
@@ -95,6 +97,15 @@ func TestAStoppedQueryKeepsItsLeaseAndASubscriptionHasNone(t *testing.T) {
 	r.dial(currentProtocol).ask(`{"id":"q","type":"subscribe","payload":`+dear+`}`, "RATE_LIMITED")
 	close(finish)
 	r.awaitUsed(0)
+}
+
+func TestAQueryKeepsItsLeaseIfItsClientHasTheUpstreamClose(t *testing.T) {
+	r := newRig(t, "for_instance: {q: {by: [caller], rules: [{concurrent: 1}]}}", socketServer(t.Context().Done()))
+	s := r.dial(currentProtocol)
+	s.ask(`{"id":"q","type":"subscribe","payload":` + dear + `}`)
+	s.ask(`{"type":"ping"}`, "4400")
+	r.front.AwaitSockets(t.Context())
+	r.expectUsed(1)
 }
 
 func TestWhatClosesAWebSocket(t *testing.T) {

@@ -19,6 +19,16 @@ const textBytes = 16 << 20
 // persistedQueryNotFound has the message and the code that clients of automatic persisted queries look for.
 var persistedQueryNotFound = jsonscan.Value(`{"errors":[{"message":"PersistedQueryNotFound","extensions":{"code":"PERSISTED_QUERY_NOT_FOUND"}}]}`)
 
+// asksForText reports whether a server ran nothing, because it does not know an id or a hash. A resolver's
+// error cannot pass for that, since it comes with data.
+func asksForText(response *graphql.Response) bool {
+	for item := range response.Errors() {
+		message := item.Get("message").Text()
+		return response.Data == nil && (message == "PersistedQueryNotFound" || message == "PersistedQueryNotSupported")
+	}
+	return false
+}
+
 var errForeignID = &intake.Error{
 	Status:  http.StatusBadRequest,
 	Message: "The query came with a hash or an id that is not its own. Send its SHA-256, or leave the id out.",

@@ -46,7 +46,7 @@ func FuzzAnUploadIsGivenWithOneOperationsPart(f *testing.F) {
 		if err != nil || !hasOperations {
 			return
 		}
-		if _, err := upload.ReadMap([]byte("{}")); err != nil {
+		if _, err := upload.ReadMap([]byte("{}"), io.ReadAll); err != nil {
 			return
 		}
 		_, parameters, _ := mime.ParseMediaType(upload.ContentType())

@@ -73,6 +73,10 @@ func ReadHead(r *http.Request) (Head, error) {
 	if hasDotSegment(r.URL.Path) || !strings.HasPrefix(r.URL.Path, "/") || strings.Contains(r.RequestURI, "#") {
 		return h, badRequest("The path must begin with a slash, and have no dot segment or fragment.")
 	}
+	// Yoga takes the whole URL for the query string if it has no question mark.
+	if strings.Contains(r.Host, "=") || strings.Contains(r.URL.Path, "=") && formCarries(r.URL.Path) {
+		return h, badRequest("The host or the path has a GraphQL parameter. Put it after a question mark.")
+	}
 	if len(r.Header["Authorization"]) > 1 {
 		return h, badRequest("The request has two Authorization headers. Send one.")
 	}

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"mime"
 	"mime/multipart"
 	"net/textproto"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
@@ -21,6 +23,8 @@ const (
 	// maxMapBytes and maxFilePaths bound the part "map".
 	maxMapBytes  = 64 << 10
 	maxFilePaths = 1000
+	// maxHeadBytes bounds what stands before a part's content, with what the reader takes in advance.
+	maxHeadBytes = 12 << 10
 	chunkBytes   = 32 << 10
 )
 
@@ -29,6 +33,7 @@ var partName = regexp.MustCompile(`^[\w.-]{1,64}$`)
 // Upload reads a multipart body, and gives it again under a boundary and headers of our own. So the upstream
 // finds the parts that we found, however its parser differs from ours. Files stream through.
 type Upload struct {
+	body  io.LimitedReader
 	parts *multipart.Reader
 	// next is a part that has been opened and not begun, and current the one that is being copied.
 	next, current *multipart.Part
@@ -39,14 +44,22 @@ type Upload struct {
 	out    bytes.Buffer
 	target io.Writer
 	// err ends the stream once out is empty.
-	err error
+	err     error
+	problem atomic.Pointer[error]
+}
+
+// nextPart bounds the part's headers, of which the library would hold megabytes.
+func (u *Upload) nextPart() (*multipart.Part, error) {
+	u.body.N = maxHeadBytes
+	defer func() { u.body.N = math.MaxInt64 }()
+	return u.parts.NextRawPart()
 }
 
 // OpenUpload reads the headers of the first part. It reports whether that is "operations".
 func OpenUpload(body io.Reader, boundary string) (u *Upload, hasOperations bool, err error) {
-	u = &Upload{parts: multipart.NewReader(body, boundary)}
-	u.writer = multipart.NewWriter(&u.out)
-	if u.next, err = u.parts.NextRawPart(); err != nil {
+	u = &Upload{body: io.LimitedReader{R: body}}
+	u.parts, u.writer = multipart.NewReader(&u.body, boundary), multipart.NewWriter(&u.out)
+	if u.next, err = u.nextPart(); err != nil {
 		return nil, false, badRequest("The multipart body cannot be read: %v.", err)
 	}
 	return u, u.next.FormName() == "operations", nil
@@ -58,14 +71,16 @@ func (u *Upload) Operations() io.Reader { return u.next }
 // ContentType is that of the body that Read gives.
 func (u *Upload) ContentType() string { return u.writer.FormDataContentType() }
 
-// ReadMap reads the second part. The first has been read, and had this content.
-func (u *Upload) ReadMap(operations []byte) (paths map[string][]string, err error) {
-	part, err := u.parts.NextRawPart()
+// ReadMap reads the second part with readAll. The first has been read, and had this content.
+func (u *Upload) ReadMap(operations []byte, readAll func(io.Reader) ([]byte, error)) (paths map[string][]string, err error) {
+	part, err := u.nextPart()
 	if err != nil || part.FormName() != "map" {
 		return nil, badRequest(`The second part of an upload must be "map".`)
 	}
-	text, err := io.ReadAll(io.LimitReader(part, maxMapBytes))
-	if err != nil || json.Unmarshal(text, &paths) != nil {
+	text, err := readAll(io.LimitReader(part, maxMapBytes))
+	if err != nil {
+		return nil, err
+	} else if json.Unmarshal(text, &paths) != nil {
 		return nil, badRequest(`The part "map" must be a JSON object of lists of paths, of at most %d bytes.`, maxMapBytes)
 	}
 	u.next, u.files = nil, map[string]bool{}
@@ -137,15 +152,41 @@ func child(value jsonscan.Value, segment string) jsonscan.Value {
 	return value.Get(segment)
 }
 
-// Read gives the body for the upstream. It fails with an [*Error] at a part that must not reach it.
+// Read gives the body for the upstream. It stops at a part that cannot be read, or must not reach the upstream.
+// A form without operations then fails with an [*Error]. An upload ends without its closing boundary, so that the
+// upstream takes no file for whole, and yet tells us when it has finished with operations that it has begun.
 func (u *Upload) Read(buffer []byte) (int, error) {
 	for u.out.Len() == 0 && u.err == nil {
-		u.err = u.advance()
+		if err := u.advance(); errors.Is(err, errComplete) {
+			u.err = io.EOF
+		} else if err != nil {
+			u.stop(err)
+		}
 	}
 	if u.out.Len() == 0 {
 		return 0, u.err
 	}
 	return u.out.Read(buffer)
+}
+
+var errComplete = errors.New("the last part has been copied")
+
+func (u *Upload) stop(err error) {
+	if _, isOurs := errors.AsType[*Error](err); !isOurs {
+		err = badRequest("The multipart body cannot be read: %v.", err)
+	}
+	u.problem.Store(&err)
+	if u.err = err; u.files != nil {
+		u.err = io.EOF
+	}
+}
+
+// Problem is the [*Error] at which Read has stopped, or nil. It may be called while Read runs.
+func (u *Upload) Problem() error {
+	if problem := u.problem.Load(); problem != nil {
+		return *problem
+	}
+	return nil
 }
 
 // advance copies a little more to out.
@@ -157,10 +198,10 @@ func (u *Upload) advance() (err error) {
 		return err
 	}
 	if u.current, u.next = u.next, nil; u.current == nil {
-		if u.current, err = u.parts.NextRawPart(); errors.Is(err, io.EOF) && errors.Unwrap(err) == nil {
-			return cmp.Or(u.writer.Close(), io.EOF)
+		if u.current, err = u.nextPart(); errors.Is(err, io.EOF) && errors.Unwrap(err) == nil {
+			return cmp.Or(u.writer.Close(), errComplete)
 		} else if err != nil {
-			return badRequest("The multipart body cannot be read: %v.", err)
+			return err
 		}
 	}
 	header, err := u.headerFor(u.current)
