@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"time"
 
 	"graphquota/internal/overload"
@@ -21,6 +22,14 @@ const (
 )
 
 var errTooLarge = fmt.Errorf("it is over %d MiB", MaxBody>>20)
+
+// yieldAfter lets others run after a piece of a large body. Its next piece may be ready at once, and Go would then
+// let each such transfer run for 10 ms.
+func yieldAfter(bytes int) {
+	if bytes >= 4<<10 {
+		runtime.Gosched()
+	}
+}
 
 // holding is the memory that one request has taken of the bound on bodies.
 type holding struct {
@@ -42,6 +51,7 @@ func (h *holding) readAll(body io.Reader, expected int64) ([]byte, error) {
 	}
 	for text, taken := make([]byte, 0, size), 0; ; {
 		n, err := body.Read(text[len(text):cap(text)])
+		yieldAfter(n)
 		switch text = text[:len(text)+n]; {
 		case len(text) > MaxBody:
 			return text, errTooLarge
@@ -90,6 +100,7 @@ func (b *pacedBody) Read(buffer []byte) (int, error) {
 type pacedWriter struct{ http.ResponseWriter }
 
 func (w pacedWriter) Write(text []byte) (int, error) {
+	yieldAfter(len(text))
 	w.allowTime()
 	return w.ResponseWriter.Write(text)
 }

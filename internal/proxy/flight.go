@@ -112,6 +112,12 @@ func (f *flight) admit(call *call, operations []intake.Operation) *refusal {
 	case len(requests) <= 1:
 		f.entries = f.lone[:]
 		f.lone[0].keep(f.engine, call, result, result)
+	case f.front.Running != nil:
+		// A refused fetch is put into the responses of those that it has failed.
+		f.entries = make([]entry, len(requests))
+		for i := range f.entries {
+			f.entries[i].ticket = f.ticketOf(i)
+		}
 	}
 	for i := range operations[:min(len(operations), len(f.entries))] {
 		f.entries[i].mayBeUnknown = !operations[i].HasText() && f.entries[i].ticket.Operation.Reading == operation.Priced
@@ -132,13 +138,18 @@ func (f *flight) learnKind(call *call) {
 	}
 }
 
-// admitEntry takes the operation at which the call's source is open through PriceLate.
-func (f *flight) admitEntry(call *call, i int, batch *admission.Result) {
+// ticketOf returns the request's ticket, for one of its operations.
+func (f *flight) ticketOf(i int) admission.Ticket {
 	ticket := f.ticket
 	if i > 0 {
 		ticket.EntryID += "/" + strconv.Itoa(i)
 	}
-	result := f.engine.PriceLate(&call.Call, ticket, &call.source)
+	return ticket
+}
+
+// admitEntry takes the operation at which the call's source is open through PriceLate.
+func (f *flight) admitEntry(call *call, i int, batch *admission.Result) {
+	result := f.engine.PriceLate(&call.Call, f.ticketOf(i), &call.source)
 	switch {
 	case result.Refused():
 		f.entries[i].answer = refusalOf(result).body

@@ -52,7 +52,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	}
 	switch {
 	case x.upload != nil:
-		out.Body, out.ContentLength = io.NopCloser(x.upload), -1
+		out.Body, out.ContentLength = io.NopCloser(yieldingReader{x.upload}), -1
 		out.Header.Set("Content-Type", x.upload.ContentType())
 	case len(x.body) > 0:
 		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body))
@@ -66,6 +66,14 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			out.Header.Set("Accept-Encoding", "gzip")
 		}
 	}
+}
+
+type yieldingReader struct{ io.Reader }
+
+func (r yieldingReader) Read(buffer []byte) (int, error) {
+	n, err := r.Reader.Read(buffer)
+	yieldAfter(n)
+	return n, err
 }
 
 func acceptsGzip(header http.Header) bool {

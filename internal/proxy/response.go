@@ -92,7 +92,8 @@ func (x *exchange) splitBodies(sent []byte, encoding string) (bodies []jsonscan.
 	if encoding == "gzip" {
 		sent, err = unpack(call.Work, &x.held, sent)
 	}
-	if err != nil || call.Work.Spend(2*jsonscan.ScanSteps(sent)) != nil {
+	// A batch that we answer in part has run, and its results would be lost.
+	if err != nil || call.Work.Spend(2*jsonscan.ScanSteps(sent)) != nil && x.passedOn() == len(x.entries) {
 		return nil
 	}
 	value, _ := jsonscan.Parse(sent) // What is not JSON is neither an object nor a list.
