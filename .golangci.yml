@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # The slow suites are behind these tags, and are linted like the rest.
-  build-tags: [chaos, chart, console, dist, hive, scripts]
+  build-tags: [chaos, chart, console, dist, hive, proxy, scripts]
 
 linters:
   default: standard

@@ -36,7 +36,8 @@ type Deployment struct {
 	// Routers is for the test to fill in, with the URL of each replica's router.
 	Routers []string
 
-	sent atomic.Int64
+	policy string
+	sent   atomic.Int64
 	// requests has a Sent for each value of RequestHeader.
 	requests sync.Map
 }
@@ -57,11 +58,16 @@ func Start(t testing.TB, c *config.Config, sidecars int, verify bool) *Deploymen
 		d.Valkey = testbed.StartValkey(t)
 		storeURL = d.Valkey.URL()
 	}
-	policy := string(Adapt(t, c.Policy, signer, storeURL, verify))
+	d.policy = string(Adapt(t, c.Policy, signer, storeURL, verify))
 	for range sidecars {
-		d.Sidecars = append(d.Sidecars, testbed.StartSidecar(t, policy, "--admin-token", adminToken))
+		d.AddSidecar(t)
 	}
 	return d
+}
+
+// AddSidecar starts one more sidecar, with any further flags of `serve`.
+func (d *Deployment) AddSidecar(t testing.TB, flags ...string) {
+	d.Sidecars = append(d.Sidecars, testbed.StartSidecar(t, d.policy, append(flags, "--admin-token", adminToken)...))
 }
 
 // WhySkipped says why a scenario cannot run on its router and on the real clock, or returns "".

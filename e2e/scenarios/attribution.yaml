@@ -1,6 +1,6 @@
 description: A policy that reads only the context gets its callers and tiers from the Rhai module.
 needs_router: true
-skip_on: {hive: The router runs no Rhai script.}
+skip_on: {hive: The router runs no Rhai script., proxy: There is no context.}
 policy:
   version: 1
   callers:

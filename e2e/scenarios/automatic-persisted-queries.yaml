@@ -22,6 +22,7 @@ steps:
     method: GET
     expect: {status: 429, code: RATE_LIMITED, quota: weight, retry_after: [3400, 3600], calls: {}}
   - name: four requests have been spent, the refused one too
+    skip_on: {proxy: It knows the text at once and so spends nothing on a refusal.}
     query: '{ __typename }'
     repeat: 7
     expect: {status: {200: 6, 429: 1}, quota: requests}

@@ -1,6 +1,6 @@
 description: A token that the router rejects spends nobody's quota.
 needs_router: true
-skip_on: {hive: It expects the statuses with which Apollo Router rejects a token.}
+skip_on: {hive: It expects the statuses with which Apollo Router rejects a token., proxy: It rejects no token.}
 policy:
   version: 1
   for_instance:

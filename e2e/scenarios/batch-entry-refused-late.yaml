@@ -1,5 +1,5 @@
 description: A batch whose first entry is refused after the split keeps status 200, since a retry would repeat the others.
-skip_on: {hive: The router has no batches.}
+skip_on: {hive: The router has no batches., proxy: It sees no query plan.}
 policy:
   version: 1
   graph: {reserve_from_plan: true}

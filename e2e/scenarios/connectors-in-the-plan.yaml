@@ -1,6 +1,6 @@
 description: With reserve_from_plan, a connector's fetch is charged once, and a spent one stops the whole plan.
 needs_router: true
-skip_on: {hive: The router does not show its fetches to a coprocessor.}
+skip_on: {hive: The router does not show its fetches to a coprocessor., proxy: It sees no query plan.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql, reserve_from_plan: true}

@@ -1,5 +1,5 @@
 description: Keys that a script has put in the context choose, key and size a quota, at the request and at a fetch.
-skip_on: {hive: The router runs no Rhai script.}
+skip_on: {hive: The router runs no Rhai script., proxy: There is no context.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

@@ -1,6 +1,6 @@
 description: extensions.cost is in the first part of a deferred response, and in a response of which a fetch was refused.
 needs_router: true
-skip_on: {hive: The router has no @defer.}
+skip_on: {hive: The router has no @defer., proxy: It passes the parts of a response on unread.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql}

@@ -1,5 +1,5 @@
 description: A request refused at its plan gets its cost back, keeps its request charged, and frees its place.
-skip_on: {hive: The router does not show its fetches to a coprocessor.}
+skip_on: {hive: The router does not show its fetches to a coprocessor., proxy: It sees no query plan.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql, reserve_from_plan: true}

@@ -1,6 +1,6 @@
 description: Requests that share one refused fetch all get 429 and Retry-After.
 needs_router: true
-skip_on: {hive: The router does not show its fetches to a coprocessor.}
+skip_on: {hive: The router does not show its fetches to a coprocessor., proxy: It needs Apollo Router.}
 policy:
   version: 1
   for_instance:

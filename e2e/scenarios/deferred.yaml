@@ -1,6 +1,6 @@
 description: A fetch refused after the first chunk has left is an error in the stream, and the stream holds its place to the end.
 needs_router: true
-skip_on: {hive: The router has no @defer.}
+skip_on: {hive: The router has no @defer., proxy: It passes the parts of a response on unread.}
 policy:
   version: 1
   for_instance:

@@ -1,6 +1,6 @@
 description: The module works from an existing main.rhai, whose context keys and the claims survive parallel fetches.
 needs_router: true
-skip_on: {hive: The router runs no Rhai script.}
+skip_on: {hive: The router runs no Rhai script., proxy: There is no context.}
 rhai: scripts/existing.rhai
 policy:
   version: 1

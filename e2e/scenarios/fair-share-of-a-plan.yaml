@@ -1,5 +1,5 @@
 description: With reserve_from_plan, a mutation that is over its account's share is refused before any of it runs.
-skip_on: {hive: The router does not show its fetches to a coprocessor.}
+skip_on: {hive: The router does not show its fetches to a coprocessor., proxy: It sees no query plan.}
 policy:
   version: 1
   store: {url: '${VALKEY_URL}'}

@@ -1,6 +1,6 @@
 description: A fetch that the router gives up on has no response stage, and still frees its place.
 needs_router: true
-skip_on: {hive: The router does not show its fetches to a coprocessor.}
+skip_on: {hive: The router does not show its fetches to a coprocessor., proxy: It needs Apollo Router.}
 router:
   traffic_shaping: {subgraphs: {orders: {timeout: 2s}}}
 policy:

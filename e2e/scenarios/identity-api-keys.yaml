@@ -1,6 +1,6 @@
 description: A script checks an API key and names its holder in the context. Each key is a caller, and keys share their account's limit.
 needs_router: true
-skip_on: {hive: The router runs no Rhai script.}
+skip_on: {hive: The router runs no Rhai script., proxy: There is no context.}
 rhai: scripts/api-keys.rhai
 policy:
   version: 1

@@ -18,8 +18,8 @@ steps:
       }
   - {persisted: *bulk-quote, expect: &spent {status: 429, quota: bulk-quotes, calls: {}}}
   - {persisted: *bulk-quote, method: GET, expect: *spent}
-  - {name: another id beside the text, persisted: rate-v1, query: 'query BulkQuote { products(first: 10) { price } }', expect: *spent, stop_on: {hive: The router has no automatic persisted queries.}}
+  - {name: another id beside the text, persisted: rate-v1, query: 'query BulkQuote { products(first: 10) { price } }', expect: *spent, skip_on: {proxy: It refuses a text that comes with a foreign id.}, stop_on: {hive: The router has no automatic persisted queries.}}
   - {name: the name alone means nothing, query: 'query BulkQuote { products { name } }', repeat: 2}
   - {name: a borrowed name, query: 'query Rate { orders { id } }', expect: &free-form {status: 429, quota: free-form, calls: {}}}
-  - {name: a borrowed id, persisted: rate-v1, query: '{ orders { id } }', expect: *free-form}
+  - {name: a borrowed id, persisted: rate-v1, query: '{ orders { id } }', expect: *free-form, skip_on: {proxy: It refuses a text that comes with a foreign id.}}
   - {persisted: rate-v1, fetches: [legacy_pricing], repeat: 3, expect: {calls: {legacy_pricing: 3}}}

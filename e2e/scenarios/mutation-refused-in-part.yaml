@@ -20,5 +20,6 @@ steps:
     fetches: [orders, {legacy_pricing: 1}]
     expect: *in-part
   - query: *reprice
+    skip_on: {proxy: Only graph.schema could tell it that no other subgraph has run.}
     fetches: [legacy_pricing]
     expect: {status: 429, code: RATE_LIMITED, retry_after: [3400, 3600], calls: {}}

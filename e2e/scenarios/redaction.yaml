@@ -1,6 +1,6 @@
 description: Our error alone escapes redaction, even when a subgraph uses our code itself, and partial data is kept.
 needs_router: true
-skip_on: {hive: It sets up Apollo Router's redaction of errors.}
+skip_on: {hive: It sets up Apollo Router's redaction of errors., proxy: It needs Apollo Router.}
 failing: {orders: RATE_LIMITED}
 policy:
   version: 1

@@ -18,6 +18,7 @@ steps:
   - query: &cheap '{ __typename }'
     expect: {headers: {ratelimit: '"callers.requests.1h";r=97;t=*, "callers.cost.1h";r=99;t=*'}}
   - name: bad variables
+    stop_on: {proxy: It expects Apollo Router's own errors.}
     query: 'query($text: String!) { search(text: $text, first: 60) { __typename } }'
     variables: {text: 7}
     repeat: 2

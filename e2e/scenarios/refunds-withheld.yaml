@@ -13,9 +13,10 @@ policy:
 steps:
   - name: one failed field blanks the data, though catalog did its work
     query: '{ products(first: 10) { related(first: 9) { name } } orders { id } }'
-    expect: {body: '{"data":null*', calls: {catalog: 1, orders: 1}}
+    expect: {body: '*"data":null*', calls: {catalog: 1, orders: 1}}
   - {query: &cheap '{ __typename }', expect: {headers: {ratelimit: '"callers.cost.1h";r=889;t=*'}}}
   - name: the first chunk is nearly empty
+    stop_on: {proxy: Its test servers have no @defer.}
     query: '{ products(first: 10) { id ... @defer { price } } }'
     headers: {accept: multipart/mixed;deferSpec=20220824}
   - {query: *cheap, expect: {headers: {ratelimit: '"callers.cost.1h";r=828;t=*'}}}

@@ -1,6 +1,6 @@
 description: The router's own errors keep their status at every stage, spend requests, and hold no place.
 needs_router: true
-skip_on: {hive: It expects Apollo Router's own errors.}
+skip_on: {hive: It expects Apollo Router's own errors., proxy: It needs Apollo Router.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql}

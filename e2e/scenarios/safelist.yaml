@@ -12,5 +12,5 @@ steps:
   - {persisted: place-order-v1}
   - query: 'query Rate { rate(currency: "USD") }'
     expect: &unlisted {status: 403, code: OPERATION_NOT_SAFELISTED, headers: {retry-after: null}, calls: {}}
-  - {name: a listed id beside other text, persisted: place-order-v1, query: '{ orders { id } }', expect: *unlisted, stop_on: {hive: The router has no automatic persisted queries.}}
+  - {name: a listed id beside other text, persisted: place-order-v1, query: '{ orders { id } }', expect: *unlisted, skip_on: {proxy: It refuses a text that comes with a foreign id.}, stop_on: {hive: The router has no automatic persisted queries.}}
   - {batch: [{persisted: place-order-v1}, {query: '{ orders { id } }'}], expect: *unlisted}

@@ -1,5 +1,5 @@
 description: The request that brings a new schema may be a batch or an automatic persisted query, and is charged once, by that schema.
-skip_on: {hive: The router does not send its supergraph.}
+skip_on: {hive: The router does not send its supergraph., proxy: It asks for the schema once a minute.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql, schema_from_router: true}

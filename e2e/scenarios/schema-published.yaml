@@ -1,5 +1,5 @@
 description: A field that the router has newly published meets its quota from the first request, with no edit to the policy.
-skip_on: {hive: The router does not send its supergraph.}
+skip_on: {hive: The router does not send its supergraph., proxy: It asks for the schema once a minute.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql, schema_from_router: true}

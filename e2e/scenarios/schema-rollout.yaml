@@ -1,5 +1,5 @@
 description: Routers on two versions of the schema share one sidecar, which prices each request by its own router's version.
-skip_on: {hive: The router does not send its supergraph.}
+skip_on: {hive: The router does not send its supergraph., proxy: It asks for the schema once a minute.}
 replicas: 2
 shared_sidecar: true
 policy:

@@ -1,6 +1,6 @@
 description: A subscription is charged when it opens, and holds its place only until it is set up.
 needs_router: true
-skip_on: {hive: It sets up Apollo Router's subscriptions.}
+skip_on: {hive: It sets up Apollo Router's subscriptions., proxy: It needs Apollo Router.}
 router:
   subscription:
     enabled: true

@@ -1,6 +1,6 @@
 description: Requests and fetches are limited over HTTP/2 without TLS.
 needs_router: true
-skip_on: {hive: It sets up Apollo Router's client.}
+skip_on: {hive: It sets up Apollo Router's client., proxy: There are no stage calls.}
 transport: h2c
 policy:
   version: 1

@@ -1,6 +1,6 @@
 description: Requests and fetches are limited over a unix socket.
 needs_router: true
-skip_on: {hive: It sets up Apollo Router's client.}
+skip_on: {hive: It sets up Apollo Router's client., proxy: There are no stage calls.}
 transport: unix
 policy:
   version: 1

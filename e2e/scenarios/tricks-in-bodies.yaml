@@ -1,6 +1,6 @@
 description: However oddly a request is encoded, the router either rejects it or runs what was charged, here 100.
 needs_router: true
-skip_on: {hive: It depends on how Apollo Router reads a body.}
+skip_on: {hive: It depends on how Apollo Router reads a body., proxy: It refuses what servers read differently.}
 policy:
   version: 1
   graph: {schema: ../graph/supergraph.graphql}

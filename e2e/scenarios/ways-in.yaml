@@ -48,6 +48,7 @@ steps:
     method: GET
     expect: {headers: {ratelimit: '"callers.cost.1h";r=9000;t=*'}, calls: {catalog: 1}}
   - name: a cheap manifest id beside the text
+    stop_on: {proxy: It refuses a text that comes with a foreign id.}
     persisted: rate-v1
     query: *expensive
     expect: {headers: {ratelimit: '"callers.cost.1h";r=8900;t=*'}, calls: {catalog: 1}}

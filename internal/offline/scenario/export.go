@@ -12,7 +12,7 @@ type members = map[string]any
 // language. Defaults are filled in, and each request is written out. Replicas count from 1.
 func (s *Scenario) ExportSteps() json.RawMessage {
 	steps := []members{}
-	for _, step := range s.stepsOn(s.Router) {
+	for _, step := range s.stepsOn(s.way()) {
 		action := members{"wait_ms": step.wait.Milliseconds()}
 		switch {
 		case step.send != nil:

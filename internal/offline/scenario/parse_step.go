@@ -28,8 +28,8 @@ func (p *parser) readSteps(node *yamltree.Node) {
 	}
 	// The routers usually take the same steps, so one router's problems are enough.
 	known := len(p.problems)
-	for _, name := range slices.Sorted(maps.Keys(routers)) {
-		if p.checkHolds(p.scenario.stepsOn(routers[name])); len(p.problems) > known {
+	for _, w := range ways {
+		if p.checkHolds(p.scenario.stepsOn(w)); len(p.problems) > known {
 			return
 		}
 	}

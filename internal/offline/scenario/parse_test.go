@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 )
 
@@ -87,13 +86,14 @@ steps:
 `
 	for _, c := range []struct {
 		head   string
-		router operation.Router
+		router way
 		want   []int
 	}{
-		{"", operation.Apollo, []int{1, 3, 4, 5, 6}},
-		{"", operation.Hive, []int{1, 2, 4}},
-		{"skip_on: {hive: why}", operation.Apollo, []int{1, 3, 4, 5, 6}},
-		{"skip_on: {hive: why}", operation.Hive, nil},
+		{"", behindApollo, []int{1, 3, 4, 5, 6}},
+		{"", behindHive, []int{1, 2, 4}},
+		{"skip_on: {hive: why}", behindApollo, []int{1, 3, 4, 5, 6}},
+		{"skip_on: {hive: why}", behindHive, nil},
+		{"skip_on: {proxy: why}", asProxy, nil},
 	} {
 		s, err := Parse("s", []byte(c.head+steps))
 		if err != nil {

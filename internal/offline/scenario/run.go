@@ -37,7 +37,7 @@ type Environment interface {
 // the first step that fails, as the counts that later steps rely on are then unknown.
 func (s *Scenario) Run(ctx context.Context, env Environment) policy.Problems {
 	r := &run{scenario: s, env: env, held: map[string][]*heldStep{}}
-	for _, step := range s.stepsOn(s.Router) {
+	for _, step := range s.stepsOn(s.way()) {
 		if r.take(ctx, step); len(r.failures) > 0 {
 			break
 		}

@@ -26,6 +26,8 @@ type Scenario struct {
 	Start time.Time
 	// Router is the router whose steps are taken: Apollo, unless the caller sets another.
 	Router operation.Router
+	// Proxied has the steps of the proxy taken instead.
+	Proxied bool
 	// Callers has the claims of each caller's token.
 	Callers map[string]devtoken.Claims
 	Setup   Setup
