@@ -8,8 +8,9 @@ GO_TEST := $(WITH_BINARY) go test -vet=off -timeout 30m
 E2E_TEST := $(WITH_BINARY) go test -C e2e -vet=off -timeout 30m -count=1
 ROUTER_ENV := $(WITH_BINARY) $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
 APOLLO_CLIENT := e2e/hive/testdata/apollo-client
+SERVERS := e2e/proxy/testdata/servers
 
-.PHONY: build test test-router test-hive test-work test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
+.PHONY: build test test-router test-hive test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
 
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
@@ -38,6 +39,11 @@ test-work: build ## That no generated operation does more than it was charged fo
 	$(E2E_TEST) -tags hive -v -timeout 2h -run PriceBoundsTheWork ./hive
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --nocapture work::is_bounded
 
+test-proxy: build ## The proxy in front of the real Apollo Server and Yoga, with real clients
+	.ci/install valkey-server npm
+	cd $(SERVERS) && npm ci && npm run build
+	$(E2E_TEST) -tags proxy -v -parallel 4 -run '$(ONLY)' ./proxy/...
+
 test-console: build ## The console in headless Chromium
 	.ci/install chromium
 	$(E2E_TEST) -tags console ./console/...
@@ -64,13 +70,13 @@ demo: build ## The stand-in router, the sidecar and Valkey, to try by hand; ROUT
 	go build -C e2e -o ../bin/demo ./demo
 	exec bin/demo $(if $(ROUTER),-router $(ROUTER))
 
-flood: ## What hostile clients do to the others, in about 3 minutes; ARGS=--list describes them
+flood: ## What hostile clients do to the others, in about 3 minutes; ARGS=--list describes them, and ARGS=--proxy floods the proxy
 	.ci/install valkey-server
 	go build -C e2e -o ../bin/flood ./flood
 	bin/flood $(ARGS)
 
-bench: ## Throughput, latency and CPU beside an empty handler and two peers
-	.ci/install valkey-server wrk
+bench: ## Throughput, latency and CPU beside an empty handler and some peers
+	.ci/install valkey-server wrk nginx
 	go build -C e2e -o ../bin/bench ./bench
 	bin/bench $(ARGS)
 
@@ -93,7 +99,7 @@ lint: ## Go, shell, TypeScript, the chart and Rust
 	.ci/install golangci-lint shellcheck npm helm protoc
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && golangci-lint run) || exit; done
 	git grep -lE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' ':!*.go' | xargs shellcheck --external-sources
-	cd $(APOLLO_CLIENT) && npm ci && npm run lint
+	for folder in $(APOLLO_CLIENT) $(SERVERS); do (cd $$folder && npm ci && npm run lint) || exit; done
 	cargo fmt --check --manifest-path e2e/router/Cargo.toml
 	helm lint --strict charts/graphquota
 	RUSTC_WORKSPACE_WRAPPER=clippy-driver cargo test $(CARGO_FLAGS) --no-run

@@ -3,7 +3,7 @@
 -- in a scattered order.
 --
 -- In a body, ###### stands for the caller. NEW_MARK stands for zeros, but in every tenth request for
--- that request's number.
+-- that request's number. A bearer token and a tab may stand before a body.
 local NEW_MARK = "@@@@@@@@@@"
 local bodies, callers, turn, wanted = {}, 0, 0, ""
 wrong, example = 0, ""
@@ -21,8 +21,10 @@ local function split(text, mark)
 end
 
 function init(args)
-  for body in io.lines(args[1]) do
-    local around = split(wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, body), NEW_MARK)
+  for line in io.lines(args[1]) do
+    local token, body = line:match("^([^\t]*)\t(.*)$")
+    local headers = { ["Content-Type"] = "application/json", Authorization = token and "Bearer " .. token }
+    local around = split(wrk.format("POST", nil, headers, body or line), NEW_MARK)
     bodies[#bodies + 1] = { around = around, repeated = split(table.concat(around, "0000000000"), "######") }
   end
   callers, turn, wanted = tonumber(args[2]), tonumber(args[3]), args[4]

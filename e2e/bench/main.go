@@ -36,10 +36,14 @@ func main() {
 	pflag.StringArrayVar(&s.builds, "build", nil, "also run our targets with another build, given as `NAME=FILE` or NAME=COMMIT; may be repeated")
 	pflag.StringVar(&s.profiles, "profile", "", "write a CPU profile of each sidecar to this `folder`, from an extra round")
 	floor := pflag.String("serve-floor", "", "be the empty handler, at this `address`")
+	bare := pflag.StringSlice("serve-proxy", nil, "be the bare proxy, given as `ADDRESS,UPSTREAM`")
 	pflag.Parse()
 
 	if *floor != "" {
 		log.Fatal(serveFloor(*floor))
+	}
+	if len(*bare) == 2 {
+		log.Fatal(serveBareProxy((*bare)[0], (*bare)[1]))
 	}
 	if err := s.validate(); err != nil {
 		log.Print(err)

@@ -122,6 +122,7 @@ func (r results) goals() []goal {
 		{"valkey, ten times the callers, requests a second", r.ratios("valkey-10x-callers", "valkey", many, throughput), atLeast, 0.85},
 		{"memory, ten times the callers, requests a second", r.ratios("memory-10x-callers", "memory", many, throughput), atLeast, 0.85},
 		{"ten times the overrides, requests a second", r.ratios("overrides-1000", "overrides-100", many, throughput), atLeast, 0.85},
+		{"proxy / proxy-bare, requests a second", r.ratios("proxy", "proxy-bare", many, throughput), atLeast, 0.75},
 		{"valkey, resident MB", r.values("valkey", many, resident), below, 64},
 		{"memory, resident MB", r.values("memory", many, resident), below, 64},
 	}, func(g goal) bool { return g.measured == nil })

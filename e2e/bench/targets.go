@@ -48,6 +48,9 @@ var targets = []target{
 	{"memory-10x-callers", 10 * callers, ours, inMemory(0)},
 	{"overrides-100", callers, ours, inMemory(100)},
 	{"overrides-1000", callers, ours, inMemory(1000)},
+	{"proxy", proxyCallers, ours, startProxy},
+	{"proxy-bare", proxyCallers, peer, startBareProxy},
+	{"proxy-nginx", proxyCallers, peer, startNginx},
 }
 
 func targetNames() (names []string) {
@@ -64,6 +67,8 @@ type bed struct {
 	profiling bool
 	// prefixes counts the sidecars on Valkey. Each has its own keys.
 	prefixes int
+	// behindProxies is nil until a proxy has been started.
+	behindProxies *proxied
 }
 
 // verdict is how every reply of a round must look, and what the sidecar must have counted for it.
@@ -166,7 +171,9 @@ func (b *bed) startSidecar(build build, policy string, want verdict, flags ...st
 
 // stageCall is what a router wired by `router-config` sends: 1.5 KB, with a price that depends on
 // the variables. Each request has its caller's six digits in place of ######.
-func stageCall() string {
+func stageCall() string { return routerRequest(clientBody()) }
+
+func clientBody() string {
 	const query = `query Storefront($first: Int = 10, $related: Int!, $customer: ID!, $withOrders: Boolean!) {
   products(first: $first) {
     ...Tile
@@ -214,9 +221,9 @@ fragment Tile on Product {
     currency
   }
 }`
-	return routerRequest(`{"operationName":"Storefront","query":` + testbed.Quote(query) +
+	return `{"operationName":"Storefront","query":` + testbed.Quote(query) +
 		`,"variables":{"first":20,"related":4,"customer":"customer-######","withOrders":true},` +
-		`"extensions":{"clientLibrary":{"name":"@apollo/client","version":"4.0.0"}}}`)
+		`"extensions":{"clientLibrary":{"name":"@apollo/client","version":"4.0.0"}}}`
 }
 
 // routerRequest is the stage call for a client's body.

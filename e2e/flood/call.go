@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net"
+	"net/http"
 	"strings"
 
 	"graphquota/internal/testbed"
@@ -18,13 +19,15 @@ type template struct {
 	stage string
 	// before and after are the members on each side of the context, cut at each numberMark.
 	before, after [][]byte
+	// direct is the client's own request, for the proxy. It is nil for a later stage.
+	direct *clientRequest
 }
 
 // newTemplate takes the members that the router writes before and after the context. The caller's
 // claims are in the context, so the sidecar learns who sent a body only after it has read it.
 func newTemplate(stage, before, after string) *template {
 	mark := []byte(numberMark)
-	return &template{stage, bytes.Split([]byte(before), mark), bytes.Split([]byte(after+"}"), mark)}
+	return &template{stage: stage, before: bytes.Split([]byte(before), mark), after: bytes.Split([]byte(after+"}"), mark)}
 }
 
 // payload returns the call with a number, and with the entries of a context.
@@ -54,20 +57,27 @@ func (t *template) atRequest() bool { return strings.HasSuffix(t.stage, "Request
 // headers returns a request's headers. The proxy has added the last of the addresses, and the client
 // has sent the others itself.
 func headers(claimedAddresses int) string {
-	return `"headers":{"content-type":["application/json"],"host":["router.example"],"x-forwarded-for":["` +
-		strings.Repeat("192.0.2.1,", claimedAddresses) + `192.0.2.7"]}`
+	return `"headers":{"content-type":["application/json"],"host":["router.example"],"x-forwarded-for":["` + forwardedFor(claimedAddresses) + `"]}`
+}
+
+func forwardedFor(claimedAddresses int) string {
+	return strings.Repeat("192.0.2.1,", claimedAddresses) + "192.0.2.7"
 }
 
 // post is the RouterRequest for a client's body, which the router sends as a string.
-func post(body string) *template { return postWithHeaders(headers(0), body) }
+func post(body string) *template { return postClaiming(0, body) }
 
-func postWithHeaders(headers, body string) *template {
-	return newTemplate("RouterRequest", headers+`,"body":`+testbed.Quote(body), `"method":"POST","path":"/"`)
+func postClaiming(addresses int, body string) *template {
+	t := newTemplate("RouterRequest", headers(addresses)+`,"body":`+testbed.Quote(body), `"method":"POST","path":"/"`)
+	t.direct = &clientRequest{http.MethodPost, "/", http.Header{}, bytes.Split([]byte(body), []byte(numberMark))}
+	return t.withHeader("Content-Type", "application/json").withHeader("X-Forwarded-For", forwardedFor(addresses))
 }
 
 // get is the RouterRequest for a query string.
 func get(queryString string) *template {
-	return newTemplate("RouterRequest", headers(0)+`,"body":""`, `"method":"GET","path":`+testbed.Quote("/?"+queryString))
+	t := newTemplate("RouterRequest", headers(0)+`,"body":""`, `"method":"GET","path":`+testbed.Quote("/?"+queryString))
+	t.direct = &clientRequest{method: http.MethodGet, target: "/?" + queryString, body: [][]byte{nil}}
+	return t
 }
 
 // fetch is the SubgraphRequest for a fetch's body.

@@ -60,11 +60,12 @@ type reply struct {
 	entries map[string]json.RawMessage
 }
 
-// client makes stage calls, as the router does.
+// client makes stage calls, as the router does. If it has tokens, it sends the proxy a client's requests instead.
 type client struct {
 	url     string
 	http    *http.Client
 	timeout time.Duration
+	tokens  *tokens
 }
 
 // newClient returns a client for HTTP/1.1, or for h2c, where all calls share a connection.
@@ -73,7 +74,7 @@ func newClient(url string, h2c bool, timeout time.Duration) *client {
 	protocols.SetHTTP1(!h2c)
 	protocols.SetUnencryptedHTTP2(h2c)
 	transport := &http.Transport{Protocols: protocols, MaxIdleConnsPerHost: 1000, WriteBufferSize: 32 << 10}
-	return &client{url, &http.Client{Transport: transport}, timeout}
+	return &client{url: url, http: &http.Client{Transport: transport}, timeout: timeout}
 }
 
 // call sends one call, with a number and the entries of its context.
@@ -91,11 +92,16 @@ func (c *client) call(t *template, number int, entries string, how delivery) rep
 	}
 
 	payload, size := t.payload(number, entries), int64(0)
+	if c.tokens != nil {
+		payload = t.direct.payload(number)
+	}
 	for _, piece := range payload {
 		size += int64(len(piece))
 	}
 	var body io.Reader = &payload
-	if how == stall {
+	if size == 0 {
+		body = nil
+	} else if how == stall {
 		body = io.MultiReader(io.LimitReader(body, size-100), stalledReader{ctx})
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, body)
@@ -107,7 +113,12 @@ func (c *client) call(t *template, number int, entries string, how delivery) rep
 		request.ContentLength = size
 	}
 
-	answer, err := c.exchange(request, t)
+	var answer reply
+	if c.tokens != nil {
+		answer, err = c.askProxy(request, t.direct, number, entries)
+	} else {
+		answer, err = c.exchange(request, t)
+	}
 	switch {
 	case err == nil:
 		return answer

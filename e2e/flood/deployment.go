@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"graphquota/internal/offline/devtoken"
 	"graphquota/internal/testbed"
 )
 
@@ -36,6 +37,8 @@ type policyOptions struct {
 	chained bool
 	// block blocks the sender of that name, and shadow puts the policy in shadow mode.
 	block, shadow bool
+	// proxied has the sidecar verify tokens, and stand in front of the upstream.
+	proxied bool
 }
 
 // deployment is what the sidecars of all rows share: the stores, the schema and the manifest.
@@ -45,6 +48,9 @@ type deployment struct {
 	cluster                  func() *testbed.Cluster
 	schemaFile, manifestFile string
 	chainURL                 string
+	// upstream and tokens are set for the proxy.
+	upstream string
+	tokens   *tokens
 	// policies counts the policies made so far. Each has its own keys in the store.
 	policies int
 }
@@ -109,11 +115,15 @@ func (d *deployment) policy(options policyOptions, limit int) string {
 	if options.batchCap > 0 {
 		fmt.Fprintf(&text, "caps: {batch: %d}\n", options.batchCap)
 	}
+	var jwt string
+	if options.proxied {
+		jwt = fmt.Sprintf(", jwt: {jwks: %q, issuer: %q, audience: %q}", d.tokens.signer.KeySet, devtoken.Issuer, devtoken.Audience)
+	}
+	fmt.Fprintf(&text, "callers: {trusted_proxies: 1%s}\n", jwt)
 	fmt.Fprintf(&text, `version: 1
-callers: {trusted_proxies: 1}
-graph: {schema: %q, persisted_queries: %q, reserve_from_plan: true}
+graph: {schema: %q, persisted_queries: %q, reserve_from_plan: %[7]t}
 cost: {refund: true}
-store: {%s, prefix: row%d}
+store: {%[3]s, prefix: row%[4]d}
 for_environment:
   callers:
     by: [caller]
@@ -123,10 +133,10 @@ for_environment:
         rules: [{requests: 1, per: 1d, algorithm: sliding_window}, {cost: %[5]d, per: 1d}]
       - when: {tier: limited}
         rules: [{requests: %[6]d, per: 1d, algorithm: sliding_window}, {cost: %[5]d, per: 1d}]
-  subgraphs:
-    by: [subgraph]
-    rules: [{fetches: %[5]d, per: 1d}, {entities: %[5]d, per: 1d}]
-`, d.schemaFile, d.manifestFile, store, d.policies, roomy, limit)
+`, d.schemaFile, d.manifestFile, store, d.policies, roomy, limit, !options.proxied)
+	if !options.proxied {
+		fmt.Fprintf(&text, "  subgraphs: {by: [subgraph], rules: [{fetches: %d, per: 1d}, {entities: %[1]d, per: 1d}]}\n", roomy)
+	}
 	if options.byArgument {
 		fmt.Fprintf(&text, "  invitations: {when: {field: Mutation.invite}, by: [{argument: emails}], rules: [{fields: %d, per: 1d}]}\n", roomy)
 	}
@@ -147,18 +157,27 @@ func (d *deployment) checkPolicy(options policyOptions) error {
 }
 
 // start returns a new sidecar that is connected to its store, and that refuses its spent or blocked caller.
+// Its URL is the one that the row's requests go to.
 func (d *deployment) start(options policyOptions, limit int) *testbed.Sidecar {
 	var flags []string
 	refused, want := spent, rateLimited
 	if options.block {
 		flags, refused, want = []string{"--admin-token", "a-token-for-the-flood"}, blocked, callerBlocked
 	}
-	sidecar := testbed.StartSidecar(d, d.policy(options, limit), flags...)
+	var sidecar *testbed.Sidecar
+	if options.proxied {
+		address := testbed.FreeAddress(d)
+		sidecar = testbed.StartSidecar(d, d.policy(options, limit), append([]string{"--upstream", d.upstream, "--proxy-listen", address}, flags...)...)
+		sidecar.URL = "http://" + address
+	} else {
+		sidecar = testbed.StartSidecar(d, d.policy(options, limit), flags...)
+	}
 	if options.block {
 		block := append([]string{"grant", "add", "--caller", string(blocked), "--block", "--reason", "flood", "--url", sidecar.OpsURL}, flags...)
 		sidecar.Await("the block", func() bool { return exec.Command(testbed.Binary(d), block...).Run() == nil })
 	}
 	c := newClient(sidecar.URL, false, testbed.Patience)
+	c.tokens = d.tokens
 	defer c.http.CloseIdleConnections()
 	sidecar.Await("the "+string(refused)+" caller to be refused", func() bool {
 		return c.call(cachedCall, 0, refused.entries(0), whole).outcome == want

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,6 +58,7 @@ type flood struct {
 	sender  sender
 	calls   []*template
 	stalled []byte
+	message string
 	client  *client
 	number  atomic.Int64
 
@@ -66,9 +68,12 @@ type flood struct {
 
 func newFlood(shape shape, sender sender, client *client) *flood {
 	f := &flood{shape: shape, sender: sender, client: client, tally: tally{Outcomes: map[outcome]int{}}}
-	if shape.stalled != nil {
+	switch {
+	case shape.stalled != nil:
 		f.stalled = []byte(shape.stalled())
-	} else {
+	case shape.message != nil:
+		f.message = shape.message()
+	default:
 		f.calls = shape.calls()
 	}
 	return f
@@ -81,10 +86,12 @@ func (f *flood) run(duration time.Duration) tally {
 	for range f.shape.inFlight {
 		senders.Go(func() {
 			for next := time.Now(); next.Before(end) && time.Now().Before(end); next = next.Add(f.shape.interval) {
-				time.Sleep(time.Until(next))
-				if f.stalled != nil {
+				switch time.Sleep(time.Until(next)); {
+				case f.shape.stalled != nil:
 					f.count(reply{outcome: holdConnection(f.client.url, f.stalled, end)})
-				} else {
+				case f.shape.message != nil:
+					f.count(reply{outcome: f.floodSocket(f.message, end)})
+				default:
 					f.sendRequest()
 				}
 			}
@@ -122,6 +129,9 @@ func (f *flood) count(reply reply) {
 // workerFlag makes this program the flood, against the sidecar at a port of loopback.
 const workerFlag = "worker-for-port"
 
+// keysFlag gives a worker the folder of the key that signs its tokens.
+const keysFlag = "keys"
+
 // workerReady is what a worker prints when its payloads are built. Its tally follows at the end.
 const workerReady = "ready\n"
 
@@ -129,11 +139,11 @@ const workerReady = "ready\n"
 // of its own, or its goroutines would delay those that time the light callers. On h2c it cannot, as
 // it must share their connection.
 func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *client, opsURL string) (wait func() tally) {
-	if shape.calls == nil && shape.stalled == nil {
+	if shape.inFlight == 0 {
 		return func() tally { return tally{} }
 	}
 	if shape.h2c {
-		flood := newFlood(shape, sender, &client{light.url, light.http, routerTimeout})
+		flood := newFlood(shape, sender, &client{url: light.url, http: light.http, timeout: routerTimeout})
 		done := make(chan tally)
 		go func() { done <- flood.run(s.duration) }()
 		return func() tally { return <-done }
@@ -146,7 +156,7 @@ func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *cl
 	self, err := os.Executable()
 	testbed.Must(t, err)
 	cmd := exec.Command(self, "--"+workerFlag, testbed.Port(strings.TrimPrefix(target, "http://")),
-		"--shapes", shape.name, "--senders", string(sender), "--duration", s.duration.String())
+		"--shapes", shape.name, "--senders", string(sender), "--duration", s.duration.String(), "--"+keysFlag, s.keys, "--proxy="+strconv.FormatBool(s.proxy))
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
 	worker := testbed.Start(t, cmd)
 	worker.AwaitLog(workerReady)
@@ -161,12 +171,15 @@ func (s *settings) startFlood(t testbed.T, shape shape, sender sender, light *cl
 
 // runWorker is the other side of startFlood.
 func (s *settings) runWorker(t testbed.T, port uint16) {
-	shape := shapes[slices.Index(rowNames(), s.shapes[0])]
+	shape := s.known[slices.Index(s.rowNames(), s.shapes[0])]
 	timeout := routerTimeout
 	if shape.policy.chained {
 		timeout += chainTimeout
 	}
 	flood := newFlood(shape, sender(s.senders[0]), newClient(fmt.Sprintf("http://127.0.0.1:%d", port), false, timeout))
+	if s.proxy {
+		flood.client.tokens = openTokens(t, s.keys)
+	}
 	fmt.Print(workerReady)
 	testbed.Must(t, json.NewEncoder(os.Stdout).Encode(flood.run(s.duration)))
 }

@@ -25,6 +25,7 @@ func (s *settings) measure(d *deployment, shape shape, sender sender) row {
 	defer sidecar.Kill()
 	failedOpenBefore := failedOpen(sidecar)
 	honest := newClient(sidecar.URL, shape.h2c, honestTimeout)
+	honest.tokens = d.tokens
 	defer honest.http.CloseIdleConnections()
 
 	wait := s.startFlood(d, shape, sender, honest, sidecar.OpsURL)

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const rowFormat = "| %-16v | %-12v | %6v | %10v | %7v | %7v | %7v | %8v | %v | %v |\n"
+const rowFormat = "| %-17v | %-12v | %6v | %10v | %7v | %7v | %7v | %8v | %v | %v |\n"
 
 // report prints a Markdown table, each row as soon as it is measured.
 type report struct {
@@ -72,9 +72,9 @@ func (r *report) finish() error {
 	return nil
 }
 
-func describeShapes(out io.Writer) {
-	const format = "%-17s %s\n"
-	for _, shape := range shapes {
+func (s *settings) describeShapes(out io.Writer) {
+	const format = "%-18s %s\n"
+	for _, shape := range s.known {
 		about := shape.about
 		if shape.inFlight > 0 {
 			about += fmt.Sprintf("; %d at once", shape.inFlight)
@@ -84,7 +84,9 @@ func describeShapes(out io.Writer) {
 		}
 		fmt.Fprintf(out, format, shape.name, about)
 	}
-	fmt.Fprintf(out, format, coldStartName, coldStartAbout)
+	if !s.proxy {
+		fmt.Fprintf(out, format, coldStartName, coldStartAbout)
+	}
 }
 
 func milliseconds(d time.Duration) string {

@@ -22,6 +22,8 @@ type shape struct {
 	// stalled, in place of calls, builds all that is sent on each connection. atOps sends it to the ops port.
 	stalled func() string
 	atOps   bool
+	// message, in place of calls, builds what is sent over and over on each WebSocket.
+	message func() string
 	// h2c puts the flood and the light callers on one HTTP/2 connection.
 	h2c bool
 	// anonymous adds a row in which the flood has no token.
@@ -70,7 +72,7 @@ var shapes = []shape{
 	},
 	{
 		name: "large-headers", about: "400 kB of X-Forwarded-For",
-		inFlight: 32, anonymous: true, calls: func() []*template { return []*template{postWithHeaders(headers(40_000), cachedRequest)} },
+		inFlight: 32, anonymous: true, calls: func() []*template { return []*template{postClaiming(40_000, cachedRequest)} },
 	},
 
 	{
@@ -191,10 +193,12 @@ func (s shape) senders() []sender {
 	switch {
 	case s.stalled != nil:
 		return []sender{anonymous}
-	case s.calls == nil:
-		return []sender{withRoom}
 	case s.policy.shadow:
 		return []sender{blocked}
+	case s.policy.proxied && s.anonymous:
+		return []sender{anonymous, thousand}
+	case s.calls == nil || s.policy.proxied:
+		return []sender{withRoom}
 	case s.policy.block:
 		return []sender{blocked, thousand, anonymous}
 	case s.anonymous:
