@@ -108,7 +108,7 @@ func (f *flood) floodSocket(message string, end time.Time) outcome {
 		Subprotocols: []string{"graphql-transport-ws"}, HTTPHeader: f.client.tokens.header(f.sender.entries(int(f.number.Add(1)))),
 	})
 	if err == nil {
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		conn.SetReadLimit(-1)
 		go func() {
 			defer cancel()
@@ -185,7 +185,7 @@ func answerAtOnce(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(-1)
 	for err == nil {
 		var text []byte

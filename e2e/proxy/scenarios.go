@@ -35,7 +35,7 @@ type Site struct {
 	Config *config.Config
 	// KeySet is the path of the keys that sign the callers' tokens.
 	KeySet string
-	// SubgraphsURL, followed by a subgraph's name, is where it sends its fetches.
+	// SubgraphsURL is where it sends its fetches, with the name of a subgraph added.
 	SubgraphsURL string
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/overload"
 	"graphquota/internal/proxy/intake"
 )
 
@@ -92,7 +93,7 @@ func (x *exchange) judge(passes bool, paths map[string][]string) *refusal {
 	if passes && (x.upload == nil || x.body == nil) && !x.head.MayCarry(call.Work, x.body) {
 		return nil
 	}
-	request, err := x.head.Read(call.Work, x.body)
+	request, err := x.head.Read(whileWanted{call}, x.body)
 	if err == nil {
 		err = intake.CheckPaths(call.Work, request, paths)
 	}
@@ -111,6 +112,19 @@ func (x *exchange) judge(passes bool, paths map[string][]string) *refusal {
 		return x.leaveOutAnswered(request.Operations)
 	}
 	return nil
+}
+
+// whileWanted is a meter that does not read a large body whose client has hung up.
+type whileWanted struct{ call *call }
+
+// smallSteps is work that is done for any client.
+const smallSteps = overload.FreeSteps / 10
+
+func (m whileWanted) Spend(steps int) error {
+	if err := m.call.Work.Spend(steps); err != nil || steps < smallSteps {
+		return err
+	}
+	return m.call.Work.MayCharge(false)
 }
 
 // leaveOutAnswered takes out of a batch the operations that we answer ourselves.

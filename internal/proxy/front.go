@@ -139,8 +139,7 @@ func (c *client) identify(ctx context.Context, r *http.Request, authorization st
 // bearerToken finds a token wherever a lenient server would: after the word Bearer in any case and spacing, or
 // alone. Otherwise a caller could be known to the upstream, and anonymous to us.
 func bearerToken(authorization string) string {
-	words := strings.Fields(authorization)
-	for _, word := range words {
+	for word := range strings.FieldsSeq(authorization) {
 		if len(word) > len("bearer") && strings.EqualFold(word[:len("bearer")], "bearer") {
 			word = word[len("bearer"):]
 		}

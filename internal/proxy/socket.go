@@ -89,7 +89,7 @@ func (x *exchange) upgrade() {
 	if s.upstream = x.dial(offered, s.passPing); s.upstream == nil {
 		return
 	}
-	defer s.upstream.CloseNow()
+	defer func() { _ = s.upstream.CloseNow() }()
 	var err error
 	s.client, err = websocket.Accept(x.w, x.r, &websocket.AcceptOptions{
 		Subprotocols:       []string{s.upstream.Subprotocol()},
@@ -100,7 +100,7 @@ func (x *exchange) upgrade() {
 	if err != nil {
 		return // Accept has answered.
 	}
-	defer s.client.CloseNow()
+	defer func() { _ = s.client.CloseNow() }()
 	// Each message is read through a holding, which has the limit.
 	s.client.SetReadLimit(-1)
 	s.upstream.SetReadLimit(-1)

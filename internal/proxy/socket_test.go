@@ -18,7 +18,7 @@ func socketServer(may <-chan struct{}) http.HandlerFunc {
 		if err != nil {
 			return
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		result := map[string]string{currentProtocol: "next", legacyProtocol: "data"}[conn.Subprotocol()]
 		send := func(m intake.Message) { _ = conn.Write(r.Context(), websocket.MessageText, m.Text()) }
 		for {
