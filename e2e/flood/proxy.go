@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -76,9 +77,7 @@ func (r *clientRequest) payload(number int) net.Buffers {
 func (c *client) askProxy(request *http.Request, direct *clientRequest, number int, entries string) (reply, error) {
 	request.Method, request.Header = direct.method, c.tokens.header(entries)
 	request.URL.Path, request.URL.RawQuery, _ = strings.Cut(strings.ReplaceAll(direct.target, numberMark, strconv.Itoa(number)), "?")
-	for name, lines := range direct.header {
-		request.Header[name] = lines
-	}
+	maps.Copy(request.Header, direct.header)
 	response, err := c.http.Do(request)
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed) {
 		return reply{outcome: closed}, nil // It was refused before it had all been sent.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -109,9 +110,7 @@ func deploy(t *testing.T, s *scenario.Scenario, upstream Upstream) *deployment {
 func (d *deployment) Send(ctx context.Context, replica int, r *scenario.Request, reach func(string)) (*model.Response, error) {
 	placed := *r
 	placed.Header = r.Header.Clone()
-	for name, lines := range d.headers[replica] {
-		placed.Header[name] = lines
-	}
+	maps.Copy(placed.Header, d.headers[replica])
 	return d.Deployment.Send(ctx, replica, &placed, reach)
 }
 
