@@ -49,13 +49,18 @@ func startCluster(t T, startNode func(args ...string) *Valkey) *Cluster {
 		}
 		c.Nodes = append(c.Nodes, node)
 	}
+	c.AwaitHealth()
+	return c
+}
+
+// AwaitHealth waits until every node finds the cluster whole.
+func (c *Cluster) AwaitHealth() {
 	for _, node := range c.Nodes {
 		node.Await("the cluster to form", func() bool {
 			info := node.Text("CLUSTER", "INFO")
 			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
 		})
 	}
-	return c
 }
 
 // Addresses lists the nodes.
