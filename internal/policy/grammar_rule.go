@@ -101,6 +101,10 @@ func finishRule(v value, r Rule) (Rule, bool) {
 
 // unitOf finds the rule's one unit.
 func unitOf(v value) (unit Unit, found bool) {
+	var unitNames []string
+	for _, known := range builtInUnits {
+		unitNames = append(unitNames, known.String())
+	}
 	for _, entry := range v.Entries {
 		i := slices.Index(unitNames, entry.Key.Text)
 		switch {
@@ -108,7 +112,7 @@ func unitOf(v value) (unit Unit, found bool) {
 		case found:
 			v.failKey(entry.Key.Text, fmt.Sprintf("a rule has one unit, and this one already counts %s", unit), "give "+entry.Key.Text+" a rule of its own")
 		default:
-			unit, found = Unit(i), true
+			unit, found = Unit(unitNames[i]), true
 		}
 	}
 	if !found && !slices.ContainsFunc(unitNames, v.attemptsInRule) {

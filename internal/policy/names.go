@@ -17,7 +17,6 @@ var (
 	onFailureNames  = []string{"open", "local", "closed"}
 	scopeNames      = []string{"for_instance", "for_environment"}
 	costReportNames = []string{"none", "header", "extensions"}
-	unitNames       = []string{"requests", "cost", "fields", "concurrent", "fetches", "entities", "concurrent_fetches"}
 	algorithmNames  = []string{"sliding_window", "fixed_window", "token_bucket", "lease"}
 )
 
@@ -26,14 +25,7 @@ func (h HeaderStyle) String() string { return headerNames[h] }
 func (f OnFailure) String() string   { return onFailureNames[f] }
 func (s Scope) String() string       { return scopeNames[s] }
 func (c CostReport) String() string  { return costReportNames[c] }
-func (u Unit) String() string        { return unitNames[u] }
 func (a Algorithm) String() string   { return algorithmNames[a] }
-
-// OfFetch reports whether the unit is counted for a fetch, not for a client request.
-func (u Unit) OfFetch() bool { return u >= Fetches }
-
-// Leased reports whether the unit counts work in flight.
-func (u Unit) Leased() bool { return u == Concurrent || u == ConcurrentFetches }
 
 // Capacity is the largest amount that can ever fit.
 func (r Rule) Capacity() int64 {

@@ -49,10 +49,10 @@ func (p *Policy) Needs() Needs {
 		CostHeader: p.Responses.Cost >= CostInHeader, CostExtension: p.Responses.Cost == CostInExtensions, Quotes: p.Responses.Quotes,
 		Grants: p.Accounts.Grants, History: p.Accounts.History > 0, ExactAddress: p.Accounts.Grants,
 	}
-	var used [ConcurrentFetches + 1]bool
+	used := map[Unit]bool{}
 	for _, q := range p.Quotas {
 		if q.Mode != Disabled {
-			n.addQuota(q, used[:])
+			n.addQuota(q, used)
 		}
 	}
 	if p.Mode != Disabled {
@@ -70,7 +70,7 @@ func (p *Policy) Needs() Needs {
 	return n
 }
 
-func (n *Needs) addQuota(q *Quota, used []bool) {
+func (n *Needs) addQuota(q *Quota, used map[Unit]bool) {
 	if q.NeedsDocument() {
 		n.Document = true
 		n.FetchDocument = n.FetchDocument || q.CountsFetches

@@ -87,20 +87,6 @@ func walk(chain []*Node, visit func([]*Node)) {
 	}
 }
 
-// Unit is what a rule counts.
-type Unit uint8
-
-// The units of a client request, then those of a fetch.
-const (
-	Requests Unit = iota
-	CostUnits
-	Fields
-	Concurrent
-	Fetches
-	Entities
-	ConcurrentFetches
-)
-
 // Algorithm is the way that a rule counts.
 type Algorithm uint8
 

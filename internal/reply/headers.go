@@ -27,8 +27,8 @@ const (
 	GraphQLJSON = "application/graphql-response+json"
 )
 
-// quotaUnits holds the "qu" parameter of the units that need one. Without it, a quota is in requests.
-var quotaUnits = map[policy.Unit]string{policy.CostUnits: "cost", policy.Fields: "fields", policy.Concurrent: "concurrent-requests"}
+// quotaUnits holds the "qu" parameter of the units for which that is not their name. Without one, a quota is in requests.
+var quotaUnits = map[policy.Unit]string{policy.Concurrent: "concurrent-requests"}
 
 // HeaderNames lists the headers that clients can get in these styles, with or without query-cost. The
 // first is Retry-After, which only refusals have.
@@ -109,7 +109,7 @@ func appendPolicies(text []byte, balances []limiter.Balance) []byte {
 		b := &balances[i]
 		text = appendParameter(appendName(text, b), ";q=", b.Limit)
 		if unit := b.Rule.Spec.Unit; unit != policy.Requests {
-			text = append(append(append(text, `;qu="`...), quotaUnits[unit]...), '"')
+			text = append(append(append(text, `;qu="`...), cmp.Or(quotaUnits[unit], unit.String())...), '"')
 		}
 		// The draft has no way to say 500ms.
 		if b.Window > 0 && b.Window%time.Second == 0 {

@@ -1,6 +1,7 @@
 package reply
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -29,6 +30,8 @@ var unitNouns = map[policy.Unit]string{
 	policy.Entities:          "entities",
 	policy.ConcurrentFetches: "fetches at a time",
 }
+
+func nounOf(unit policy.Unit) string { return cmp.Or(unitNouns[unit], unit.String()) }
 
 // RefusalFor puts an obstacle into words. The zero Obstacle gives the zero Refusal.
 func RefusalFor(o *limiter.Obstacle) Refusal {
@@ -70,7 +73,7 @@ func appendAll(text []byte, parts ...string) []byte {
 }
 
 func appendExceeded(text []byte, o *limiter.Obstacle) []byte {
-	name, noun := o.Rule.Quota().Name, unitNouns[o.Rule.Spec.Unit]
+	name, noun := o.Rule.Quota().Name, nounOf(o.Rule.Spec.Unit)
 	text = append(text, "Rate limit exceeded: "...)
 	switch {
 	case o.OverShare:
@@ -89,7 +92,7 @@ func appendExceeded(text []byte, o *limiter.Obstacle) []byte {
 }
 
 func describeTooSmall(o *limiter.Obstacle) string {
-	name, noun := o.Rule.Quota().Name, unitNouns[o.Rule.Spec.Unit]
+	name, noun := o.Rule.Quota().Name, nounOf(o.Rule.Spec.Unit)
 	allowed := fmt.Sprintf("Quota '%s' allows too few %s", name, noun)
 	if o.Rule.OwnFigures() {
 		allowed = fmt.Sprintf("Quota '%s' never allows more than %d %s", name, o.InForce.Capacity(), noun)
