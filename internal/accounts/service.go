@@ -49,6 +49,7 @@ type Service struct {
 	// inspected is nil while the store's settings are not known.
 	inspected atomic.Pointer[inspection]
 	wasReady  atomic.Bool
+	made      madeChanges
 
 	// inMemory serves a policy that has no shared store.
 	inMemory backends

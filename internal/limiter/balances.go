@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"graphquota/internal/accounts/grants"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
@@ -20,6 +21,10 @@ type Lookup struct {
 	Subgraph  string
 	// Quota is empty for all quotas.
 	Quota string
+	// AllOperations also lists the unused rules that only some of the caller's operations meet.
+	AllOperations bool
+	// Pending is a change of grants that the limits are to be shown with, though it has not been made.
+	Pending grants.Pending
 }
 
 // Balances is what one caller has used.
@@ -37,6 +42,8 @@ type BalanceLine struct {
 	Line  int    `json:"line"`
 	Key   string `json:"key"`
 	Limit int64  `json:"limit"`
+	// Rate is what a token bucket regains in each window. Limit is then the bucket's size.
+	Rate int64 `json:"rate,omitempty"`
 	// Overage is how much a month admits past the limit. Remaining includes it.
 	Overage          int64 `json:"overage,omitempty"`
 	UnlimitedOverage bool  `json:"unlimited_overage,omitempty"`
@@ -61,6 +68,11 @@ type BalanceLine struct {
 	Share *Share `json:"share,omitempty"`
 	// Unavailable is true if the store did not answer.
 	Unavailable bool `json:"unavailable,omitempty"`
+
+	// Spec is the rule in the policy.
+	Spec *policy.Rule `json:"-"`
+	// Applies is true if any operation of the caller may meet the rule, and not only a plain query.
+	Applies bool `json:"-"`
 }
 
 // Share is one member's part of a fair quota.
@@ -74,7 +86,7 @@ type Share struct {
 // Balances lists the counts that a caller has drawn on, and those that its next request would meet.
 // It cannot open the store's circuit breaker.
 func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Balances {
-	b := Bill{terms: l.termsFor(&lookup.Caller, now)}
+	b := Bill{terms: l.termsOfLookup(&lookup, now)}
 	balances := Balances{Lines: []BalanceLine{}, Unknown: l.billLookup(&b, &lookup)}
 	l.look(ctx, now, &b)
 	s := lookup.subject(operation.Query)
@@ -85,7 +97,11 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 			Remaining: charge.Remaining, Reset: WholeSeconds(charge.Reset), Unavailable: charge.Source >= counter.FailedOpen,
 			Shared:  r.quota.spec.Scope == policy.ForEnvironment && charge.Source != counter.CountedLocally,
 			InForce: slices.Contains(r.quota.rulesFor(s), r), Shadow: r.quota.shadow(),
-			Used: charge.Used, Grants: item.granted.IDs(charge.Start),
+			Used: charge.Used, Grants: item.granted.IDs(charge.Start), Spec: r.Spec,
+		}
+		line.Applies = line.InForce || r.mayBeMet(&lookup)
+		if charge.Rule.Algorithm == counter.TokenBucket {
+			line.Rate = charge.Rule.Limit
 		}
 		if _, resetAt := windowOf(charge, now); !line.Unavailable && !resetAt.IsZero() {
 			line.ResetAt = NextSecond(resetAt).UTC()
@@ -102,7 +118,7 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 			line.Limit, line.Share, used = charge.Rule.Limit, &Share{charge.Member, charge.MemberUsed, spent}, charge.MemberUsed
 		}
 		// A caller whose account was not given may have none, and is then counted by itself.
-		if line.InForce && !slices.Contains(balances.Unknown, line.Quota) || used > 0 {
+		if (line.InForce || line.Applies && lookup.AllOperations) && !slices.Contains(balances.Unknown, line.Quota) || used > 0 {
 			balances.Lines = append(balances.Lines, line)
 		}
 	}

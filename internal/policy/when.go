@@ -116,6 +116,9 @@ func (w *When) test(s Subject) truth {
 // Holds reports whether the subject is known to meet every condition.
 func (w *When) Holds(s Subject) bool { return w.test(s) == holds }
 
+// MayHold reports whether the subject meets every condition that is known. Those about an unpriced operation are not.
+func (w *When) MayHold(s Subject) bool { return w.test(s) != fails }
+
 // NamesOthers reports whether the conditions list callers or accounts, and this one is not among them.
 func (w *When) NamesOthers(c *caller.Caller) bool {
 	return w.Caller != nil && !has(w.Caller, c.ID) || w.Account != nil && !has(w.Account, c.Account)

@@ -14,6 +14,9 @@ func Notes(line limiter.BalanceLine) (notes []string) {
 	} else if line.Overage > 0 {
 		notes = append(notes, "The limit is "+english.Number(line.Limit)+", and up to "+english.Number(line.Overage)+" more is admitted as overage.")
 	}
+	if line.Rate > 0 && line.Rate != line.Limit {
+		notes = append(notes, "This is a token bucket. It holds up to "+english.Number(line.Limit)+", and regains "+english.Number(line.Rate)+" in each window.")
+	}
 	if line.From != "" {
 		notes = append(notes, "The limit comes from the "+line.From+". Without that value, it is the default.")
 	}
