@@ -14,7 +14,7 @@ import (
 	"graphquota/internal/store/counter"
 )
 
-// laterKeys has the keys that the first release did not have. everyKey has the others.
+// laterKeys has the keys for accounts and plans. everyKey has the others.
 const laterKeys = `version: 1
 callers:
   account: [org, {context: partner}]
@@ -78,7 +78,7 @@ for_instance:
   allowance:
     was: monthly
     by: [caller]
-    calendar: {anchor: 2027-01-15T09:30:00-05:00, zone: {claim: tz, default: America/New_York}}
+    calendar: {anchor: "2027-01-15T09:30:00-05:00", zone: {claim: tz, default: America/New_York}}
     rules: [{cost: 100, per: 1mo, overage: 12.5%}, {requests: 0, per: 1mo, overage: unlimited}]
     overrides: [{when: {tier: pro}, rules: [{cost: 500, per: 1mo, overage: {context: cap, default: 100}}]}]
 `
