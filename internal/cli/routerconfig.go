@@ -30,11 +30,15 @@ func routerConfigCommand() *cobra.Command {
 	addStageSecret(cmd, &options.Secrets, "the secret that serve is given, to put in the URL")
 	addRecording(cmd, &options.Record, "also send every fetch, for serve --record")
 	cmd.Flags().BoolVar(&options.All, "all", false, "wire every stage, so that any policy works")
+	noWebSockets := cmd.Flags().Bool("no-websockets", false, "for a Hive Router that has WebSockets off: leave out their stages, so that most policies take one call")
 	merge := cmd.Flags().String("merge", "", "keep the coprocessor that this router.yaml calls: print the wiring for both, and the policy's chain block")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		checkURL, generate := wiring.CheckURL, wiring.Generate
 		if name == routerHive {
-			checkURL, generate = hivewiring.CheckURL, generateForHive
+			checkURL = hivewiring.CheckURL
+			generate = func(p *policy.Policy, o wiring.Options) string {
+				return hivewiring.Generate(p, hivewiring.Options{URL: o.URL, All: o.All, NoWebSockets: *noWebSockets})
+			}
 		}
 		err := checkURL(options.URL)
 		if err == nil {
@@ -45,6 +49,8 @@ func routerConfigCommand() *cobra.Command {
 			return misuse("--url: " + err.Error())
 		case *merge != "" && name == routerHive:
 			return misuse("--merge is for Apollo Router, as chain does not work with Hive Router")
+		case *noWebSockets && name != routerHive:
+			return misuse("--no-websockets is for --router hive")
 		case *merge == "-" && slices.Contains(args, "-"):
 			return misuse("standard input can be read only once")
 		}
@@ -74,10 +80,6 @@ func printMerged(cmd *cobra.Command, p *policy.Policy, routerFile string, option
 	}
 	_, err = io.WriteString(cmd.OutOrStdout(), merged)
 	return err
-}
-
-func generateForHive(p *policy.Policy, o wiring.Options) string {
-	return hivewiring.Generate(p, hivewiring.Options{URL: o.URL, All: o.All})
 }
 
 // addRecording gives a command the switch --record. It shares GRAPHQUOTA_RECORD with serve, where

@@ -39,6 +39,8 @@ func NewAdapter(options coprocessor.Options, onUnsupported func(parts string)) *
 type protocol struct {
 	x     *coprocessor.Exchange
 	stage Stage
+	// hasPath is true if the call has the request's path.
+	hasPath bool
 
 	// running is nil unless some subgraphs are behind us.
 	running       *inflight.Requests
@@ -49,11 +51,14 @@ type protocol struct {
 	readsPrice                        bool
 }
 
-func (p *protocol) Reset() {}
+func (p *protocol) Reset() { p.hasPath = false }
 
 func (p *protocol) Member(key []byte, s *jsonscan.Scanner) {
-	if string(key) == "status_code" {
+	switch string(key) {
+	case "status_code":
 		p.x.Status = s.Value()
+	case "path":
+		p.hasPath = true
 	}
 }
 
@@ -95,10 +100,11 @@ func (p *protocol) Answer(problem error) {
 
 func (p *protocol) proceed() { p.x.Reply.Literal(`,"control":"continue"`) }
 
-func (p *protocol) Conclude(result *admission.Result) { p.conclude(result, func() {}) }
+func (p *protocol) Conclude(result *admission.Result) { p.conclude(result, "", func() {}) }
 
-// conclude refuses the call, or lets it go on. At graphql.request, the context gains what writeEntries adds.
-func (p *protocol) conclude(result *admission.Result, writeEntries func()) {
+// conclude refuses the call, or lets it go on. At graphql.request, the context gains what writeEntries adds,
+// and the request the value by which its fetches are known, unless that is empty.
+func (p *protocol) conclude(result *admission.Result, running string, writeEntries func()) {
 	x := p.x
 	if x.Result = result; result.Refused() && (p.admits() || p.stage == RouterRequest) {
 		// A client on a WebSocket sees only the body.
@@ -111,5 +117,6 @@ func (p *protocol) conclude(result *admission.Result, writeEntries func()) {
 		x.Reply.Literal(`,"context":{"` + KeyAdmitted + `":true`)
 		writeEntries()
 		x.Reply.Literal("}")
+		p.setRequestHeaders(running)
 	}
 }

@@ -30,17 +30,6 @@ func (p *protocol) openToFetches(result *admission.Result) string {
 	return p.running.AddUntilQuiet(p.running.NewRequest(ticket, x.Pricer().SchemaSubgraphs()), x.Call.Now)
 }
 
-// setRequestHeader replaces any value that the client sent. Headers in a reply replace all others.
-func (p *protocol) setRequestHeader(value string) {
-	w := p.x.Reply.Literal(`,"headers":{`)
-	for name, lines := range p.x.Headers.Members() {
-		if string(name) != inflight.Header {
-			w.Key(string(name)).Raw(lines)
-		}
-	}
-	w.Key(inflight.Header).Literal("[").Quoted(value).Literal("]}")
-}
-
 // closeToFetches returns the request whose response has come, or nil. The value of a stream stays good, since
 // its events may need fetches.
 func (p *protocol) closeToFetches() *inflight.Request {

@@ -11,7 +11,7 @@ import (
 // admit judges a request over HTTP, or an operation on a WebSocket.
 func (p *protocol) admit() {
 	x, onWebSocket, sequel := p.x, p.onWebSocket(), admission.Settles
-	if onWebSocket {
+	if onWebSocket || p.isOnlyCall() {
 		sequel = admission.NoSequel
 	}
 	x.Request.OpenOperation(x.Pricer(), x.Body)
@@ -19,9 +19,9 @@ func (p *protocol) admit() {
 	arrival := x.Arrival(&x.Request, sequel)
 	result := x.Engine.Admit(&x.Call, &arrival)
 	value := p.openToFetches(result)
-	p.conclude(result, func() {
-		// A WebSocket has one context for all its operations, so nothing of one may be left in it.
-		if onWebSocket {
+	p.conclude(result, value, func() {
+		// No later call would read the entries, and a WebSocket has one context for all its operations.
+		if sequel == admission.NoSequel {
 			return
 		}
 		if x.WriteReport(); x.Engine.NeedsTicket(&x.Result.Ticket) {
@@ -32,10 +32,10 @@ func (p *protocol) admit() {
 			x.Reply.Key(keyRunning).Quoted(value)
 		}
 	})
-	if value != "" {
-		p.setRequestHeader(value)
-	}
 
+	if p.isOnlyCall() && (NeedsResponse(x.Engine.Needs()) || p.running != nil) {
+		x.Monitor.Miswired(GraphQLResponse.Path())
+	}
 	x.LacksIf(!x.Headers.Present() && x.Engine.Needs().Headers, "headers")
 	x.LacksIf(!x.Body.Present() && x.Engine.Schemas().Prices(), "body")
 	if p.stage == GraphQLAnalysis && !x.HasContext {

@@ -49,5 +49,5 @@ func Settings() (settings []string) {
 			settings = append(settings, stage.setting(field))
 		}
 	}
-	return append(settings, RouterRequest.setting("headers"), RouterRequest.setting("method"), RouterRequest.Path())
+	return append(settings, RouterRequest.setting("headers"), RouterRequest.setting("method"), RouterRequest.Path(), GraphQLResponse.Path())
 }

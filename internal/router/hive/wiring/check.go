@@ -79,7 +79,11 @@ func (c *checker) transport(coprocessor routerfile.Setting) {
 
 func (c *checker) stages(record bool) {
 	upgrades := c.Root.Get("websocket.enabled").MayBeOn() && c.Root.Get(hive.RouterRequest.Path()).Present() && c.needsUpgrades()
-	for _, s := range stagesFor(c.Policy, demand{body: record, upgrades: upgrades}) {
+	if c.saysOneCall() {
+		c.oneCall()
+	}
+	oneCall := c.saysOneCall() && !hive.NeedsResponse(new(c.Policy.Needs()))
+	for _, s := range stagesFor(c.Policy, demand{body: record, upgrades: upgrades, oneCall: oneCall}) {
 		block := c.Root.Get(s.name.Path())
 		if !block.Present() {
 			if s.name != hive.GraphQLAnalysis || c.Root.Get("websocket.enabled").MayBeOn() {

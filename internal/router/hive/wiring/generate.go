@@ -20,6 +20,8 @@ type Options struct {
 	URL string
 	// All sends everything, so that the policy can change without a change to the router.
 	All bool
+	// NoWebSockets leaves out the stages that only they need. A policy that needs no response then takes one call.
+	NoWebSockets bool
 }
 
 // stage is one stage that must be wired.
@@ -45,6 +47,8 @@ var upgradeStage = stage{hive.RouterRequest, "notes the address from which a Web
 type demand struct {
 	// body sends each operation, upgrades marks each WebSocket, and all sends everything.
 	body, upgrades, all bool
+	// oneCall has the router's own rules add the quota headers. It is for a policy that needs no response.
+	oneCall bool
 }
 
 // stagesFor lists what the router must send for a policy.
@@ -72,14 +76,16 @@ func stagesFor(p *policy.Policy, d demand) (stages []stage) {
 	if readsResponse {
 		response.includes = append(response.includes, include{field: "body"})
 	}
-	if readsResponse || needs.Leases || len(reply.HeaderNames(needs.CostHeader, p.Headers)) > 1 {
+	if d.oneCall {
+		request.includes = append(request.includes, include{field: "path"})
+	} else if d.all || hive.NeedsResponse(&needs) || len(reply.HeaderNames(needs.CostHeader, p.Headers)) > 1 {
 		return append(stages, request, analysis, response)
 	}
 	return append(stages, request, analysis)
 }
 
 // Generate returns the fragment of the router's configuration that serves the policy. It always sends the
-// operation and marks WebSockets, since a reload of the policy may come to need them.
+// operation, and marks any WebSockets, since a reload of the policy may come to need them.
 func Generate(p *policy.Policy, o Options) string {
 	var out strings.Builder
 	out.WriteString("# Merge this into router.config.yaml, then run:\n#   coprocessor check POLICY --router hive --router-config router.config.yaml\n")
@@ -90,7 +96,11 @@ func Generate(p *policy.Policy, o Options) string {
 	}
 	fmt.Fprintf(&out, "coprocessor:\n  url: %q\n  protocol: http1\n  timeout: %s\n  stages:\n", o.URL, policy.FormatDuration(routerfile.TimeoutFor(p)))
 	var openGroup string
-	for _, s := range stagesFor(p, demand{body: true, upgrades: true, all: o.All}) {
+	d := demand{body: true, upgrades: !o.NoWebSockets, all: o.All, oneCall: o.NoWebSockets && !o.All && !hive.NeedsResponse(new(p.Needs()))}
+	for _, s := range stagesFor(p, d) {
+		if s.name == hive.GraphQLAnalysis && o.NoWebSockets {
+			continue
+		}
 		group, name, _ := strings.Cut(s.name.String(), ".")
 		if group != openGroup {
 			fmt.Fprintf(&out, "    %s:\n", group)
@@ -100,10 +110,16 @@ func Generate(p *policy.Policy, o Options) string {
 		if s.name == hive.RouterRequest {
 			fmt.Fprintf(&out, "        condition: {expression: '%s'}\n", asksForUpgrade)
 		}
+		if d.oneCall {
+			out.WriteString("        # The path without the method tells the sidecar that no other call follows.\n")
+		}
 		out.WriteString("        include:\n")
 		for _, i := range s.includes {
 			fmt.Fprintf(&out, "          %s: %s\n", i.field, i.value())
 		}
+	}
+	if d.oneCall {
+		writeHeaderRules(&out)
 	}
 	return out.String()
 }
