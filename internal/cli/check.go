@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/policy/config"
 	"graphquota/internal/policy/lint"
 	"graphquota/internal/router/apollo/wiring"
+	"graphquota/internal/router/gaps"
 	hivewiring "graphquota/internal/router/hive/wiring"
 	"graphquota/internal/router/routerfile"
 )
@@ -21,6 +22,7 @@ func init() { commands = append(commands, checkCommand) }
 // checkOptions holds the flags of check, and the router's file once it is read.
 type checkOptions struct {
 	routerName routerName
+	proxy      proxyFlags
 	routerFile string
 	router     []byte
 	wiring     wiring.CheckOptions
@@ -42,12 +44,13 @@ func checkCommand() *cobra.Command {
 		Short: "Report every problem in a policy, and in the router's wiring for it",
 		Long: "Load each policy with its schema and manifest, and report every problem with its place and remedy.\n" +
 			"FILE is - for standard input. Nothing is connected to. The status is 1 if there is an error.",
-		Example: "  coprocessor check policy.yaml\n  coprocessor check policy.yaml --router-config router.yaml --strict\n  coprocessor check policy.yaml --router hive",
+		Example: "  coprocessor check policy.yaml\n  coprocessor check policy.yaml --router-config router.yaml --strict\n  coprocessor check policy.yaml --router hive --subgraph pricing\n  coprocessor check policy.yaml --router proxy",
 		Args:    cobra.MinimumNArgs(1),
 	}
 	var o checkOptions
 	output := addFormat(cmd)
 	addRouter(cmd, &o.routerName)
+	o.proxy.addOffline(cmd)
 	cmd.Flags().StringVar(&o.routerFile, "router-config", "", "also check that this router.yaml serves the policy")
 	addRecording(cmd, &o.wiring.Record, "with --router-config, also require that every fetch is sent, for serve --record")
 	cmd.Flags().BoolVar(&o.wiring.WiringOnly, "wiring-only", false, "with --router-config, the file is only a part of router.yaml, so do not ask that it validates tokens")
@@ -74,6 +77,12 @@ func (o *checkOptions) checkAll(cmd *cobra.Command, files []string) (results []c
 	if first := slices.Index(inputs, "-"); first >= 0 && slices.Contains(inputs[first+1:], "-") {
 		return nil, misuse("standard input can be read only once")
 	}
+	if o.wiring.Proxying, err = o.proxy.sides(o.routerName); err != nil {
+		return nil, err
+	}
+	if o.routerFile != "" && o.routerName == noRouter {
+		return nil, misuse("to check the router that the proxy stands in front of, give --upstream, and --router apollo or hive")
+	}
 	if o.routerFile != "" {
 		if o.routerFile, o.router, err = readYAML(cmd, o.routerFile); err != nil {
 			return nil, err
@@ -96,19 +105,23 @@ func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
 	if err != nil {
 		return checked{File: name}, err
 	}
-	c, err := config.Parse(name, data, policy.Options{Offline: true})
+	c, err := config.Parse(name, data, policy.Options{Offline: true, Proxied: o.wiring.InFront})
 	if err != nil {
 		return checked{File: name}, err
 	}
 	problems := append(policy.Problems{}, lint.Warnings(c)...)
-	if o.routerName == routerHive {
-		problems = append(problems, hivewiring.CheckPolicy(c.Policy)...).Sorted()
+	if o.wiring.InFront {
+		problems = append(problems, gaps.OfProxy(c.Policy, o.wiring.Behind).Problems(c.Policy.File)...).Sorted()
+	} else if o.routerName == routerHive {
+		problems = append(problems, hivewiring.CheckPolicy(c.Policy, o.wiring.Behind...)...).Sorted()
 	}
 	switch {
+	case o.routerFile == "" && o.wiring.InFront:
 	case o.routerFile == "":
 		problems = append(problems, routerfile.CheckDefaultTimeout(c.Policy)...).Sorted()
 	case o.routerName == routerHive:
-		problems = append(problems, hivewiring.Check(c.Policy, o.routerFile, o.router, o.wiring.Record, o.wiring.Secrets...)...)
+		hive := hivewiring.CheckOptions{Record: o.wiring.Record, Secrets: o.wiring.Secrets, Proxying: o.wiring.Proxying}
+		problems = append(problems, hive.Check(c.Policy, o.routerFile, o.router)...)
 	default:
 		problems = append(problems, o.wiring.Check(c.Policy, o.routerFile, o.router)...)
 	}

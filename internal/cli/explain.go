@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -17,7 +18,6 @@ import (
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/explain"
-	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 )
 
@@ -25,6 +25,7 @@ func init() { commands = append(commands, explainCommand) }
 
 type explainFlags struct {
 	config, query, id, operationName, variables, claims, token, context string
+	peer                                                                netip.Addr
 	router                                                              routerName
 	headers, subgraphs                                                  []string
 }
@@ -58,6 +59,7 @@ limits that grants give it.`,
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a request header, as `'NAME: VALUE'`; repeat for several")
 	flags.StringSliceVar(&f.subgraphs, "subgraph", nil, "also explain a fetch from the subgraph `NAME`; repeat for several")
 	addRouter(cmd, &f.router)
+	flags.TextVar(&f.peer, "peer", netip.AddrFrom4([4]byte{127, 0, 0, 1}), "with --router proxy, the `ADDRESS` that the request comes from")
 	cmd.MarkFlagsMutuallyExclusive("claims", "token")
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -79,7 +81,7 @@ func (f *explainFlags) explain(cmd *cobra.Command, args []string) (*explain.Repo
 	if err != nil {
 		return nil, err
 	}
-	c, err := config.Load(f.config, policy.Options{Offline: true})
+	c, err := config.Load(f.config, f.router.policyOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +108,12 @@ func (f *explainFlags) evidence() (evidence caller.Evidence, err error) {
 		if evidence.Claims, err = explain.TokenClaims(token); err != nil {
 			return evidence, misuseError{err}
 		}
+	}
+	if f.router == noRouter {
+		if evidence.Peer, evidence.ForwardedFor = f.peer, headers.Values("X-Forwarded-For"); f.context != "" {
+			err = misuse("--context needs a router: the proxy has no context")
+		}
+		return evidence, err
 	}
 	context, err := objectFlag("context", f.context)
 	evidence.Context, evidence.ForwardedFor = explain.Attribute(evidence.Claims, context), headers.Values("X-Forwarded-For")

@@ -70,7 +70,7 @@ func (f *priceFlags) price(cmd *cobra.Command, paths []string) (*price.Report, e
 	if err != nil {
 		return nil, err
 	}
-	c, err := config.Load(f.config, policy.Options{Offline: true})
+	c, err := config.Load(f.config, f.router.policyOptions())
 	if err != nil {
 		return nil, err
 	}

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"graphquota/internal/router/routerfile"
 	"graphquota/internal/sidecar"
 )
 
@@ -23,11 +25,27 @@ func (f *proxyFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.upstream, "upstream", "", "stand in front of the GraphQL server at this `origin`, such as http://127.0.0.1:4000")
 	flags.StringSliceVar(&f.pass, "pass", nil, "a `path` of the upstream that is not counted: exact, or a prefix that ends in /")
-	f.addSubgraphs(cmd)
+	flags.StringSliceVar(&f.subgraphs, "subgraph", nil, "a subgraph whose fetches the router sends through the sidecar, as `name=URL`")
 }
 
-func (f *proxyFlags) addSubgraphs(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&f.subgraphs, "subgraph", nil, "a subgraph whose fetches the router sends through the sidecar, as `name=URL`")
+// addOffline is add for a command that only asks where serve stands.
+func (f *proxyFlags) addOffline(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.upstream, "upstream", "", "as for serve: the sidecar stands in front of this `origin`, and is not its coprocessor")
+	cmd.Flags().StringSliceVar(&f.subgraphs, "subgraph", nil, "as for serve: the `name` of a subgraph that is behind the sidecar, with or without =URL")
+}
+
+// sides is parse for such a command.
+func (f *proxyFlags) sides(router routerName) (p routerfile.Proxying, err error) {
+	for _, text := range f.subgraphs {
+		name, _, _ := strings.Cut(text, "=")
+		if !subgraphName.MatchString(name) || slices.Contains(p.Behind, name) {
+			return p, misuse("--subgraph takes a name or name=URL, once for each subgraph")
+		}
+		p.Behind = append(p.Behind, name)
+	}
+	// As Apollo Router's coprocessor the sidecar is told of each fetch, so its subgraphs are behind us only if we are in front.
+	p.InFront = f.upstream != "" || router == noRouter || router == routerApollo && len(p.Behind) > 0
+	return p, nil
 }
 
 func (f *proxyFlags) parse() (p sidecar.Proxying, err error) {

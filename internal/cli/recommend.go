@@ -33,6 +33,8 @@ func recommendCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&options.By), "by", string(recommend.ByCaller), "keep the limits for each caller or for each account")
 	report := cmd.Flags().String("html", "", "also write a report with plots to this `file`")
 	base := cmd.Flags().String("base", "", "keep all of this policy `file` but the quotas that are proposed")
+	var router routerName
+	addRouter(cmd, &router)
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if err := checkRecommendFlags(options, *report); err != nil {
@@ -44,7 +46,7 @@ func recommendCommand() *cobra.Command {
 				return err
 			}
 			options.Into = &recommend.Existing{Text: text}
-			if options.Into.Policy, err = policy.Parse(*base, text, policy.Options{Offline: true}); err != nil {
+			if options.Into.Policy, err = policy.Parse(*base, text, router.policyOptions()); err != nil {
 				return err
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/offline/replay"
-	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 )
 
@@ -21,6 +20,8 @@ func replayCommand() *cobra.Command {
 	}
 	file := cmd.Flags().String("config", "", "the policy `file` to try")
 	top := cmd.Flags().Int("top", 20, "how many of the most refused callers to list")
+	var router routerName
+	addRouter(cmd, &router)
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if *file == "" {
@@ -29,7 +30,7 @@ func replayCommand() *cobra.Command {
 		if *top < 0 {
 			return misuse("--top must be 0 or more")
 		}
-		proposed, err := config.Load(*file, policy.Options{Offline: true})
+		proposed, err := config.Load(*file, router.policyOptions())
 		if err != nil {
 			return err
 		}

@@ -29,8 +29,8 @@ func misuse(message string) error { return misuseError{errors.New(message)} }
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "coprocessor",
-		Short:         "graphquota rate-limits a federated GraphQL graph behind Apollo Router or Hive Router",
-		Long:          "graphquota rate-limits a federated GraphQL graph behind Apollo Router or Hive Router.\n\nEvery flag can also be set in the environment: --ops-listen as GRAPHQUOTA_OPS_LISTEN.",
+		Short:         "graphquota rate-limits a GraphQL graph, as a proxy or as the coprocessor of Apollo Router or Hive Router",
+		Long:          "graphquota rate-limits a GraphQL graph, as a proxy or as the coprocessor of Apollo Router or Hive Router.\n\nEvery flag can also be set in the environment: --ops-listen as GRAPHQUOTA_OPS_LISTEN.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

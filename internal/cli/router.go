@@ -6,28 +6,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/offline/scenario"
+	"graphquota/internal/policy"
 )
 
 // routerName is the value of --router.
-type routerName string
+type routerName scenario.Way
 
 const (
-	routerApollo routerName = "apollo"
-	routerHive   routerName = "hive"
+	routerApollo = routerName(scenario.BehindApollo)
+	routerHive   = routerName(scenario.BehindHive)
+	// noRouter is the proxy, in front of any server.
+	noRouter = routerName(scenario.AsProxy)
 )
 
 // addRouter gives a command the --router flag.
 func addRouter(cmd *cobra.Command, name *routerName) {
 	*name = routerApollo
-	cmd.Flags().Var(name, "router", "the router that calls the sidecar: apollo or hive")
+	cmd.Flags().Var(name, "router", "the router that calls the sidecar: apollo or hive, or proxy for serve --upstream")
 }
 
 // pricing is the router whose prices an offline command shows.
-func (n *routerName) pricing() operation.Router {
-	if *n == routerHive {
-		return operation.Hive
-	}
-	return operation.Apollo
+func (n *routerName) pricing() operation.Router { return scenario.Way(*n).Pricing() }
+
+// policyOptions is how an offline command reads a policy.
+func (n *routerName) policyOptions() policy.Options {
+	return policy.Options{Offline: true, Proxied: *n == noRouter}
 }
 
 func (n *routerName) String() string { return string(*n) }
@@ -35,8 +39,8 @@ func (n *routerName) String() string { return string(*n) }
 func (*routerName) Type() string { return "string" }
 
 func (n *routerName) Set(value string) error {
-	if name := routerName(value); name != routerApollo && name != routerHive {
-		return errors.New("use apollo or hive")
+	if name := routerName(value); name != routerApollo && name != routerHive && name != noRouter {
+		return errors.New("use apollo or hive, or proxy")
 	}
 	*n = routerName(value)
 	return nil

@@ -32,7 +32,7 @@ scenario is skipped if it needs the real router: it says needs_router, sends its
 Authorization header, or fetches for @defer or a subscription. The status is 1 if a
 scenario fails or does not load, or if none ran. docs/reference/scenarios.md has the format.
 
-With --router hive, operations are priced and refunded as behind Hive Router.`,
+With --router hive or proxy, operations are priced and refunded as in that way of running.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	var router routerName
@@ -45,7 +45,7 @@ With --router hive, operations are priced and refunded as behind Hive Router.`,
 		}
 		var report testReport
 		for _, file := range files {
-			report.add(scenario.Test(cmd.Context(), file, pipeline.Build, router.pricing()))
+			report.add(scenario.Test(cmd.Context(), file, pipeline.Build, scenario.Way(router)))
 		}
 		err = show(cmd, *output, report, report.write)
 		if err == nil && (report.Failed > 0 || report.Passed == 0) {

@@ -20,10 +20,39 @@ func CountEntities(meter Meter, fetch jsonscan.Value) (entities int64) {
 }
 
 func entitiesOf(fetch jsonscan.Index) (entities int64) {
-	if query := fetch.Get("query"); !query.Present() || bytes.Contains(query, []byte("_entities")) {
-		for range fetch.Get("variables").Get("representations").Elements() {
-			entities++
+	query := fetch.Get("query")
+	if query.Present() && !bytes.Contains(query, []byte("_entities")) {
+		return 0
+	}
+	uses := representationVariables(query)
+	for name, list := range fetch.Get("variables").Members() {
+		times := uses[string(name)]
+		// A fetch that was sent by its hash has only the names to go by.
+		if times == 0 && (string(name) == "representations" || !query.Present() && bytes.HasSuffix(name, []byte("_representations"))) {
+			times = 1
+		}
+		if times > 0 {
+			for range list.Elements() {
+				entities += times
+			}
 		}
 	}
 	return entities
+}
+
+// maxVariableName is more than any gateway needs.
+const maxVariableName = 128
+
+// representationVariables counts how often a query gives each variable as the argument representations. A gateway
+// that merges several fetches into one names those variables itself.
+func representationVariables(query []byte) map[string]int64 {
+	uses := map[string]int64{}
+	for found := true; found; {
+		_, query, found = bytes.Cut(query, []byte("representations:"))
+		if name, isVariable := bytes.CutPrefix(bytes.TrimLeft(query, " "), []byte("$")); isVariable {
+			name = name[:min(len(name), maxVariableName)]
+			uses[string(name[:max(0, bytes.IndexAny(name, `), \"`))])]++
+		}
+	}
+	return uses
 }

@@ -15,6 +15,8 @@ type Options struct {
 	// Offline is for commands that never connect: an unset ${NAME} in `store` or in the webhook is
 	// then no error, and its setting keeps the default.
 	Offline bool
+	// Proxied says that the sidecar stands in front of a server, and so sees its clients' addresses.
+	Proxied bool
 	// LookupEnv is os.LookupEnv when nil.
 	LookupEnv func(string) (string, bool)
 }
@@ -65,6 +67,7 @@ func (r *reading) read(root *yamltree.Node) *Policy {
 	for _, q := range p.Quotas {
 		p.inherit(q, r.sources[&q.Node])
 	}
+	p.Proxied = r.options.Proxied
 	validate(v, &p)
 	return &p
 }

@@ -33,9 +33,14 @@ type Policy struct {
 	Places map[string]Position
 	// Unset lists the variables of `store`, the webhook and `chain` that were not set when the policy was read offline.
 	Unset []string
+	// Proxied is that of the Options with which it was read.
+	Proxied bool
 
 	capIndex overrideIndex
 }
+
+// KnowsAddresses reports whether callers have addresses: from trusted proxies, or as the proxy's own peers.
+func (p *Policy) KnowsAddresses() bool { return p.Callers.TrustedProxies > 0 || p.Proxied }
 
 // Position is a place in the policy file, counted from 1.
 type Position struct {

@@ -92,6 +92,9 @@ func (v validation) needOperationNames(at Position) {
 }
 
 func (v validation) needAddresses(at Position, what string) {
+	if v.policy.Proxied {
+		return
+	}
 	proxies := v.Get("callers", "trusted_proxies")
 	if proxies == nil || proxies.Text == "0" || v.policy.Callers.TrustedProxies == 0 && v.readCleanly {
 		v.in.fail(at, what+" needs callers.trusted_proxies, since the router does not pass on the client's address",

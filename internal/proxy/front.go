@@ -38,6 +38,7 @@ type Front struct {
 	forward     httputil.ReverseProxy
 	texts       *texts
 	open, bytes *overload.Shares
+	unsupported atomic.Pointer[unsupported]
 	// Each request's id is idPrefix and a number.
 	idPrefix string
 	ids      atomic.Uint64
@@ -92,6 +93,7 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 	}
 	x.head = head
 	x.identify(r.Context(), r, r.Header.Get("Authorization"))
+	f.reportGaps(x.engine, r)
 	if x.isOpen = f.open.Take(x.owner, 1); !x.isOpen {
 		x.fail(overload.ErrBusy)
 	} else if r.Header["Upgrade"] != nil {

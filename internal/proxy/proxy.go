@@ -47,6 +47,8 @@ type Monitor interface {
 	UpstreamFailed(cause error)
 	// Unattributed is told of a fetch that does not belong to a running request.
 	Unattributed(subgraph string)
+	// Unsupported is told of a request that goes without some parts of the policy, and of their names.
+	Unsupported(parts string)
 }
 
 // call is what it takes to take steps, for a moment.

@@ -38,6 +38,7 @@ type rig struct {
 }
 
 func (*rig) Ambiguous()             {}
+func (*rig) Unsupported(string)     {}
 func (*rig) UpstreamFailed(error)   {}
 func (r *rig) Panicked(cause error) { r.Error(cause) }
 

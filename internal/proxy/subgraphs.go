@@ -15,18 +15,18 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql"
+	"graphquota/internal/overload"
 	"graphquota/internal/router"
 	"graphquota/internal/router/inflight"
 )
-
-// SubgraphsPath, followed by a subgraph's name, is where a router sends its fetches.
-const SubgraphsPath = "/subgraphs/"
 
 // Subgraphs stands between a router and some of its subgraphs. It is safe for concurrent use.
 type Subgraphs struct {
 	Core
 	urls    map[string]*url.URL
 	forward httputil.ReverseProxy
+	// bytes bounds the fetches that are being unpacked.
+	bytes *overload.Shares
 	// Each fetch's id is idPrefix and a number.
 	idPrefix string
 	ids      atomic.Uint64
@@ -34,7 +34,7 @@ type Subgraphs struct {
 
 // NewSubgraphs returns a proxy for the subgraphs at these URLs, by name.
 func NewSubgraphs(core Core, urls map[string]*url.URL) *Subgraphs {
-	return &Subgraphs{Core: core, urls: urls, forward: newReverseProxy(newTransport()), idPrefix: rand.Text()[:12] + "-"}
+	return &Subgraphs{Core: core, urls: urls, forward: newReverseProxy(newTransport()), bytes: overload.NewShares(heldBytes), idPrefix: rand.Text()[:12] + "-"}
 }
 
 // Serve charges a fetch from the named subgraph, and passes it on.
@@ -65,6 +65,18 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 		}
 	}
 	defer end(admission.Answer{})
+	// A subgraph goes on working when the router hangs up, as that does when its client has. The lease is held meanwhile.
+	ctx, stop := context.WithCancel(context.WithoutCancel(r.Context()))
+	defer stop()
+	var waits atomic.Bool
+	waits.Store(engine.Needs().FetchLeases)
+	defer context.AfterFunc(r.Context(), func() {
+		if waits.Load() {
+			stopAfter(ctx, stop, engine.Patience())
+		} else {
+			stop()
+		}
+	})()
 	forward := s.forward
 	forward.Rewrite = func(r *httputil.ProxyRequest) {
 		to := *target
@@ -81,15 +93,16 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	forward.ModifyResponse = func(response *http.Response) error {
 		end(admission.Answer{Status: response.StatusCode, Header: response.Header})
-		return nil
+		waits.Store(false)
+		return r.Context().Err()
 	}
-	forward.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
+	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
 		if end(admission.Answer{}); r.Context().Err() == nil {
 			s.Monitor.UpstreamFailed(err)
 		}
 		answerFetch(w, unreachable)
 	}
-	forward.ServeHTTP(pacedWriter{w}, r)
+	forward.ServeHTTP(pacedWriter{w}, r.WithContext(ctx))
 	pacedWriter{w}.allowTime()
 }
 
@@ -97,7 +110,14 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *http.Request, running *inflight.Request, fetch *admission.Fetch) *refusal {
 	var body []byte
 	var unread error
-	if engine.Needs().Entities && r.ContentLength != 0 {
+	encoding := r.Header.Get("Content-Encoding")
+	if engine.Needs().Entities && r.Method == http.MethodGet {
+		body = []byte(`{"variables":` + r.URL.Query().Get("variables") + "}")
+	} else if engine.Needs().Entities && r.ContentLength != 0 {
+		if encoding != "" && encoding != "identity" && encoding != "gzip" {
+			s.Monitor.Ambiguous()
+			return errorResponse(http.StatusUnsupportedMediaType, codeBadRequest, "The entities of this fetch cannot be counted. Compress it with gzip, or not at all.")
+		}
 		received, err := s.Guard.Receive(w, r, router.MaxCallSize)
 		if err != nil {
 			return errorResponse(http.StatusBadRequest, codeBadRequest, "The body cannot be read: "+err.Error()+".")
@@ -109,6 +129,11 @@ func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *ht
 	call := s.beginFor(r.Context(), admission.OwnerOf(&running.Ticket.Caller))
 	defer call.end()
 	result := s.step(engine, call, FetchStage, func() *admission.Result {
+		if unread == nil && encoding == "gzip" && len(body) > 0 {
+			held := holding{shares: s.bytes, owner: admission.OwnerOf(&running.Ticket.Caller)}
+			defer held.release()
+			body, unread = unpack(call.Work, &held, body)
+		}
 		if unread != nil {
 			return engine.TurnAway(&call.Call, unread)
 		}

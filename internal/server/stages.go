@@ -14,8 +14,8 @@ import (
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/tracing"
 	"graphquota/internal/overload"
-	"graphquota/internal/proxy"
 	"graphquota/internal/router"
+	"graphquota/internal/router/inflight"
 )
 
 func init() { gin.SetMode(gin.ReleaseMode) }
@@ -63,7 +63,7 @@ func (h *stageHandler) wrongRoute(c *gin.Context) {
 
 func (h *stageHandler) answer(c *gin.Context) {
 	path, known := h.Secrets.Cut(c.Request.URL.Path)
-	subgraph, isFetch := strings.CutPrefix(path, proxy.SubgraphsPath)
+	subgraph, isFetch := strings.CutPrefix(path, inflight.SubgraphsPath)
 	isFetch = isFetch && h.Subgraphs != nil
 	isStage := c.Request.Method == http.MethodPost && (path == "" || path == "/" || path == router.ChainPath)
 	if !known || !isFetch && !isStage {

@@ -53,7 +53,7 @@ func (w *gapWatcher) Observe(event *admission.Result) {
 		if w.policy.Mode != policy.Disabled {
 			w.reporter.Report(unenforced.CallUnread, string(verdict.Shadow.Code))
 		}
-	case event.Step == admission.StepAdmit && who.Address == "" && w.policy.Callers.TrustedProxies > 0 && (w.byAddress || !who.Authenticated()):
+	case event.Step == admission.StepAdmit && who.Address == "" && w.policy.KnowsAddresses() && (w.byAddress || !who.Authenticated()):
 		w.reporter.Report(unenforced.NoAddress, "X-Forwarded-For")
 	case w.needs.Document && event.Use.Unpriced > 0:
 		w.reporter.Report(unenforced.Unpriced, "")

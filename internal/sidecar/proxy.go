@@ -54,3 +54,5 @@ func (m *monitor) UpstreamFailed(cause error) {
 func (m *monitor) Unattributed(subgraph string) {
 	m.unenforced.Report(unenforced.FetchUnattributed, subgraph)
 }
+
+func (m *monitor) Unsupported(parts string) { m.unenforced.Report(unenforced.RouterUnsupported, parts) }

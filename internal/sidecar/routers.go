@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"graphquota/internal/admission"
-	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/proxy"
 	"graphquota/internal/router"
 	"graphquota/internal/router/apollo"
@@ -20,9 +19,8 @@ type routers struct {
 }
 
 func newRouters(engine *admission.Engine, m *monitor, running *inflight.Requests) *routers {
-	unsupported := func(parts string) { m.unenforced.Report(unenforced.RouterUnsupported, parts) }
 	options := coprocessor.Options{Engine: engine, Monitor: m, Running: running}
-	return &routers{apollo.NewAdapter(options), hive.NewAdapter(options, unsupported)}
+	return &routers{apollo.NewAdapter(options), hive.NewAdapter(options, m.Unsupported)}
 }
 
 // Reply implements [router.Adapter]. Apollo's adapter also gets whatever is no stage call, and says why.

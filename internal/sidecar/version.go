@@ -35,7 +35,7 @@ type tokenKeys struct {
 }
 
 func (s *sidecar) load() (*config.Config, error) {
-	return config.Load(s.options.Config, policy.Options{})
+	return config.Load(s.options.Config, policy.Options{Proxied: s.options.Proxying.Upstream != nil})
 }
 
 // install puts a configuration in force. All that can fail comes before the swap. Neither the store

@@ -100,7 +100,7 @@ func (v *validator) normalizeSubject(g *Grant, fault report) bool {
 		return false
 	case g.Account != "" && len(v.policy.Callers.Account) == 0:
 		fault("account", "no caller has an account, because the policy does not set callers.account")
-	case g.IP != "" && v.policy.Callers.TrustedProxies == 0:
+	case g.IP != "" && !v.policy.KnowsAddresses():
 		fault("ip", "no address can be known, because the policy does not set callers.trusted_proxies")
 	case g.IP != "":
 		if addresses, err := parseRange(g.IP); err != nil {

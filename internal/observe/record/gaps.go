@@ -31,7 +31,7 @@ func (s Settings) Gaps(wanted Settings) (gaps []string) {
 			}
 		}
 	}
-	if wanted.ExactAddresses && !s.ExactAddresses && s.TrustedProxies > 0 {
+	if wanted.ExactAddresses && !s.ExactAddresses && s.HasAddresses() {
 		gaps = append(gaps, "It has only the /64 of each IPv6 client, so conditions on smaller ranges may be wrong.")
 	}
 	if s.Schema == wanted.Schema && s.Requires != wanted.Requires || !reflect.DeepEqual(s.Lists, wanted.Lists) {

@@ -20,6 +20,8 @@ type Settings struct {
 	TrustedProxies int      `json:"trusted_proxies,omitempty"`
 	JWT            bool     `json:"jwt,omitempty"`
 	Claims         []string `json:"claims,omitempty"`
+	// Proxied is true if the sidecar stood in front of a server, and so had addresses without trusted proxies.
+	Proxied bool `json:"proxied,omitempty"`
 	// Context and Scopes list the keys of the context and the scopes that were looked for, and Numbers the
 	// sources of limits and billing days.
 	Context []string `json:"context,omitempty"`
@@ -74,7 +76,7 @@ func SettingsOf(p *policy.Policy) Settings {
 		Plans: needs.Plan, Refunds: needs.Refund, FetchEnds: needs.FetchLeases,
 		CallerAccount: sourceNames(p.Callers.Account), Context: needs.Context, Scopes: needs.Scopes, Numbers: sourceNames(needs.Numbers),
 		ExactAddresses: needs.ExactAddress, Grants: needs.Grants,
-		Chain: p.Chain != nil, Accounts: p.Accounts != policy.Accounts{},
+		Proxied: p.Proxied, Chain: p.Chain != nil, Accounts: p.Accounts != policy.Accounts{},
 	}
 	s.Requires = p.Cost.Requires && s.Schema
 	for _, key := range needs.Arguments {
@@ -88,6 +90,9 @@ func SettingsOf(p *policy.Policy) Settings {
 	}
 	return s
 }
+
+// HasAddresses reports whether the records name their clients' addresses.
+func (s Settings) HasAddresses() bool { return s.TrustedProxies > 0 || s.Proxied }
 
 func sourceNames(sources []policy.Source) []string {
 	var names []string

@@ -56,7 +56,7 @@ func (e *Existing) merge(proposed string) (text string, notes []string, err erro
 	if err != nil {
 		return "", nil, err
 	}
-	if _, err := policy.Parse("proposal", merged, policy.Options{Offline: true}); err != nil {
+	if _, err := policy.Parse("proposal", merged, policy.Options{Offline: true, Proxied: e.Policy.Proxied}); err != nil {
 		return "", nil, fmt.Errorf("the proposed quotas do not fit into %s: %w", e.Policy.File, err)
 	}
 	return string(merged), notes, nil

@@ -45,7 +45,7 @@ func (p *Proposal) notes(t *traffic) []string {
 	note(!alone && p.into.differsFrom(settings), "the base policy finds callers or prices operations differently from the recording, so the limits may not suit it")
 	note(len(p.Recording.Settings) > 1, "the records were made under several policies; check the settings for callers and cost")
 	anonymous := slices.ContainsFunc(p.Tiers, func(tier Tier) bool { return tier.Name == caller.AnonymousTier })
-	note(anonymous && settings.TrustedProxies == 0, "without callers.trusted_proxies all anonymous callers share one count, and were measured as one")
+	note(anonymous && !settings.HasAddresses(), "without callers.trusted_proxies all anonymous callers share one count, and were measured as one")
 	note(t.by == ByAccount && t.withoutAccount > 0, "%s came without an account; each such caller was measured by itself, as the policy will count it",
 		english.Plural(t.withoutAccount, "request"))
 	note(t.by == ByCaller && t.withAccount > 0, "the recording has accounts; `--by account` proposes limits that an account's callers share")

@@ -102,8 +102,8 @@ func countsMonths(p *policy.Policy) (found bool) {
 func (n *notes) aboutCallers(then, now record.Settings) {
 	n.add(!slices.Equal(then.CallerID, now.CallerID) || !slices.Equal(then.CallerTier, now.CallerTier) || then.JWT != now.JWT,
 		"Callers were identified by other settings (callers.id, tier or jwt); the recorded ids and tiers were used.")
-	n.add(then.TrustedProxies == 0 && now.TrustedProxies > 0, "It has no addresses, so all callers shared one for `ip`, and all anonymous callers one count.")
-	n.add(then.TrustedProxies > 0 && now.TrustedProxies > 0 && then.TrustedProxies != now.TrustedProxies,
+	n.add(!then.HasAddresses() && now.HasAddresses(), "It has no addresses, so all callers shared one for `ip`, and all anonymous callers one count.")
+	n.add(then.HasAddresses() && (now.HasAddresses() || then.Proxied) && then.TrustedProxies != now.TrustedProxies,
 		"Addresses were found with trusted_proxies: %d.", then.TrustedProxies)
 	for _, claim := range now.Claims {
 		n.add(!slices.Contains(then.Claims, claim), "The claim %s was not recorded, so every caller seemed to lack it.", record.Printable(claim))

@@ -106,7 +106,7 @@ func (x *replayer) keepRefusal(e *entry, r *record.Record) {
 // restrictToPolicy removes what the policy would not have known or trusted.
 func (x *replayer) restrictToPolicy(r *record.Record) {
 	p := x.engine.Policy()
-	if p.Callers.TrustedProxies == 0 {
+	if !p.KnowsAddresses() && (r.Settings == nil || !r.Settings.Proxied) {
 		r.Caller.Address, r.Caller.ExactAddress = "", ""
 	}
 	r.LeasesPostponed = r.LeasesPostponed && x.engine.Needs().Leases

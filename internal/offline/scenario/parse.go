@@ -45,7 +45,7 @@ func Parse(file string, data []byte) (*Scenario, error) {
 // Config loads the scenario's policy, with its schema and manifest. Settings of the store may name
 // variables that are not set.
 func (s *Scenario) Config() (*config.Config, error) {
-	options := policy.Options{Offline: true}
+	options := policy.Options{Offline: true, Proxied: s.Proxied}
 	if s.policy.Kind == yamltree.Map {
 		return config.ParseTree(s.File, s.policy, options)
 	}

@@ -86,14 +86,14 @@ steps:
 `
 	for _, c := range []struct {
 		head   string
-		router way
+		router Way
 		want   []int
 	}{
-		{"", behindApollo, []int{1, 3, 4, 5, 6}},
-		{"", behindHive, []int{1, 2, 4}},
-		{"skip_on: {hive: why}", behindApollo, []int{1, 3, 4, 5, 6}},
-		{"skip_on: {hive: why}", behindHive, nil},
-		{"skip_on: {proxy: why}", asProxy, nil},
+		{"", BehindApollo, []int{1, 3, 4, 5, 6}},
+		{"", BehindHive, []int{1, 2, 4}},
+		{"skip_on: {hive: why}", BehindApollo, []int{1, 3, 4, 5, 6}},
+		{"skip_on: {hive: why}", BehindHive, nil},
+		{"skip_on: {proxy: why}", AsProxy, nil},
 	} {
 		s, err := Parse("s", []byte(c.head+steps))
 		if err != nil {

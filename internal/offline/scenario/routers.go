@@ -5,30 +5,39 @@ import (
 	"graphquota/internal/policy/yamltree"
 )
 
-// way is a way of running the sidecar, under the name by which a scenario knows it.
-type way string
+// Way is a way of running the sidecar, under the name by which a scenario knows it.
+type Way string
 
+// The ways of running.
 const (
-	behindApollo way = "apollo"
-	behindHive   way = "hive"
-	asProxy      way = "proxy"
+	BehindApollo Way = "apollo"
+	BehindHive   Way = "hive"
+	AsProxy      Way = "proxy"
 )
 
-var ways = []way{behindApollo, behindHive, asProxy}
+var ways = []Way{BehindApollo, BehindHive, AsProxy}
 
-func (s *Scenario) way() way {
+// Pricing is the router whose prices apply. The proxy may stand in front of any, so it trusts the least.
+func (w Way) Pricing() operation.Router {
+	if w == BehindApollo {
+		return operation.Apollo
+	}
+	return operation.Hive
+}
+
+func (s *Scenario) way() Way {
 	switch {
 	case s.Proxied:
-		return asProxy
+		return AsProxy
 	case s.Router == operation.Hive:
-		return behindHive
+		return BehindHive
 	default:
-		return behindApollo
+		return BehindApollo
 	}
 }
 
 // reasons says in which ways of running a scenario or a step does not apply, and why.
-type reasons map[way]string
+type reasons map[Way]string
 
 func (p *parser) readReasons(node *yamltree.Node) reasons {
 	found, known := reasons{}, keys{}
@@ -42,10 +51,25 @@ func (p *parser) readReasons(node *yamltree.Node) reasons {
 // WhySkipped says why the whole scenario does not apply to its Router, or to the proxy, or returns "".
 func (s *Scenario) WhySkipped() string { return s.skipOn[s.way()] }
 
+// InFrontOfHive has the steps of the proxy taken, less those that do not apply to Hive Router for a reason that
+// still holds then.
+func (s *Scenario) InFrontOfHive(stillHolds func(reason string) bool) {
+	s.Proxied = true
+	all := []reasons{s.skipOn}
+	for _, step := range s.steps {
+		all = append(all, step.skipOn, step.stopOn)
+	}
+	for _, given := range all {
+		if reason := given[BehindHive]; reason != "" && stillHolds(reason) {
+			given[AsProxy] = reason
+		}
+	}
+}
+
 // StepCount returns how many of the scenario's steps apply, and how many it has.
 func (s *Scenario) StepCount() (apply, all int) { return len(s.stepsOn(s.way())), len(s.steps) }
 
-func (s *Scenario) stepsOn(w way) (steps []*step) {
+func (s *Scenario) stepsOn(w Way) (steps []*step) {
 	for _, step := range s.steps {
 		if s.skipOn[w] != "" || step.stopOn[w] != "" {
 			break

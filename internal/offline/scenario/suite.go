@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router/model"
@@ -77,26 +76,28 @@ func holdsPolicy(file string) bool {
 }
 
 // Test runs a scenario file on the model of a router, with no store and on a simulated clock.
-// Operations are priced as behind the given router.
-func Test(ctx context.Context, file string, build model.Builder, router operation.Router) Result {
+// Operations are priced as in the given way of running.
+func Test(ctx context.Context, file string, build model.Builder, way Way) Result {
 	result := Result{File: file, Verdict: Invalid}
-	if err := result.run(ctx, build, router); err != nil && !errors.As(err, &result.Problems) {
+	if err := result.run(ctx, build, way); err != nil && !errors.As(err, &result.Problems) {
 		result.Problems = policy.Problems{{File: file, Severity: policy.Error, Message: err.Error()}}
 	}
 	return result
 }
 
-func (r *Result) run(ctx context.Context, build model.Builder, router operation.Router) error {
+func (r *Result) run(ctx context.Context, build model.Builder, way Way) error {
 	s, err := Load(r.File)
 	if err != nil {
 		return err
 	}
-	r.Description = s.Description
+	r.Description, s.Router, s.Proxied = s.Description, way.Pricing(), way == AsProxy
 	c, err := s.Config()
 	if err != nil {
 		return err
 	}
-	s.Router, c.Router = router, router
+	if c.Router = s.Router; s.Proxied {
+		c.Policy.Graph.ReserveFromPlan = false // The model would show the plan, which the proxy never sees.
+	}
 	if r.Reason = s.WhySkipped(); r.Reason != "" || s.NeedsRouter {
 		r.Verdict = Skipped
 		return nil

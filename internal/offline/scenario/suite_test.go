@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/router/apollo/pipeline"
 )
@@ -29,7 +28,7 @@ func TestExamples(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := map[bool]Verdict{false: Passed, true: Skipped}[s.NeedsRouter]
-			if got := Test(t.Context(), file, pipeline.Build, operation.Apollo); got.Verdict != want {
+			if got := Test(t.Context(), file, pipeline.Build, BehindApollo); got.Verdict != want {
 				t.Fatalf("%s, want %s\n%v", got.Verdict, want, got.Problems)
 			}
 			if expectsRefusal := slices.ContainsFunc(s.steps, func(s *step) bool {
@@ -66,7 +65,7 @@ func complaints(t *testing.T, policy, steps string) string {
 		t.Fatal(err)
 	}
 	var messages []string
-	for _, problem := range Test(t.Context(), file, pipeline.Build, operation.Apollo).Problems {
+	for _, problem := range Test(t.Context(), file, pipeline.Build, BehindApollo).Problems {
 		messages = append(messages, problem.Message)
 	}
 	return strings.Join(messages, "\n")

@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/reply"
 	"graphquota/internal/router/coprocessor"
+	"graphquota/internal/router/gaps"
 	"graphquota/internal/router/inflight"
 )
 
@@ -24,9 +25,9 @@ const KeyAdmitted = "graphquota::admitted"
 // goes on without some parts of the policy, and of their names.
 func NewAdapter(options coprocessor.Options, onUnsupported func(parts string)) *coprocessor.Shell {
 	p := options.Engine.Policy()
-	gaps := Gaps(p, options.Running != nil)
+	lacking := gaps.OfHive(p, options.Running.Behind())
 	shared := protocol{
-		running: options.Running, onUnsupported: onUnsupported, unsupported: nameGaps(gaps, false), unsupportedWithToken: nameGaps(gaps, true), readsPrice: p.ReadsPrice(),
+		running: options.Running, onUnsupported: onUnsupported, unsupported: lacking.Names(false), unsupportedWithToken: lacking.Names(true), readsPrice: p.ReadsPrice(),
 	}
 	return coprocessor.NewShell(options, operation.Hive, func(x *coprocessor.Exchange) coprocessor.Protocol {
 		own := shared

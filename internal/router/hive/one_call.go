@@ -43,7 +43,13 @@ func (p *protocol) setRequestHeaders(running string) {
 	// Headers in a reply replace all others.
 	w := x.Reply.Literal(`,"headers":{`)
 	for name, lines := range x.Headers.Members() {
-		if string(name) != inflight.Header && !isCarrier(name) {
+		if string(name) == "authorization" {
+			// Only the line that named the caller is kept, since the router need not keep the order of several.
+			for line := range lines.Elements() {
+				w.Key("authorization").Literal("[").Raw(line).Literal("]")
+				break
+			}
+		} else if string(name) != inflight.Header && !isCarrier(name) {
 			w.Key(string(name)).Raw(lines)
 		}
 	}

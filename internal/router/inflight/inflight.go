@@ -15,6 +15,9 @@ import (
 // Header is the name of the header that holds the value.
 const Header = "graphquota-request"
 
+// SubgraphsPath, followed by a subgraph's name, is where a router sends its fetches.
+const SubgraphsPath = "/subgraphs/"
+
 const (
 	// A request whose end may never be reported is forgotten once it has made no fetch for between one and two
 	// generations. A generation ends after this time, or with this many requests.
@@ -82,6 +85,14 @@ type Requests struct {
 // New returns an empty set, for a process that has these subgraphs behind it.
 func New(behind []string) *Requests {
 	return &Requests{behind: behind, watched: map[string]*Request{}, newer: map[string]*Request{}}
+}
+
+// Behind lists the subgraphs that are behind the process. A nil set has none.
+func (all *Requests) Behind() []string {
+	if all == nil {
+		return nil
+	}
+	return all.behind
 }
 
 // NewRequest returns a request that has made no fetch yet, to a graph of these subgraphs, or of unknown ones.

@@ -14,6 +14,7 @@ type Checker struct {
 	Problems policy.Problems
 	// Secrets, unless nil, are the sidecar's stage secrets.
 	Secrets router.Secrets
+	Proxying
 }
 
 // Read parses a router's configuration. Its faults as YAML are the first problems.

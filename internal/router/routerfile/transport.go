@@ -12,6 +12,9 @@ import (
 	"graphquota/internal/router"
 )
 
+// DefaultURL is where `serve` listens unless it is told otherwise.
+const DefaultURL = "http://127.0.0.1:8081"
+
 // DefaultTimeout is how long either router waits for a coprocessor, unless it is told otherwise.
 const DefaultTimeout = time.Second
 

@@ -27,14 +27,19 @@ type CheckOptions struct {
 	WiringOnly bool
 	// Secrets, unless nil, are the sidecar's.
 	Secrets router.Secrets
+	routerfile.Proxying
 }
 
 // Check reports what in a router.yaml would break traffic or keep the policy from being applied, as
 // errors, and what is only doubtful, as warnings. Wiring more than is needed is neither.
 func (o CheckOptions) Check(p *policy.Policy, file string, data []byte) policy.Problems {
 	c := &checker{routerfile.Read(p, file, data), demandOf(p, o.Record)}
-	if c.Secrets = o.Secrets; c.Root.Node == nil {
+	if c.Secrets, c.Proxying = o.Secrets, o.Proxying; c.Root.Node == nil {
 		return c.Problems
+	}
+	if o.InFront {
+		c.behindProxy()
+		return c.Problems.Sorted()
 	}
 	coprocessor := c.Root.Get("coprocessor")
 	if !coprocessor.Is(yamltree.Map) {

@@ -13,7 +13,7 @@ import (
 )
 
 // DefaultURL is where `serve` listens unless it is told otherwise.
-const DefaultURL = "http://127.0.0.1:8081"
+const DefaultURL = routerfile.DefaultURL
 
 // Options says how the sidecar is run.
 type Options struct {

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"graphquota/internal/policy"
+	"graphquota/internal/router"
+	"graphquota/internal/router/gaps"
 	"graphquota/internal/router/hive"
 	"graphquota/internal/router/routerfile"
 )
@@ -14,21 +16,10 @@ const regenerate = "`coprocessor router-config --router hive` prints what the po
 // bodyParts are what `body: true` stands for at a request stage.
 var bodyParts = []string{"query", "operationName", "variables", "extensions"}
 
-// CheckPolicy names each part of a policy that Hive Router cannot enforce.
-func CheckPolicy(p *policy.Policy) (problems policy.Problems) {
-	for _, gap := range hive.Gaps(p, false) {
-		problems = append(problems, policy.Problem{
-			File: p.File, Position: gap.At, Severity: gap.Severity,
-			Message: "Hive Router cannot enforce " + gap.Part + ": " + gap.Cause, Remedy: gap.Remedy,
-		})
-	}
-	// The default sources of an id and a tier name keys of the context too, and fall back on claims.
-	defaults := policy.Default().ContextKeys()
-	keys := slices.DeleteFunc(p.ContextKeys(), func(key string) bool { return slices.Contains(defaults, key) })
-	if !slices.ContainsFunc(p.Callers.ID, func(source policy.Source) bool { return source.Claim != "" }) {
-		keys = p.ContextKeys()
-	}
-	if len(keys) > 0 {
+// CheckPolicy names each part of a policy that Hive Router cannot enforce, with these subgraphs behind the sidecar.
+func CheckPolicy(p *policy.Policy, behind ...string) policy.Problems {
+	problems := gaps.OfHive(p, behind).Problems(p.File)
+	if keys := gaps.OwnContextKeys(p); len(keys) > 0 {
 		problems = append(problems, policy.Problem{
 			File: p.File, Severity: policy.Warning,
 			Message: "the policy reads " + strings.Join(keys, ", ") + " from the context, which in Hive Router only a plugin that you compile in can set",
@@ -41,23 +32,35 @@ func CheckPolicy(p *policy.Policy) (problems policy.Problems) {
 // checker compares one configuration of the router with one policy.
 type checker struct{ *routerfile.Checker }
 
+// CheckOptions says how the sidecar is run.
+type CheckOptions struct {
+	// Record says that the sidecar runs with --record.
+	Record bool
+	// Secrets, unless nil, are the sidecar's.
+	Secrets router.Secrets
+	routerfile.Proxying
+}
+
 // Check reports what in the router's configuration would break traffic or keep the policy from being
-// applied, as errors, and what is only doubtful, as warnings. record says that the sidecar runs with --record,
-// and secrets, if any are given, are its stage secrets.
-func Check(p *policy.Policy, file string, data []byte, record bool, secrets ...string) policy.Problems {
+// applied, as errors, and what is only doubtful, as warnings.
+func (o CheckOptions) Check(p *policy.Policy, file string, data []byte) policy.Problems {
 	c := &checker{routerfile.Read(p, file, data)}
-	if c.Secrets = secrets; c.Root.Node == nil {
+	if c.Secrets, c.Proxying = o.Secrets, o.Proxying; c.Root.Node == nil {
 		return c.Problems
 	}
+	urls := c.fetches()
 	coprocessor := c.Root.Get("coprocessor")
 	switch {
+	case o.InFront:
+		c.NotAlsoCoprocessor(urls)
+		c.tokens()
 	case !coprocessor.Present():
 		c.Fail(coprocessor, "there is no coprocessor block, so the sidecar is never called", regenerate)
 	case !coprocessor.Get("stages").Present():
 		c.Fail(coprocessor, "coprocessor.stages is missing, so this is not Hive Router's wiring", regenerate+"; for Apollo Router, leave out --router hive")
 	default:
 		c.transport(coprocessor)
-		c.stages(record)
+		c.stages(o.Record)
 		c.webSockets()
 		c.tokens()
 		if cors := c.Root.Get("cors"); cors.Get("enabled").On() {
@@ -82,8 +85,9 @@ func (c *checker) stages(record bool) {
 	if c.saysOneCall() {
 		c.oneCall()
 	}
-	oneCall := c.saysOneCall() && !hive.NeedsResponse(new(c.Policy.Needs()))
-	for _, s := range stagesFor(c.Policy, demand{body: record, upgrades: upgrades, oneCall: oneCall}) {
+	fetches := len(c.Behind) > 0
+	oneCall := c.saysOneCall() && !fetches && !hive.NeedsResponse(new(c.Policy.Needs()))
+	for _, s := range stagesFor(c.Policy, demand{body: record, upgrades: upgrades, oneCall: oneCall, fetches: fetches}) {
 		block := c.Root.Get(s.name.Path())
 		if !block.Present() {
 			if s.name != hive.GraphQLAnalysis || c.Root.Get("websocket.enabled").MayBeOn() {

@@ -11,7 +11,7 @@ import (
 	"graphquota/internal/caller/bearer"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
-	"graphquota/internal/router/hive"
+	"graphquota/internal/router/gaps"
 	"graphquota/internal/router/routerfile"
 )
 
@@ -34,7 +34,7 @@ func (c *checker) tokens() {
 		}
 		c.issuers(jwt.Get("issuers"), jwt.Get("audiences"))
 		c.tokenSize(c.Root.Get("limits.max_request_header_size"))
-	case slices.ContainsFunc(hive.Gaps(c.Policy, false), func(gap hive.Gap) bool { return gap.OnlyWithToken }):
+	case slices.ContainsFunc(gaps.OfHive(c.Policy, nil).Gaps, func(gap gaps.Gap) bool { return gap.OnlyWithToken }):
 		c.Fail(enabled, "the router accepts a token and the sidecar verifies none"+anonymous, "add callers.jwt to the policy")
 	}
 }

@@ -59,7 +59,7 @@ func TestCheckFindsEachTokenThatOnlyTheRouterAccepts(t *testing.T) {
 			text += "callers: {jwt: " + c.ours + "}"
 		}
 		p := parse(t, text)
-		got := Check(p, filepath.Join(dir, "hive.yaml"), []byte(Generate(p, Options{URL: sidecarURL})+"jwt: {enabled: true, "+c.theirs+"}"), false)
+		got := (CheckOptions{}).Check(p, filepath.Join(dir, "hive.yaml"), []byte(Generate(p, Options{URL: sidecarURL})+"jwt: {enabled: true, "+c.theirs+"}"))
 		isError := c.want != "" && !strings.HasPrefix(c.want, "warning")
 		if len(got) != min(len(c.want), 1) || !strings.Contains(got.Error(), c.want) || (got.Count(policy.Error) == 1) != isError {
 			t.Errorf("%s against %s: got %q, want %q", c.ours, c.theirs, got, c.want)

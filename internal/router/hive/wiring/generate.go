@@ -10,6 +10,7 @@ import (
 
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
+	"graphquota/internal/router/gaps"
 	"graphquota/internal/router/hive"
 	"graphquota/internal/router/routerfile"
 )
@@ -22,6 +23,8 @@ type Options struct {
 	All bool
 	// NoWebSockets leaves out the stages that only they need. A policy that needs no response then takes one call.
 	NoWebSockets bool
+	// Behind lists the subgraphs whose fetches are to come through the sidecar.
+	Behind []string
 }
 
 // stage is one stage that must be wired.
@@ -49,6 +52,8 @@ type demand struct {
 	body, upgrades, all bool
 	// oneCall has the router's own rules add the quota headers. It is for a policy that needs no response.
 	oneCall bool
+	// fetches sends what it takes to give a client the refusal of a fetch.
+	fetches bool
 }
 
 // stagesFor lists what the router must send for a policy.
@@ -65,14 +70,14 @@ func stagesFor(p *policy.Policy, d demand) (stages []stage) {
 	if !d.all {
 		analysis.includes[1].parts = slices.Concat(keys, p.ContextKeys())
 	}
-	if d.body || needs.Document {
+	if d.body || d.fetches || needs.Document {
 		request.includes = append(request.includes, include{field: "body"})
 		analysis.includes = append(analysis.includes, include{"body", []string{"query", "operationName"}})
 	}
-	if d.all || needs.Refund {
+	if d.all || d.fetches || needs.Refund {
 		response.includes = append(response.includes, include{field: "status_code"})
 	}
-	readsResponse := d.all || needs.Refund || needs.CostExtension || needs.Quotes
+	readsResponse := d.all || d.fetches || needs.Refund || needs.CostExtension || needs.Quotes
 	if readsResponse {
 		response.includes = append(response.includes, include{field: "body"})
 	}
@@ -90,13 +95,14 @@ func Generate(p *policy.Policy, o Options) string {
 	var out strings.Builder
 	out.WriteString("# Merge this into router.config.yaml, then run:\n#   coprocessor check POLICY --router hive --router-config router.config.yaml\n")
 	if !o.All {
-		for _, gap := range hive.Gaps(p, false) {
+		for _, gap := range gaps.OfHive(p, o.Behind).Gaps {
 			fmt.Fprintf(&out, "# Hive Router cannot enforce %s: %s.\n", gap.Part, gap.Cause)
 		}
 	}
 	fmt.Fprintf(&out, "coprocessor:\n  url: %q\n  protocol: http1\n  timeout: %s\n  stages:\n", o.URL, policy.FormatDuration(routerfile.TimeoutFor(p)))
 	var openGroup string
-	d := demand{body: true, upgrades: !o.NoWebSockets, all: o.All, oneCall: o.NoWebSockets && !o.All && !hive.NeedsResponse(new(p.Needs()))}
+	d := demand{body: true, upgrades: !o.NoWebSockets, all: o.All, fetches: len(o.Behind) > 0}
+	d.oneCall = o.NoWebSockets && !d.all && !d.fetches && !hive.NeedsResponse(new(p.Needs()))
 	for _, s := range stagesFor(p, d) {
 		if s.name == hive.GraphQLAnalysis && o.NoWebSockets {
 			continue
@@ -120,6 +126,8 @@ func Generate(p *policy.Policy, o Options) string {
 	}
 	if d.oneCall {
 		writeHeaderRules(&out)
+	} else if d.fetches {
+		out.WriteString(sendFetches(o.URL, o.Behind))
 	}
 	return out.String()
 }

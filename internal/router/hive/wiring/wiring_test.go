@@ -74,7 +74,7 @@ func TestTheTableOfRoutersIsTrue(t *testing.T) {
 			t.Errorf("%s: the table says %q of Hive Router, and check says %q", cells[0], cells[2], problems)
 		}
 		for _, all := range []bool{false, true} {
-			if problems := Check(p, "hive.yaml", []byte(Generate(p, Options{URL: sidecarURL, All: all})), false); len(problems) > 0 {
+			if problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(Generate(p, Options{URL: sidecarURL, All: all}))); len(problems) > 0 {
 				t.Errorf("%s: the generated wiring has problems: %v", cells[0], problems)
 			}
 		}
@@ -100,7 +100,7 @@ func TestTheExampleIsTheWiringForAnyPolicy(t *testing.T) {
 func TestAWebSocketMustShowItsAddress(t *testing.T) {
 	p := parse(t, "callers: {trusted_proxies: 1}\n"+quota("by: [ip], rules: [{requests: 1, per: 1s}]"))
 	good := Generate(p, Options{URL: sidecarURL}) + "websocket: {enabled: true}\n"
-	if problems := Check(p, "hive.yaml", []byte(good), false); len(problems) > 0 || strings.Count(good, "body: ") != 2 {
+	if problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(good)); len(problems) > 0 || strings.Count(good, "body: ") != 2 {
 		t.Errorf("got %q for:\n%s", problems, good)
 	}
 	for want, edit := range map[string][2]string{
@@ -109,7 +109,7 @@ func TestAWebSocketMustShowItsAddress(t *testing.T) {
 		"graphql.request.include.method does not send": {"context: true\n          method: true", "context: true"},
 		"analysis.include.context does not send":       {`"graphquota::upgrade", `, ""},
 	} {
-		problems := Check(p, "hive.yaml", []byte(strings.Replace(good, edit[0], edit[1], 1)), false)
+		problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(strings.Replace(good, edit[0], edit[1], 1)))
 		if problems.Count(policy.Error) != 1 || !strings.Contains(problems.Error(), want) {
 			t.Errorf("got %q, want one error with %q", problems, want)
 		}
@@ -136,12 +136,12 @@ func TestCheckFindsEachMistake(t *testing.T) {
 		"fail compressed requests":                  edit("method: true", "body: true"),
 		"cannot read retry-after, ratelimit-policy": good + "cors: {enabled: true, allow_any_origin: true, expose_headers: [RateLimit]}",
 	} {
-		if problems := Check(p, "hive.yaml", []byte(configuration), false); len(problems) != 1 || !strings.Contains(problems.Error(), want) {
+		if problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(configuration)); len(problems) != 1 || !strings.Contains(problems.Error(), want) {
 			t.Errorf("got %q, want one problem with %q", problems, want)
 		}
 	}
 	for _, configuration := range []string{noAnalysis, "\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"), edit(`"`+sidecarURL+`"`, "{from_env: URL}")} {
-		if problems := Check(p, "hive.yaml", []byte(configuration), false); len(problems) > 0 {
+		if problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(configuration)); len(problems) > 0 {
 			t.Errorf("got %q for:\n%s", problems, configuration)
 		}
 	}
