@@ -20,9 +20,10 @@ type Bill struct {
 	// SkipShadow leaves the quotas in shadow mode out of what is added from now on.
 	SkipShadow bool
 
-	limiter *Limiter
-	call    *Call
-	terms   terms
+	limiter    *Limiter
+	call       *Call
+	terms      terms
+	candidates candidates
 	// scopes is indexed by policy.Scope.
 	scopes [2]scopeBill
 	// use is the charge to the history, which belongs to no quota.
@@ -104,12 +105,14 @@ func (l *Limiter) NewBill(call *Call, who *caller.Caller) *Bill {
 
 // AddOperation adds what the quotas of requests charge for one operation.
 func (b *Bill) AddOperation(facts *operation.Facts, treat func(*Rule) Treatment) {
-	b.addQuotas(b.limiter.requestQuotas, policy.Subject{Caller: b.terms.caller, Operation: facts}, 0, treat)
+	s := policy.Subject{Caller: b.terms.caller, Operation: facts}
+	b.addQuotas(b.candidates.find(b.limiter.requestQuotas, &b.limiter.requestIndex, s), s, 0, treat)
 }
 
 // AddFetch adds what the quotas of fetches charge for one fetch that an operation makes.
 func (b *Bill) AddFetch(facts *operation.Facts, subgraph string, entities int64, treat func(*Rule) Treatment) {
-	b.addQuotas(b.limiter.fetchQuotas, policy.Subject{Caller: b.terms.caller, Operation: facts, Subgraph: subgraph}, entities, treat)
+	s := policy.Subject{Caller: b.terms.caller, Operation: facts, Subgraph: subgraph}
+	b.addQuotas(b.candidates.find(b.limiter.fetchQuotas, &b.limiter.fetchIndex, s), s, entities, treat)
 }
 
 // Multiply makes the bill that of so many equal operations.

@@ -33,6 +33,7 @@ type Options struct {
 type Limiter struct {
 	options                    Options
 	requestQuotas, fetchQuotas []*quota
+	requestIndex, fetchIndex   policy.Index
 	// rules is keyed by Rule.ID.
 	rules map[string]*Rule
 	// history is nil unless the policy keeps one.
@@ -57,6 +58,7 @@ func New(p *policy.Policy, options Options) *Limiter {
 			l.requestQuotas = append(l.requestQuotas, compileQuota(p, spec, l.rules))
 		}
 	}
+	l.requestIndex, l.fetchIndex = indexQuotas(l.requestQuotas), indexQuotas(l.fetchQuotas)
 	return l
 }
 

@@ -156,7 +156,7 @@ func (p *Policy) setCaps(s capsSection) {
 				*limit = *kind.field(&p.Caps)
 			}
 		}
-		p.capIndex.add(&override.When)
+		p.capIndex.Add(&override.When)
 	}
 }
 

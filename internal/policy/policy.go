@@ -36,7 +36,7 @@ type Policy struct {
 	// Proxied is that of the Options with which it was read.
 	Proxied bool
 
-	capIndex overrideIndex
+	capIndex Index
 }
 
 // KnowsAddresses reports whether callers have addresses: from trusted proxies, or as the proxy's own peers.

@@ -67,7 +67,7 @@ type Node struct {
 	// Number is the node's place in Walk's order, from 0 for the quota's own.
 	Number int
 
-	index overrideIndex
+	index Index
 }
 
 // Walk visits the quota's own node and then every override, in the file's order.

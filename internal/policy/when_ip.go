@@ -22,7 +22,7 @@ var whenIP = &conditionKind{
 		return manyValues(sortedSet(texts))
 	},
 	test:      func(w *When, s Subject) truth { return truthOf(w.IP.cover(s.Caller.Network())) },
-	newColumn: func(string) column { return &rangeColumn{overrides: map[netip.Prefix][]int{}} },
+	newColumn: func(string) column { return &rangeColumn{positions: map[netip.Prefix][]int{}} },
 	needs: func(w *When, n *Needs) {
 		n.ExactAddress = n.ExactAddress || slices.ContainsFunc(w.IP, func(addresses netip.Prefix) bool { return addresses.Bits() > 64 })
 	},
@@ -57,28 +57,28 @@ func (r Ranges) cover(network netip.Prefix) bool {
 	return i >= 0 && caller.Covers(r[i], network)
 }
 
-// rangeColumn finds overrides by address, with one look-up for each length of range that is in use.
+// rangeColumn finds conditions by address, with one look-up for each length of range that is in use.
 type rangeColumn struct {
-	overrides map[netip.Prefix][]int
+	positions map[netip.Prefix][]int
 	lengths   []int
 }
 
-func (c *rangeColumn) filed(value string) int { return len(c.overrides[netip.MustParsePrefix(value)]) }
+func (c *rangeColumn) filed(value string) int { return len(c.positions[netip.MustParsePrefix(value)]) }
 
 func (c *rangeColumn) file(value string, position int) {
 	addresses := netip.MustParsePrefix(value)
-	c.overrides[addresses] = append(c.overrides[addresses], position)
+	c.positions[addresses] = append(c.positions[addresses], position)
 	if !slices.Contains(c.lengths, addresses.Bits()) {
 		c.lengths = append(c.lengths, addresses.Bits())
 	}
 }
 
-func (c *rangeColumn) search(x *overrideIndex, s Subject, best int) int {
-	network := s.Caller.Network()
-	for _, length := range c.lengths {
-		if length <= network.Bits() {
-			best = x.earlier(c.overrides[netip.PrefixFrom(network.Addr(), length).Masked()], s, best)
-		}
+func (c *rangeColumn) under(s Subject, n int) ([]int, bool) {
+	if n >= len(c.lengths) {
+		return nil, false
 	}
-	return best
+	if network := s.Caller.Network(); c.lengths[n] <= network.Bits() {
+		return c.positions[netip.PrefixFrom(network.Addr(), c.lengths[n]).Masked()], true
+	}
+	return nil, true
 }

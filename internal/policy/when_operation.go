@@ -62,7 +62,8 @@ var whenField = &conditionKind{
 	test: func(w *When, s Subject) truth {
 		return ifPriced(s, slices.ContainsFunc(s.Operation.Uses, func(use operation.Use) bool { return has(w.Field, use.Field) }))
 	},
-	needs: func(w *When, n *Needs) { n.Fields = append(n.Fields, w.Field...) },
+	newColumn: newFieldColumn,
+	needs:     func(w *When, n *Needs) { n.Fields = append(n.Fields, w.Field...) },
 	check: func(v validation, w *When, at Position) {
 		for _, field := range w.Field {
 			if !IsRootField(field) && !v.hasSchema() {
