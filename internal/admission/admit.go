@@ -62,6 +62,9 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 		return e.finish(call, r)
 	}
 
+	if arrival.Sequel == Settles || arrival.Sequel == PricesLate {
+		e.watchRequest(r)
+	}
 	// The cost of a batch belongs to the request, until PriceLate divides it.
 	t.RequestReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool { return rule.Leased() || t.Size == Batch && e.mayRefund(rule) })
 	if t.Phase == Charged && t.Size == Single {
@@ -182,6 +185,9 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 		return e.finish(call, r)
 	}
 
+	if t.Size == Single {
+		e.watchRequest(r)
+	}
 	// A batch has one quote at most: its only one, or else that of its first entry.
 	if t.EntryID == t.RequestID || t.OneQuote {
 		r.Quote = e.answerQuote(call, r, source)

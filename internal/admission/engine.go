@@ -21,6 +21,7 @@ import (
 
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
@@ -30,6 +31,8 @@ import (
 // Options are the parts of an engine that outlive a policy.
 type Options struct {
 	limiter.Options
+	// Outcomes, unless nil, is told how requests and fetches end, for the quotas that adapt.
+	Outcomes *adapt.Controller
 	// Tokens is for a policy that has callers.jwt.
 	Tokens caller.Tokens
 	// Previous is the engine that this one replaces, whose routers' schemas it takes over.

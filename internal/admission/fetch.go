@@ -1,8 +1,11 @@
 package admission
 
 import (
+	"time"
+
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
@@ -82,7 +85,9 @@ func (e *Engine) AdmitFetch(call *Call, ticket Ticket, fetch Fetch) *Result {
 		return limiter.SpendIf(!reserved || rule.Spec.Unit != policy.Fetches)
 	})
 	verdict := bill.Charge(fetch.ID)
-	r.adopt(&verdict)
+	if r.adopt(&verdict); !r.Refused() {
+		e.eachFactor(&r.Ticket, fetch, func(key adapt.Key) { e.options.Outcomes.Began(key, &r.Ticket.Caller, call.Now) })
+	}
 	return e.finish(call, r)
 }
 
@@ -90,6 +95,9 @@ func (e *Engine) AdmitFetch(call *Call, ticket Ticket, fetch Fetch) *Result {
 func (e *Engine) EndFetch(call *Call, ticket Ticket, fetch Fetch, answer Answer) *Result {
 	r := e.begin(call, StepEndFetch, &ticket)
 	r.Fetches, r.Answer = []Fetch{fetch}, answer
+	e.eachFactor(&r.Ticket, fetch, func(key adapt.Key) {
+		e.options.Outcomes.Ended(key, &r.Ticket.Caller, time.UnixMicro(answer.Began), answer.Took, answer.outcome())
+	})
 	e.leasesOf(call, r, fetch).Release(fetch.ID)
 	return e.finish(call, r)
 }

@@ -154,13 +154,13 @@ func TestARefusalByAMonthGivesTheDateAndTheQuotasMessage(t *testing.T) {
 func TestASpentShareIsToldFromASpentQuota(t *testing.T) {
 	g := newHarness(t, `for_environment: {q: {rules: [{requests: 10, per: 1m}], fair: {by: [caller], reserve: 20%}}}`)
 	g.admits(8, 20, a)
-	if refusal := g.ask(a); !refusal.OverShare || !strings.Contains(refusal.Message, "your share") || len(refusal.Balances) > 0 {
+	if refusal := g.ask(a); refusal.Shortage != limiter.OverShare || !strings.Contains(refusal.Message, "your share") || len(refusal.Balances) > 0 {
 		t.Errorf("got %+v", refusal.Verdict)
 	}
 	g.refused(g.ask(b, strings.Fields(strings.Repeat("{a} ", 9))...), reply.QuotaTooSmall, 0)
 	g.admitted(g.ask(b))
 	g.admitted(g.ask(named("c")))
-	if refusal := g.ask(named("d")); refusal.Code != reply.RateLimited || refusal.OverShare {
+	if refusal := g.ask(named("d")); refusal.Code != reply.RateLimited || refusal.Shortage != limiter.Spent {
 		t.Errorf("got %+v", refusal.Verdict)
 	}
 	if line := g.limiter.Balances(t.Context(), g.now, limiter.Lookup{Caller: a}).Lines[0]; line.Used != 10 || line.Share.Used != 8 {

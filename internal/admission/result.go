@@ -132,7 +132,9 @@ func (e *Engine) finish(call *Call, r *Result) *Result {
 // newBill starts a bill for the caller of a result.
 func (e *Engine) newBill(call *Call, r *Result) *limiter.Bill {
 	bill := e.limiter.NewBill(&call.Call, &r.Ticket.Caller)
-	bill.SkipShadow = r.Ticket.ShadowRefused
+	if bill.SkipShadow = r.Ticket.ShadowRefused; r.Ticket.Unattributed {
+		bill.TakeLowestPriority()
+	}
 	return bill
 }
 

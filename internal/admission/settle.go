@@ -32,9 +32,13 @@ type Ending struct {
 
 // Answer is how a request or a fetch was answered. What the transport does not know is zero.
 type Answer struct {
+	// Began is in Unix microseconds. For a fetch it is the Time of the result that admitted it.
+	Began  int64
 	Took   time.Duration
 	Status int
 	Header interface{ Values(name string) []string }
+	// Missing is true if the connection failed. Withdrawn is true if the client canceled, or if the answer is our own refusal.
+	Missing, Withdrawn bool
 }
 
 // Response is what became of an operation, or of one part of its response.

@@ -27,6 +27,10 @@ type Ticket struct {
 	ShadowRefused bool `json:"shadowRefused,omitempty"`
 	// OneQuote is true for a batch in which exactly one entry asks for a quote.
 	OneQuote bool `json:"oneQuote,omitempty"`
+	// Unattributed is true for the ticket of a fetch whose request is not known. It takes the lowest priority.
+	Unattributed bool `json:"-"`
+	// Watched names the quotas that adapt to how the request is answered.
+	Watched []string `json:"watched,omitempty"`
 	// Operation is the entry's operation, as far as it is known.
 	Operation operation.Facts `json:"operation,omitzero"`
 	// RequestReceipts belong to the whole request, and EntryReceipts to this operation.
@@ -93,7 +97,7 @@ func HasLease(receipts []limiter.Receipt) bool {
 
 // NeedsTicket reports whether any later step has something to do for an admitted request.
 func (e *Engine) NeedsTicket(t *Ticket) bool {
-	return t.Phase != Charged || e.WatchesFetches() || e.reportsRefunds() || len(t.RequestReceipts)+len(t.EntryReceipts) > 0
+	return t.Phase != Charged || e.WatchesFetches() || e.reportsRefunds() || len(t.RequestReceipts)+len(t.EntryReceipts)+len(t.Watched) > 0
 }
 
 // NeedsMeasuring reports whether anything comes of measuring the response to an operation.

@@ -40,6 +40,8 @@ type Bill struct {
 type scopeBill struct {
 	charges []counter.Charge
 	items   []item
+	// hasCutShares is true if adapt or a priority has lowered a fair limit.
+	hasCutShares bool
 }
 
 // item is what a charge is for.
@@ -50,6 +52,7 @@ type item struct {
 	// granted and unusable say how the charge's limit came about.
 	granted  grants.Limit
 	unusable caller.Source
+	cut      cut
 	// role is the one that was asked for. The charge's own may have been lowered to Look.
 	role counter.Role
 	// excess is the amount, if that could never fit. The charge then asks for nothing.
@@ -115,6 +118,9 @@ func (b *Bill) AddFetch(facts *operation.Facts, subgraph string, entities int64,
 	b.addQuotas(b.candidates.find(b.limiter.fetchQuotas, &b.limiter.fetchIndex, s), s, entities, treat)
 }
 
+// TakeLowestPriority gives what is added from now on the lowest priority of each quota, whatever it matches.
+func (b *Bill) TakeLowestPriority() { b.terms.lowestPriority = true }
+
 // Multiply makes the bill that of so many equal operations.
 func (b *Bill) Multiply(operations int64) {
 	for _, charge := range b.all() {
@@ -125,7 +131,7 @@ func (b *Bill) Multiply(operations int64) {
 // Len is the number of counts that the bill names.
 func (b *Bill) Len() int { return len(b.scopes[0].items) + len(b.scopes[1].items) }
 
-func (b *scopeBill) clear() { b.charges, b.items = b.charges[:0], b.items[:0] }
+func (b *scopeBill) clear() { b.charges, b.items, b.hasCutShares = b.charges[:0], b.items[:0], false }
 
 func (b *scopeBill) hasBinding() bool {
 	return slices.ContainsFunc(b.items, func(i item) bool { return i.role == counter.Binding })
@@ -160,7 +166,7 @@ func (b *Bill) addQuotas(quotas []*quota, s policy.Subject, entities int64, trea
 }
 
 // add adds to the charge for a count, and returns it. Under keep_counts the operations of a batch may
-// reach one count through different overrides. The lowest of their limits then applies.
+// reach one count through different overrides, and they may differ in priority. The lowest of their limits then applies.
 func (b *Bill) add(r *Rule, s policy.Subject, c countKey, amount int64, role counter.Role) *counter.Charge {
 	scope := &b.scopes[r.quota.spec.Scope]
 	i := b.position(scope, ruleCount{r.written.ID, c})
@@ -169,9 +175,14 @@ func (b *Bill) add(r *Rule, s policy.Subject, c countKey, amount int64, role cou
 		scope.items = append(scope.items, item{subject: s, role: role})
 	}
 	item, charge := &scope.items[i], &scope.charges[i]
-	if item.rule != r {
-		if l := b.terms.limitOf(r); item.rule == nil || l.rule.Capacity() < charge.Rule.Capacity() {
-			charge.Rule, item.rule, item.granted, item.unusable = l.rule, r, l.granted, l.unusable
+	if item.rule != r || r.quota.protects {
+		l, taken := b.terms.limitOf(r), cut{}
+		if r.quota.protects {
+			l.rule, taken = b.terms.protect(r.quota, l.rule, s)
+			scope.hasCutShares = scope.hasCutShares || taken.full > 0 && l.rule.Fair()
+		}
+		if item.rule == nil || l.rule.Capacity() < charge.Rule.Capacity() {
+			charge.Rule, item.rule, item.granted, item.unusable, item.cut = l.rule, r, l.granted, l.unusable, taken
 		}
 	}
 	charge.Amount = Sum(charge.Amount, amount)

@@ -114,6 +114,11 @@ func (b *Bill) take(holder string) error {
 
 // refuseExcess refuses the amounts that could never fit. The stores are asked only for their balances.
 func (b *Bill) refuseExcess(set *counter.AllOrNone) {
+	for i := range b.scopes {
+		if scope := &b.scopes[i]; scope.hasCutShares && len(scope.items) > 1 {
+			scope.levelShares()
+		}
+	}
 	// The members of a fair quota draw on one total, so their amounts add up.
 	var totals map[ruleCount]int64
 	for item, charge := range b.all() {
@@ -181,7 +186,8 @@ func (b *Bill) retryWait() time.Duration {
 		if retry := now.Add(time.Duration(max(WholeSeconds(wait), 1)) * time.Second); change.IsZero() || retry.Before(change) {
 			break
 		}
-		later := &Bill{limiter: b.limiter, call: b.call, terms: terms{b.terms.caller, b.terms.grants, change}}
+		later := &Bill{limiter: b.limiter, call: b.call, terms: b.terms}
+		later.terms.now = change
 		for item, charge := range b.all() {
 			if item.role != counter.Shadow && !item.rule.Leased() {
 				later.add(item.rule, item.subject, keyOf(charge), charge.Amount, counter.Look)

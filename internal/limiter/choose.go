@@ -15,6 +15,8 @@ type Choice struct {
 	Path []*policy.Node
 	// Key tells this count from the quota's others. Member is empty unless the quota is fair.
 	Key, Member string
+	// Priority is nil unless the subject yields to others.
+	Priority *policy.Priority
 	// Charges is empty if the subject is exempt.
 	Charges []RuleCharge
 }
@@ -26,6 +28,8 @@ type RuleCharge struct {
 	// Rule is as the policy writes it. InForce has the caller's own limit and billing day.
 	Rule    *policy.Rule
 	InForce counter.Rule
+	// UpTo is the most that the count may hold for this subject's priority, and Largest the most that it may ask for.
+	UpTo, Largest int64
 	// Key is set for a quota that is kept by argument, which has a charge for each value.
 	Key    string
 	Amount int64
@@ -43,7 +47,7 @@ func (l *Limiter) Choose(c *caller.Caller, o *operation.Facts, subgraph string) 
 		if !q.spec.Applies(s) {
 			continue
 		}
-		choice := Choice{Quota: q.spec, Key: q.spec.Key(s), Member: q.spec.Member(s)}
+		choice := Choice{Quota: q.spec, Key: q.spec.Key(s), Member: q.spec.Member(s), Priority: q.spec.PriorityOf(s)}
 		for n := &q.spec.Node; n != nil; n = n.FirstOverride(s) {
 			choice.Path = append(choice.Path, n)
 		}
@@ -59,6 +63,8 @@ func (l *Limiter) Choose(c *caller.Caller, o *operation.Facts, subgraph string) 
 func (r *Rule) chargesFor(s policy.Subject) (charges []RuleCharge) {
 	own := terms{caller: s.Caller}
 	charge := RuleCharge{Name: r.Name, Rule: r.Spec, InForce: *own.limitOf(r).rule, Amount: r.amount(s, 0)}
+	yielding, _ := own.protect(r.quota, &charge.InForce, s)
+	charge.UpTo, charge.Largest = *size(yielding), yielding.Capacity()
 	if r.quota.byArgument {
 		for _, value := range r.quota.spec.ArgumentKeys(r.Spec, s) {
 			charge.Key, charge.Amount = value.Key, value.Amount

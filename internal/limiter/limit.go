@@ -15,6 +15,10 @@ type terms struct {
 	// grants is nil if there are none.
 	grants *grants.Set
 	now    time.Time
+	// factors is nil if no limit is ever lowered.
+	factors Factors
+	// lowestPriority stands in for the priority that the conditions would give.
+	lowestPriority bool
 }
 
 // limit is a rule as it stands for one caller.
@@ -26,8 +30,8 @@ type limit struct {
 	unusable caller.Source
 }
 
-// limitOf is the one place that resolves a rule's limit: from the policy, then from the caller's
-// claim or context, then from its grants.
+// limitOf resolves a rule's limit: from the policy, then from the caller's claim or context, then from
+// its grants. Adapt and priorities come after that, in protect.go.
 func (t *terms) limitOf(r *Rule) limit {
 	l := limit{rule: &r.written}
 	if !r.varies && t.grants == nil {
@@ -62,7 +66,7 @@ func outlastsTopUps(charge *counter.Charge) bool {
 }
 
 func (l *Limiter) termsFor(c *caller.Caller, now time.Time) terms {
-	return terms{caller: c, grants: l.grants(), now: now}
+	return terms{caller: c, grants: l.grants(), now: now, factors: l.options.Factors}
 }
 
 func (l *Limiter) grants() *grants.Set {

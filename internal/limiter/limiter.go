@@ -26,6 +26,8 @@ type Options struct {
 	InstanceID string
 	// Grants returns the grants in force. It is nil if there can be none.
 	Grants func() *grants.Set
+	// Factors is nil if no limit is ever lowered.
+	Factors Factors
 }
 
 // Limiter applies the quotas of one version of a policy. It keeps no counts of its own, so a reload is a

@@ -19,6 +19,9 @@ type quota struct {
 	personal      bool
 	needsDocument bool
 	byArgument    bool
+	// protects is true if the quota has priorities or adapts. lowestUpTo is that of its lowest priority.
+	protects   bool
+	lowestUpTo int64
 }
 
 // Rule is a policy's rule, prepared for charging. It never changes.
@@ -38,6 +41,10 @@ type Rule struct {
 // compileQuota prepares a quota, and adds its rules to byID.
 func compileQuota(p *policy.Policy, spec *policy.Quota, byID map[string]*Rule) *quota {
 	q := &quota{spec: spec, personal: spec.Personal(), needsDocument: spec.NeedsDocument(), byArgument: spec.KeepsBy(policy.ByArgument)}
+	q.protects, q.lowestUpTo = spec.Adapt != nil || len(spec.Priorities) > 0, counter.WholeLimit
+	for i := range spec.Priorities {
+		q.lowestUpTo = min(q.lowestUpTo, spec.Priorities[i].UpTo)
+	}
 	spec.WalkChains(func(chain []*policy.Node) {
 		node := chain[len(chain)-1]
 		var rules []*Rule

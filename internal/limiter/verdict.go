@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"graphquota/internal/caller"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
@@ -46,8 +47,8 @@ const (
 // Obstacle is why a bill does not fit.
 type Obstacle struct {
 	Cause Cause
-	// OverShare is true if a fair quota has room, but not for this member.
-	OverShare bool
+	// Shortage is for the cause NoRoom.
+	Shortage Shortage
 	// Rule is the rule that refused. InForce has the caller's own limit and calendar.
 	Rule    *Rule
 	InForce *counter.Rule
@@ -57,6 +58,8 @@ type Obstacle struct {
 	Wait time.Duration
 	// End is when the rule's fixed window ends, in Unix microseconds, or zero.
 	End int64
+	// Largest is the largest amount that could ever fit.
+	Largest int64
 }
 
 // Outcome is what one quota decided.
@@ -82,8 +85,8 @@ type Decision struct {
 	Outcome Outcome
 	// Local is true when this process's own counts stood in for the store's.
 	Local bool
-	// OverShare is as in Obstacle.
-	OverShare bool
+	// Shortage is that of the first rule that had no room.
+	Shortage Shortage
 }
 
 // Balance is what is left of one rule.
@@ -113,6 +116,8 @@ type Charge struct {
 	Refused int64
 	// Answer has the limit in force, the count's key, the amount and the store's result.
 	Answer counter.Charge
+	// Factor, unless zero, is what adapt had left of the limit, in hundredths of a percent.
+	Factor int64
 }
 
 // All yields each charge.
@@ -123,10 +128,10 @@ func (c Charges) All() iter.Seq[Charge] {
 		}
 		for item, charge := range c.bill.all() {
 			refused := item.excess
-			if item.cause(charge) == NoRoom {
+			if refused == 0 && item.cause(charge) == NoRoom {
 				refused = charge.Amount
 			}
-			if !yield(Charge{item.rule, item.subject, item.role == counter.Binding, refused, *charge}) {
+			if !yield(Charge{item.rule, item.subject, item.role == counter.Binding, refused, *charge, item.cut.factor}) {
 				return
 			}
 		}
@@ -139,15 +144,19 @@ func (b *Bill) verdict() Verdict {
 	for item, charge := range b.all() {
 		v.UnusableLimit = cmp.Or(v.UnusableLimit, item.unusable)
 		if cause := item.cause(charge); cause != NoCause && item.role != counter.Look {
+			if q := item.rule.quota.spec; cause == NoRoom && q.Adapt != nil && b.terms.factors != nil {
+				b.terms.factors.Refused(adapt.KeyOf(q, item.subject.Subgraph))
+			}
 			worst := &v.Obstacle
 			if item.role == counter.Shadow {
 				worst = &v.Shadow
 			}
 			if worst.Cause == NoCause || cause < worst.Cause || cause == worst.Cause && charge.Wait > worst.Wait {
-				*worst = Obstacle{cause, charge.OverShare, item.rule, inForce(charge), item.excess, charge.Wait, charge.End}
+				*worst = Obstacle{cause, item.shortage(charge), item.rule, inForce(charge), item.excess, charge.Wait, charge.End, 0}
 				if cause == TooSmall && item.excess == 0 {
 					worst.InForce, worst.Needed = new(charge.Rule.From(never)), charge.Amount
 				}
+				worst.Largest = cmp.Or(item.cut.largest, worst.InForce.Capacity())
 			}
 		}
 	}
@@ -165,8 +174,10 @@ func (b *Bill) verdict() Verdict {
 // cause returns why this charge alone would refuse the bill, if it would.
 func (i *item) cause(charge *counter.Charge) Cause {
 	switch {
-	case i.excess > 0:
+	case i.excess > i.cut.largest:
 		return TooSmall
+	case i.excess > 0:
+		return NoRoom // It will fit when adapt has raised the limit again.
 	case charge.Fits:
 		return NoCause
 	case charge.Source == counter.FailedClosed:
@@ -197,7 +208,7 @@ func (b *Bill) listDecisions(refused bool) []Decision {
 	b.decisions = b.decisions[:0]
 	for item, charge := range b.all() {
 		if outcome := item.outcome(charge); item.role != counter.Look && (!refused || outcome >= FailedClosed) {
-			b.noteDecision(Decision{item.rule.quota.spec, outcome, charge.Source == counter.CountedLocally, charge.OverShare})
+			b.noteDecision(Decision{item.rule.quota.spec, outcome, charge.Source == counter.CountedLocally, item.shortage(charge)})
 		}
 	}
 	return b.decisions
@@ -206,7 +217,9 @@ func (b *Bill) listDecisions(refused bool) []Decision {
 func (b *Bill) noteDecision(d Decision) {
 	for i := range slices.Backward(b.decisions) {
 		if known := &b.decisions[i]; known.Quota == d.Quota {
-			known.Outcome, known.Local, known.OverShare = max(known.Outcome, d.Outcome), known.Local || d.Local, known.OverShare || d.OverShare
+			if known.Local = known.Local || d.Local; d.Outcome > known.Outcome {
+				known.Outcome, known.Shortage = d.Outcome, d.Shortage
+			}
 			return
 		}
 	}

@@ -44,6 +44,10 @@ var quotasForm = dictionary("a quota's name, with its rules below it", quotaName
 			"A sentence that is added to the quota's refusals."),
 		setting("fair", pointer(fairForm), func(q *Quota) **Fair { return &q.Fair },
 			"Shares each limit among the members that use it, so that a heavy one cannot take it all."),
+		setting("priorities", prioritiesForm, func(q *Quota) *[]Priority { return &q.Priorities },
+			"Requests that yield to the others. The first entry that matches says how much of each limit they may use."),
+		setting("adapt", pointer(adaptForm), func(q *Quota) **Adapt { return &q.Adapt },
+			"Lowers the limits while the fetches or requests that they admit fail or are slow, and raises them again afterwards."),
 	),
 	func(v value, q Quota) (*Quota, bool) {
 		v.in.sources[&q.Node] = v.Node

@@ -41,7 +41,7 @@ var ruleKeys = []key[Rule]{
 	action("per", windowForm, func(r *Rule, w window) { r.Per, r.Period = w.per, w.period },
 		"The window: 500ms, 1s, 5m, 1h, 1d, or 1mo for a calendar month. Every unit needs it but concurrent and concurrent_fetches."),
 	setting("algorithm", enum[Algorithm](algorithmNames[:Lease]), func(r *Rule) *Algorithm { return &r.Algorithm },
-		"How the count forgets. Default: sliding_window in for_instance, fixed_window in for_environment. With fair it is sliding_window, and for 1mo fixed_window."),
+		"How the count forgets. Default: sliding_window in for_instance, fixed_window in for_environment. With fair or priorities it is sliding_window, and for 1mo fixed_window."),
 	setting("burst", amount(1), func(r *Rule) *int64 { return &r.Burst },
 		"The size of a token_bucket. Default: the limit."),
 	action("overage", valueOrSource("an overage", overageForm, nil), func(r *Rule, b brought[counter.Overage]) { r.Overage, r.OverageFrom = b.value, b.from },

@@ -101,7 +101,7 @@ func (q *Quota) dimensions() []Dimension {
 // asks reports whether any of the quota's conditions or dimensions reads a topic.
 func (q *Quota) asks(about topic) bool {
 	asks := slices.ContainsFunc(q.dimensions(), func(d Dimension) bool { return dimensionKinds[d.Kind].about == about })
-	q.Walk(func(n *Node) { asks = asks || n.When.asks(about) })
+	q.WalkConditions(func(w *When) { asks = asks || w.asks(about) })
 	return asks
 }
 

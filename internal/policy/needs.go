@@ -19,6 +19,8 @@ type Needs struct {
 	Fetches, Entities, FetchLeases, Leases bool
 	// FetchDocument is true when a quota of fetches asks about the client's operation.
 	FetchDocument bool
+	// AdaptsRequests and AdaptsFetches are true when a quota adapts to how those end.
+	AdaptsRequests, AdaptsFetches bool
 	// Plan is true when fetches are reserved from the query plan.
 	Plan bool
 	// Refundable is true when cost or fields are counted, and Refund when unused cost comes back.
@@ -80,8 +82,11 @@ func (n *Needs) addQuota(q *Quota, used map[Unit]bool) {
 			add(d, n)
 		}
 	}
+	if q.Adapt != nil {
+		n.AdaptsRequests, n.AdaptsFetches = n.AdaptsRequests || !q.CountsFetches, n.AdaptsFetches || q.CountsFetches
+	}
+	q.WalkConditions(func(w *When) { w.addNeeds(n) })
 	q.Walk(func(node *Node) {
-		node.When.addNeeds(n)
 		for i := range node.Rules {
 			rule := &node.Rules[i]
 			used[rule.Unit] = true
@@ -109,7 +114,7 @@ func (p *Policy) walkScreens(visit func(*When)) {
 // the quotas in the file's order, then those of the caps and the safelist.
 func (p *Policy) WalkConditions(visit func(*When)) {
 	for _, q := range p.Quotas {
-		q.Walk(func(n *Node) { n.When.Walk(visit) })
+		q.WalkConditions(func(w *When) { w.Walk(visit) })
 	}
 	p.walkScreens(func(w *When) { w.Walk(visit) })
 }

@@ -79,7 +79,7 @@ func (p *Policy) inherit(q *Quota, source *yamltree.Node) {
 		q.OnFailure = p.Store.OnFailure
 	}
 	usual := SlidingWindow
-	if q.Scope == ForEnvironment && source.Get("fair") == nil {
+	if q.Scope == ForEnvironment && source.Get("fair") == nil && source.Get("priorities") == nil {
 		usual = FixedWindow
 	}
 	q.WalkChains(func(chain []*Node) {

@@ -42,6 +42,10 @@ type Quota struct {
 	Message string
 	// Fair is nil unless the quota's limits are shared among members.
 	Fair *Fair
+	// Priorities lists what yields, in the order in which it is matched.
+	Priorities []Priority
+	// Adapt is nil unless the limits fall when what they protect fails.
+	Adapt *Adapt
 	Node
 }
 

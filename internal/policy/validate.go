@@ -125,6 +125,7 @@ func (v validation) quota(q *Quota) {
 	v.requestsOrFetches(q)
 	v.arguments(q)
 	v.fair(q)
+	v.protection(q)
 	hasRules := false
 	q.WalkChains(func(chain []*Node) {
 		n := chain[len(chain)-1]
@@ -181,6 +182,9 @@ func (v validation) requestsOrFetches(q *Quota) {
 			}
 		}
 	})
+	for _, p := range q.Priorities {
+		p.When.walkKeys(p.source.Get("when"), func(kind *conditionKind, _ *When, at Position) { note(kind.key.name, kind.about, at) })
+	}
 	q.CountsFetches = first == nil && len(fetchKeys) > 0 || first != nil && first.Unit.OfFetch()
 	if q.CountsFetches {
 		return

@@ -42,7 +42,7 @@ func RefusalFor(o *limiter.Obstacle) Refusal {
 		return Busy
 	}
 	quota := o.Rule.Quota()
-	refusal := Refusal{Quota: quota.Name, OverShare: o.OverShare, RetryAfter: max(limiter.WholeSeconds(o.Wait), 1)}
+	refusal := Refusal{Quota: quota.Name, Shortage: o.Shortage, RetryAfter: max(limiter.WholeSeconds(o.Wait), 1)}
 	// The message is built in one buffer, since a flood is refused with it.
 	text := make([]byte, 0, 256)
 	switch o.Cause {
@@ -76,7 +76,11 @@ func appendExceeded(text []byte, o *limiter.Obstacle) []byte {
 	name, noun := o.Rule.Quota().Name, nounOf(o.Rule.Spec.Unit)
 	text = append(text, "Rate limit exceeded: "...)
 	switch {
-	case o.OverShare:
+	case o.Shortage == limiter.Yielded:
+		return appendAll(text, "quota '", name, "' keeps the rest of its ", noun, " for work of a higher priority.")
+	case o.Shortage == limiter.Lowered:
+		return appendAll(text, "quota '", name, "' has been lowered while the service is struggling, and has no room for more ", noun, ".")
+	case o.Shortage == limiter.OverShare:
 		return appendAll(text, "your share of quota '", name, "' has no room for more ", noun, ".")
 	case !o.Rule.OwnFigures():
 		return appendAll(text, "quota '", name, "' has no room for more ", noun, ".")
@@ -95,7 +99,7 @@ func describeTooSmall(o *limiter.Obstacle) string {
 	name, noun := o.Rule.Quota().Name, nounOf(o.Rule.Spec.Unit)
 	allowed := fmt.Sprintf("Quota '%s' allows too few %s", name, noun)
 	if o.Rule.OwnFigures() {
-		allowed = fmt.Sprintf("Quota '%s' never allows more than %d %s", name, o.InForce.Capacity(), noun)
+		allowed = fmt.Sprintf("Quota '%s' never allows more than %d %s", name, o.Largest, noun)
 	}
 	return fmt.Sprintf("%s, and this request needs %d. Waiting will not help: ask for less, or for a larger quota.", allowed, o.Needed)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"graphquota/internal/limiter"
 )
 
 // Code is the reason for a refusal, as clients see it.
@@ -54,8 +56,8 @@ type Refusal struct {
 	RetryAfter int64
 	// ResetAt is the end of a month's window, as RFC 3339, and otherwise empty.
 	ResetAt string
-	// OverShare is true if a fair quota has room, but not for this member.
-	OverShare bool
+	// Shortage says in what way the quota had no room.
+	Shortage limiter.Shortage
 }
 
 // Refused reports whether this is a refusal, and not the zero value.

@@ -17,9 +17,14 @@ func (m *Metrics) registerDecisions() {
 	m.decisions = m.factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "decisions_total", Help: "Decisions of each quota. A refused call counts only under the quotas that refused it.",
 	}, []string{"quota", "outcome"})
-	m.sharesSpent = m.factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "share_refusals_total", Help: "Refusals by a fair quota that had room, but not for that member. They are part of decisions_total.",
-	}, []string{"quota"})
+	shortage := func(name, help string) *prometheus.CounterVec {
+		return m.factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help + " They are part of decisions_total."}, []string{"quota"})
+	}
+	m.shortages = map[limiter.Shortage]*prometheus.CounterVec{
+		limiter.OverShare: shortage("share_refusals_total", "Refusals by a fair quota that had room, but not for that member."),
+		limiter.Yielded:   shortage("yielded_refusals_total", "Refusals by a quota that had room, but only for a higher priority."),
+		limiter.Lowered:   shortage("lowered_refusals_total", "Refusals by a quota that would have had room, had adapt not lowered its limit."),
+	}
 	var reasons []string
 	for _, reason := range caller.Reasons {
 		reasons = append(reasons, string(reason))
@@ -54,15 +59,21 @@ func (m *Metrics) Observer(p *policy.Policy) admission.Observer {
 		for outcome := range outcomes {
 			outcomes[outcome] = m.decisions.WithLabelValues(quota.Name, limiter.Outcome(outcome).String())
 		}
-		if quota.Fair != nil {
-			m.sharesSpent.WithLabelValues(quota.Name)
+		for shortage, possible := range map[limiter.Shortage]bool{
+			limiter.OverShare: quota.Fair != nil, limiter.Yielded: len(quota.Priorities) > 0, limiter.Lowered: quota.Adapt != nil,
+		} {
+			if possible {
+				m.shortages[shortage].WithLabelValues(quota.Name)
+			}
 		}
 		counter.outcomes[quota], names = &outcomes, append(names, quota.Name)
 	}
 	for _, name := range m.quotas {
 		if !slices.Contains(names, name) {
 			m.decisions.DeletePartialMatch(prometheus.Labels{"quota": name})
-			m.sharesSpent.DeleteLabelValues(name)
+			for _, refusals := range m.shortages {
+				refusals.DeleteLabelValues(name)
+			}
 		}
 	}
 	m.quotas = names
@@ -73,8 +84,8 @@ func (c *decisionCounter) Observe(event *admission.Result) {
 	verdict := &event.Verdict
 	for _, decision := range verdict.Quotas {
 		c.outcomes[decision.Quota][decision.Outcome].Inc()
-		if decision.OverShare {
-			c.sharesSpent.WithLabelValues(decision.Quota.Name).Inc()
+		if decision.Shortage != limiter.Spent {
+			c.shortages[decision.Shortage].WithLabelValues(decision.Quota.Name).Inc()
 		}
 	}
 	if event.WhyAnonymous != "" {

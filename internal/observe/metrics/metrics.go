@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"graphquota/internal/limiter"
 	"graphquota/internal/reply"
 )
 
@@ -30,11 +31,12 @@ type Metrics struct {
 	Registry *prometheus.Registry
 	factory  promauto.Factory
 
-	decisions, sharesSpent, anonymous *prometheus.CounterVec
-	quotas                            []string
-	enforced, shadowed                map[reply.Code]prometheus.Counter
-	cost                              prometheus.Histogram
-	durations                         map[string]prometheus.Observer
+	decisions, anonymous *prometheus.CounterVec
+	shortages            map[limiter.Shortage]*prometheus.CounterVec
+	quotas               []string
+	enforced, shadowed   map[reply.Code]prometheus.Counter
+	cost                 prometheus.Histogram
+	durations            map[string]prometheus.Observer
 
 	storeDuration                       prometheus.Histogram
 	storeErrors, wiringFaults, badCalls *prometheus.CounterVec

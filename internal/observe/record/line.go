@@ -8,31 +8,33 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/reply"
 )
 
 // line is a record as a file holds it. The format has types of its own, so that a change to the types
 // of another package cannot change it. It may only gain members, and "v" must stay first.
 type line struct {
-	Version         count           `json:"v"`
-	Time            string          `json:"t"`
-	Replica         string          `json:"replica,omitempty"`
-	Step            string          `json:"step"`
-	RequestID       string          `json:"id,omitempty"`
-	EntryID         string          `json:"entry,omitempty"`
-	Caller          callerLine      `json:"caller"`
-	Batch           bool            `json:"batch,omitempty"`
-	PricePostponed  bool            `json:"deferred,omitempty"`
-	LeasesPostponed bool            `json:"doubtful,omitempty"`
-	Uncounted       bool            `json:"blind,omitempty"`
-	Held            bool            `json:"held,omitempty"`
-	Operations      []operationLine `json:"ops,omitempty"`
-	Ending          endingLine      `json:"ending,omitzero"`
-	Fetches         []fetchLine     `json:"fetches,omitempty"`
-	Refusal         refusalLine     `json:"refused,omitzero"`
-	Shadow          refusalLine     `json:"shadow,omitzero"`
-	FailedOpen      bool            `json:"failed_open,omitempty"`
-	Number          count           `json:"n,omitempty"`
+	Version         count             `json:"v"`
+	Time            string            `json:"t"`
+	Replica         string            `json:"replica,omitempty"`
+	Step            string            `json:"step"`
+	RequestID       string            `json:"id,omitempty"`
+	EntryID         string            `json:"entry,omitempty"`
+	Caller          callerLine        `json:"caller"`
+	Batch           bool              `json:"batch,omitempty"`
+	PricePostponed  bool              `json:"deferred,omitempty"`
+	LeasesPostponed bool              `json:"doubtful,omitempty"`
+	Uncounted       bool              `json:"blind,omitempty"`
+	Held            bool              `json:"held,omitempty"`
+	Operations      []operationLine   `json:"ops,omitempty"`
+	Ending          endingLine        `json:"ending,omitzero"`
+	Fetches         []fetchLine       `json:"fetches,omitempty"`
+	Refusal         refusalLine       `json:"refused,omitzero"`
+	Shadow          refusalLine       `json:"shadow,omitzero"`
+	FailedOpen      bool              `json:"failed_open,omitempty"`
+	Factors         map[string]uint16 `json:"factors,omitempty"`
+	Number          count             `json:"n,omitempty"`
 }
 
 type operationLine struct {
@@ -82,6 +84,8 @@ type refusalLine struct {
 	Quota      string     `json:"quota,omitempty"`
 	RetryAfter count      `json:"retry_after,omitempty"`
 	OverShare  bool       `json:"over_share,omitempty"`
+	Yielded    bool       `json:"yielded,omitempty"`
+	Lowered    bool       `json:"lowered,omitempty"`
 }
 
 // count is unsigned, so that the JSON decoder rejects a negative number.
@@ -100,7 +104,7 @@ func lineOf(r *Record) line {
 			Refused: r.Ending.Refused, Ran: r.Ending.Ran, Measured: r.Ending.Measured, Used: countOf(r.Ending.Used), More: r.Ending.More,
 			Rejected: r.Ending.Rejected, Unsent: r.Ending.Unsent,
 		},
-		Refusal: refusalLineOf(r.Refusal), Shadow: refusalLineOf(r.Shadow), FailedOpen: r.FailedOpen,
+		Refusal: refusalLineOf(r.Refusal), Shadow: refusalLineOf(r.Shadow), FailedOpen: r.FailedOpen, Factors: r.Factors,
 	}
 	if r.EntryID != r.RequestID {
 		l.EntryID = r.EntryID
@@ -122,7 +126,7 @@ func (l *line) record() (Record, error) {
 			Refused: l.Ending.Refused, Ran: l.Ending.Ran, Measured: l.Ending.Measured, Used: l.Ending.Used.int64(), More: l.Ending.More,
 			Rejected: l.Ending.Rejected, Unsent: l.Ending.Unsent,
 		},
-		Refusal: l.Refusal.refusal(), Shadow: l.Shadow.refusal(), FailedOpen: l.FailedOpen,
+		Refusal: l.Refusal.refusal(), Shadow: l.Shadow.refusal(), FailedOpen: l.FailedOpen, Factors: l.Factors,
 	}
 	if l.Time != "" && r.Time.UnmarshalText([]byte(l.Time)) != nil {
 		return r, mustBe("t", "an RFC 3339 time")
@@ -193,9 +197,21 @@ func refusalLineOf(r reply.Refusal) refusalLine {
 	if r.Code == "" {
 		return refusalLine{}
 	}
-	return refusalLine{Code: r.Code, Quota: r.Quota, RetryAfter: countOf(r.RetryAfter), OverShare: r.OverShare}
+	return refusalLine{
+		Code: r.Code, Quota: r.Quota, RetryAfter: countOf(r.RetryAfter),
+		OverShare: r.Shortage == limiter.OverShare, Yielded: r.Shortage == limiter.Yielded, Lowered: r.Shortage == limiter.Lowered,
+	}
 }
 
 func (l refusalLine) refusal() reply.Refusal {
-	return reply.Refusal{Code: l.Code, Quota: l.Quota, RetryAfter: l.RetryAfter.int64(), OverShare: l.OverShare}
+	r := reply.Refusal{Code: l.Code, Quota: l.Quota, RetryAfter: l.RetryAfter.int64()}
+	switch {
+	case l.OverShare:
+		r.Shortage = limiter.OverShare
+	case l.Yielded:
+		r.Shortage = limiter.Yielded
+	case l.Lowered:
+		r.Shortage = limiter.Lowered
+	}
+	return r
 }

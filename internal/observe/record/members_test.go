@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
@@ -43,7 +44,7 @@ func TestEveryMemberOfACallerAndAnOperationIsRecorded(t *testing.T) {
 	fill(reflect.ValueOf(&want.Caller).Elem(), &next)
 	fill(reflect.ValueOf(&want.Operations[0]).Elem(), &next)
 	want.Operations[0].Kind = operation.Query
-	want.Refusal = reply.Refusal{Code: reply.RateLimited, Quota: "pricing", RetryAfter: 1, OverShare: true}
+	want.Refusal = reply.Refusal{Code: reply.RateLimited, Quota: "pricing", RetryAfter: 1, Shortage: limiter.OverShare}
 	got, _ := mustRead(t, save(t, "a", lineFor(want)))
 	if diff := cmp.Diff([]Record{want}, got); diff != "" {
 		t.Errorf("add what is missing to line.go or line_caller.go, and to size.go:\n%s", diff)

@@ -6,6 +6,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 )
 
 // Observe queues a step's record, or drops it. It makes a Writer an admission.Observer.
@@ -20,6 +21,14 @@ func (w *Writer) Observe(event *admission.Result) {
 		Uncounted: event.Step == admission.StepAdmit && t.Size == admission.Uncounted,
 		Fetches:   event.Fetches, Refusal: verdict.Refusal, Shadow: verdict.Shadow,
 		FailedOpen: slices.ContainsFunc(verdict.Quotas, func(d limiter.Decision) bool { return d.Outcome == limiter.FailedOpen }),
+	}
+	for charge := range event.Charges.All() {
+		if charge.Factor > 0 {
+			if r.Factors == nil {
+				r.Factors = map[string]uint16{}
+			}
+			r.Factors[adapt.KeyOf(charge.Rule.Quota(), charge.Subject.Subgraph).String()] = uint16(charge.Factor)
+		}
 	}
 	switch event.Step {
 	case admission.StepAdmit, admission.StepPriceLate:

@@ -79,6 +79,8 @@ type Record struct {
 	Refusal, Shadow reply.Refusal
 	// FailedOpen is true when a quota went uncounted because the store was away.
 	FailedOpen bool
+	// Factors has what adapt had left of the limits that it had lowered, in hundredths of a percent, by adapt.Key.
+	Factors map[string]uint16
 
 	// Settings are those that the record was made under, or nil if its file does not say.
 	Settings *Settings

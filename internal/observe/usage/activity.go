@@ -7,6 +7,7 @@ import (
 
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
+	"graphquota/internal/limiter"
 	"graphquota/internal/reply"
 )
 
@@ -37,8 +38,8 @@ type Refusal struct {
 	Quota string
 	// Shadow is true if shadow mode let the requests through.
 	Shadow bool
-	// OverShare is true if a fair quota had room, but not for this member.
-	OverShare bool
+	// Shortage says in what way the quota had no room.
+	Shortage limiter.Shortage
 	// Message is what the last of the requests was told.
 	Message     string
 	Count       int64
@@ -92,11 +93,11 @@ func (t *Tracker) remember(event *admission.Result, refusal *reply.Refusal) {
 
 func (runs *refusalRuns) add(now time.Time, r *reply.Refusal, shadow bool) {
 	at := slices.IndexFunc(runs[:], func(run Refusal) bool {
-		return run.Code == r.Code && run.Quota == r.Quota && run.Shadow == shadow && run.OverShare == r.OverShare && now.Sub(run.Last) < sameRun
+		return run.Code == r.Code && run.Quota == r.Quota && run.Shadow == shadow && run.Shortage == r.Shortage && now.Sub(run.Last) < sameRun
 	})
 	if at < 0 {
 		at = len(runs) - 1
-		runs[at] = Refusal{Code: r.Code, Quota: r.Quota, Shadow: shadow, OverShare: r.OverShare, First: now}
+		runs[at] = Refusal{Code: r.Code, Quota: r.Quota, Shadow: shadow, Shortage: r.Shortage, First: now}
 	}
 	run := runs[at]
 	run.Count, run.Last, run.Message = run.Count+1, now, shorten(r.Message, maxMessage)

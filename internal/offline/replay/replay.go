@@ -38,6 +38,7 @@ type replayer struct {
 	call     *admission.Call
 	score    *score
 	guesses  guesses
+	factors  recordedFactors
 }
 
 func newReplayer(ctx context.Context, c *config.Config, observers ...admission.Observer) *replayer {
@@ -48,7 +49,7 @@ func newReplayer(ctx context.Context, c *config.Config, observers ...admission.O
 		environment = x.local
 	}
 	x.engine = admission.New(c, admission.Options{
-		Options: limiter.Options{Instance: x.local, Environment: environment, InstanceID: thisReplica}, Recording: true, Observers: observers,
+		Options: limiter.Options{Instance: x.local, Environment: environment, InstanceID: thisReplica, Factors: &x.factors}, Recording: true, Observers: observers,
 	})
 	return x
 }
@@ -63,7 +64,7 @@ func (x *replayer) report(summary *record.Summary, top int) *Report {
 func (x *replayer) replay(r *record.Record) {
 	x.call.Reuse(x.call.Context, r.Time, x.call.Work)
 	x.restrictToPolicy(r)
-	x.local.replica = r.Replica
+	x.local.replica, x.factors.factors = r.Replica, r.Factors
 	x.guesses.note(r)
 	req := x.requests.find(r)
 	e := req.entry(r)

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"graphquota/internal/english"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/reply"
 )
@@ -61,11 +62,27 @@ type Reason struct {
 	Code  reply.Code `json:"code"`
 	// OverShare is true if a fair quota had room, but not for that member.
 	OverShare bool `json:"over_share,omitempty"`
+	// Yielded is true if the quota had room only for a higher priority, and Lowered if only adapt had taken the room.
+	Yielded bool `json:"yielded,omitempty"`
+	Lowered bool `json:"lowered,omitempty"`
+}
+
+func (r Reason) shortage() limiter.Shortage {
+	switch {
+	case r.OverShare:
+		return limiter.OverShare
+	case r.Yielded:
+		return limiter.Yielded
+	case r.Lowered:
+		return limiter.Lowered
+	default:
+		return limiter.Spent
+	}
 }
 
 func (r Reason) describeCode() string {
-	if r.OverShare {
-		return orDash(string(r.Code)) + " (share)"
+	if shortage := r.shortage(); shortage != limiter.Spent {
+		return orDash(string(r.Code)) + " (" + string(shortage) + ")"
 	}
 	return orDash(string(r.Code))
 }
@@ -161,8 +178,8 @@ func (c *Caller) reasons() string {
 		if b.Code != reply.RateLimited {
 			name = strings.TrimPrefix(name+" "+orDash(string(b.Code)), "- ")
 		}
-		if b.OverShare {
-			name += " share"
+		if shortage := b.shortage(); shortage != limiter.Spent {
+			name += " " + string(shortage)
 		}
 		if len(c.Reasons) > 1 {
 			name += " (" + english.Number(b.Requests) + ")"

@@ -115,7 +115,7 @@ func TestPlansGiveTheSameVerdicts(t *testing.T) {
 		t.Errorf("only %q refused anything, so the others were not put to the test", quotas)
 	}
 	for _, overShare := range []bool{true, false} {
-		reason := Reason{"pricing", reply.RateLimited, overShare}
+		reason := Reason{Quota: "pricing", Code: reply.RateLimited, OverShare: overShare}
 		if !slices.ContainsFunc(report.Quotas, func(q Quota) bool { return q.Reason == reason && q.Recorded == q.Replayed }) {
 			t.Errorf("%+v is not among %+v", reason, report.Quotas)
 		}

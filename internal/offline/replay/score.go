@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/limiter"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/reply"
 )
@@ -103,7 +104,7 @@ func (s *score) refuse(set *refusalSet, kind refusalSet, r *record.Record, refus
 }
 
 func reasonOf(refusal reply.Refusal) Reason {
-	return Reason{refusal.Quota, refusal.Code, refusal.OverShare}
+	return Reason{refusal.Quota, refusal.Code, refusal.Shortage == limiter.OverShare, refusal.Shortage == limiter.Yielded, refusal.Shortage == limiter.Lowered}
 }
 
 func (r *Refusals) count(kind refusalSet) {

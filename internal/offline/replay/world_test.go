@@ -81,7 +81,7 @@ func (w *world) Observe(event *admission.Result) { w.verdicts = append(w.verdict
 // describe includes the balances, which show a lost refund or lease long before a decision does.
 func describe(event *admission.Result) string {
 	v := &event.Verdict
-	text := fmt.Appendln(nil, event.Step, event.Ticket.Caller.ID, v.Code, v.Quota, v.OverShare, v.RetryAfter, v.Shadow.Code, v.Shadow.Quota, v.Shadow.RetryAfter)
+	text := fmt.Appendln(nil, event.Step, event.Ticket.Caller.ID, v.Code, v.Quota, v.Shortage, v.RetryAfter, v.Shadow.Code, v.Shadow.Quota, v.Shadow.RetryAfter)
 	for _, balance := range v.Balances {
 		text = fmt.Appendln(text, balance.Rule.Name, balance.Remaining)
 	}

@@ -33,8 +33,8 @@ func keptBy(q *policy.Quota, kinds ...policy.DimensionKind) bool {
 }
 
 func anyCondition(q *policy.Quota, test func(*policy.When) bool) (found bool) {
-	q.Walk(func(n *policy.Node) {
-		n.When.Walk(func(w *policy.When) { found = found || test(w) })
+	q.WalkConditions(func(when *policy.When) {
+		when.Walk(func(w *policy.When) { found = found || test(w) })
 	})
 	return found
 }

@@ -1,0 +1,120 @@
+package adapt
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// boardTimeout bounds each tick's wait for the store.
+const boardTimeout = time.Second
+
+// Tick reports what this replica has seen, judges if that is its turn, and brings its factors up to date.
+func (c *Controller) Tick(ctx context.Context, now time.Time) {
+	c.ticking.Lock()
+	defer c.ticking.Unlock()
+	c.mu.Lock()
+	board, quotas := c.board, c.quotas
+	c.mu.Unlock()
+
+	own, common := report{Time: now.UnixMicro()}, report{Replica: c.name, Time: now.UnixMicro()}
+	for _, w := range *c.watches.Load() {
+		if w.shared {
+			w.addTo(&common)
+		} else {
+			w.addTo(&own)
+		}
+	}
+	var hasOwn, hasCommon bool
+	for _, t := range quotas {
+		hasOwn, hasCommon = hasOwn || !t.shared, hasCommon || t.shared
+	}
+	if hasOwn {
+		c.own = cmp.Or(c.own, newJudge(time.UnixMicro(0)))
+		c.judge(c.own, false, now, own)
+	} else {
+		c.own = nil
+	}
+	if hasCommon {
+		c.share(ctx, board, now, common)
+	} else {
+		c.common, c.alone, c.hasPosted = nil, false, false
+	}
+	for _, w := range *c.watches.Load() {
+		c.log(w, now)
+	}
+}
+
+// judge has this replica judge its shared factors or its own, and returns the lowered ones.
+func (c *Controller) judge(j *judge, shared bool, now time.Time, reports ...report) []Status {
+	lowered := j.judge(now, reports, func(key Key) Status {
+		if w := (*c.watches.Load())[key]; w != nil {
+			return *w.status.Load()
+		}
+		return Status{Key: key, Factor: whole}
+	})
+	c.adopt(lowered, shared)
+	return lowered
+}
+
+// adopt puts some lowered factors in force, and makes the others whole.
+func (c *Controller) adopt(lowered []Status, shared bool) {
+	byKey := map[Key]Status{}
+	for _, s := range lowered {
+		if w := c.watch(s.Key); w != nil && w.shared == shared {
+			byKey[s.Key] = s
+		}
+	}
+	for key, w := range *c.watches.Load() {
+		if s, found := byKey[key]; found {
+			w.adopt(s)
+		} else if w.shared == shared && w.status.Load().Lowered() {
+			w.adopt(Status{Key: key, Factor: whole})
+		}
+	}
+}
+
+// share posts a report, and reads or judges the shared factors. While the store is away, this replica judges alone.
+func (c *Controller) share(ctx context.Context, board Board, now time.Time, own report) {
+	ctx, cancel := context.WithTimeout(ctx, boardTimeout)
+	defer cancel()
+	own.Gap = c.alone
+	text, _ := json.Marshal(own) // Strings, numbers and booleans always encode.
+	posted, err := board.Post(ctx, now, c.name, string(text))
+	wasAlone := c.alone
+	if c.alone = err != nil; c.alone != wasAlone {
+		c.common = nil
+	}
+	// A new judge lacks the beginnings that were reported before, unless this is the first report of all.
+	since := now
+	if !c.hasPosted && posted.Factors == "" {
+		since = time.UnixMicro(0)
+	}
+	if c.hasPosted = true; c.alone {
+		own.Gap, c.common = false, cmp.Or(c.common, newJudge(since))
+		c.judge(c.common, true, now, own)
+		return
+	}
+
+	// A new judge goes on from the published factors, unless those are from before an outage.
+	var published []Status
+	if (!posted.IsJudge || c.common == nil && !wasAlone) && json.Unmarshal([]byte(posted.Factors), &published) == nil {
+		c.adopt(published, true)
+	}
+	if !posted.IsJudge {
+		c.common = nil
+		return
+	}
+	reports := make([]report, 0, len(posted.Reports))
+	for _, text := range posted.Reports {
+		if r := (report{}); json.Unmarshal([]byte(text), &r) == nil {
+			reports = append(reports, r)
+		}
+	}
+	c.common = cmp.Or(c.common, newJudge(since))
+	text, _ = json.Marshal(c.judge(c.common, true, now, reports...))
+	if string(text) != posted.Factors {
+		_ = board.Publish(ctx, c.name, string(text)) // The next tick tries again.
+	}
+}
