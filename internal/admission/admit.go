@@ -21,6 +21,8 @@ type Arrival struct {
 	WhyAnonymous caller.Reason
 	Source       Source
 	Sequel       Sequel
+	// FollowsStreams is as in the ticket.
+	FollowsStreams bool
 }
 
 // Sequel says which later steps a transport can promise for a request.
@@ -45,6 +47,7 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 	r := e.begin(call, StepAdmit, &Ticket{RequestID: arrival.ID, EntryID: arrival.ID, Caller: arrival.Caller, Arrived: call.Now.UnixMicro()})
 	r.WhyAnonymous, r.Operations = arrival.WhyAnonymous, r.lone[:]
 	t := &r.Ticket
+	t.FollowsStreams = arrival.FollowsStreams
 
 	if r.raise(e.checkCaller(call, arrival)); !r.Refused() {
 		call.mayBeBlocked = false

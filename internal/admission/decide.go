@@ -53,7 +53,7 @@ func (e *Engine) billOperations(call *Call, r *Result, treat func(*limiter.Rule)
 	for i := range r.Operations {
 		unread := !hasDocument(&r.Operations[i])
 		bill.AddOperation(&r.Operations[i], func(rule *limiter.Rule) limiter.Treatment {
-			if unread && rule.NeedsDocument() {
+			if unread && rule.NeedsDocument() || rule.Spec.Unit == policy.Subscriptions && !r.Ticket.FollowsStreams {
 				return limiter.Omit
 			}
 			return treat(rule)
@@ -77,7 +77,11 @@ func (e *Engine) screen(call *Call, r *Result, source Source) objection {
 	if t.Phase.AwaitsPrice() || !hasDocument(&r.Operations[0]) {
 		return objection{}
 	}
-	return objection{e.policy.Mode, e.overCaps(call, r, source)}
+	o := objection{e.policy.Mode, e.overCaps(call, r, source)}
+	if !o.Refused() && r.batchesSubscription() {
+		return objection{e.modes.stream, subscriptionInBatch}
+	}
+	return o
 }
 
 // hasDocument is false if the request has no operation, or if the router's wiring kept it from us. Neither a

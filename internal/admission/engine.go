@@ -9,6 +9,7 @@
 //	AdmitFetch  charges one fetch, and EndFetch frees its leases            fetch.go
 //	Settle      refunds one operation, and frees its leases                 settle.go
 //	EndRequest  frees the request's leases                                  settle.go
+//	Deliver     charges an event of a subscription, or ends that            stream.go
 //
 // Each step returns a [Result], whose [Ticket] the transport carries to the next step. The first two share
 // the one path from priced operations to a verdict, which is in decide.go.
@@ -64,6 +65,8 @@ type Engine struct {
 type modes struct {
 	// request covers everything, document what needs the operation priced, and fetch the quotas of fetches.
 	request, document, fetch policy.Mode
+	// stream covers the rules of subscriptions and events.
+	stream policy.Mode
 }
 
 // New returns the engine of a configuration.
@@ -91,7 +94,7 @@ func New(c *config.Config, options Options) *Engine {
 }
 
 func (e *Engine) strongestModes() modes {
-	p, m := e.policy, modes{policy.Disabled, policy.Disabled, policy.Disabled}
+	p, m := e.policy, modes{policy.Disabled, policy.Disabled, policy.Disabled, policy.Disabled}
 	if p.ScreensOperations() || e.needs.History {
 		m.document = p.Mode
 	}
@@ -103,6 +106,9 @@ func (e *Engine) strongestModes() modes {
 		m.request = min(m.request, quota.Mode)
 		if rule.NeedsDocument() {
 			m.document = min(m.document, quota.Mode)
+		}
+		if rule.Spec.Unit.OfStream() {
+			m.stream = min(m.stream, quota.Mode)
 		}
 		if quota.CountsFetches {
 			m.fetch = min(m.fetch, quota.Mode)
@@ -129,6 +135,9 @@ func (e *Engine) WatchesFetches() bool { return e.limiter.FetchQuotas() > 0 || e
 
 // RequiresPrice reports whether an operation that cannot be priced is refused.
 func (e *Engine) RequiresPrice() bool { return e.modes.document == policy.Enforce }
+
+// RequiresStreams reports whether a subscription that cannot be followed is refused.
+func (e *Engine) RequiresStreams() bool { return e.modes.stream == policy.Enforce }
 
 // Patience is how long a request whose client has gone is still waited for: the longest lease of a request, or
 // else a minute.

@@ -24,6 +24,7 @@ const (
 	StepEndFetch
 	StepSettle
 	StepEndRequest
+	StepDeliver
 )
 
 // Verdict is whether a request or a fetch may go ahead, and what its client is told.

@@ -25,6 +25,8 @@ type Ticket struct {
 	// ShadowRefused is true once shadow mode has held back a refusal. Enforcing would have ended the
 	// request there, so shadow quotas count nothing more of it.
 	ShadowRefused bool `json:"shadowRefused,omitempty"`
+	// FollowsStreams is true if the transport will keep a subscription's place, and free it. Otherwise none is taken.
+	FollowsStreams bool `json:"-"`
 	// OneQuote is true for a batch in which exactly one entry asks for a quote.
 	OneQuote bool `json:"oneQuote,omitempty"`
 	// Unattributed is true for the ticket of a fetch whose request is not known. It takes the lowest priority.

@@ -25,13 +25,14 @@ type Receipt struct {
 // IsLease reports whether the receipt is for a request in flight.
 func (r Receipt) IsLease() bool { return r.Unit == policy.Concurrent }
 
-// Receipts returns a receipt for each charge that was spent under one of the wanted rules.
+// Receipts returns a receipt for each charge that was spent under one of the wanted rules. The place of a
+// subscription has none, since it outlasts the request.
 func (c Charges) Receipts(wanted func(*Rule) bool) (receipts []Receipt) {
 	if c.bill == nil {
 		return nil
 	}
 	for item, charge := range c.bill.all() {
-		if r := item.rule; charge.Spent && wanted(r) {
+		if r := item.rule; charge.Spent && wanted(r) && r.Spec.Unit != policy.Subscriptions {
 			receipt := Receipt{r.written.ID, r.Spec.Unit, charge.Subject, charge.Member, charge.Amount, charge.Stamp, charge.Source, ""}
 			if r.quota.spec.Scope == policy.ForInstance || charge.Source == counter.CountedLocally {
 				receipt.Instance = c.bill.limiter.options.InstanceID

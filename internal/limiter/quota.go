@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
@@ -107,7 +108,9 @@ func (r *Rule) Refundable() bool {
 }
 
 // NeedsDocument reports whether the operation must be priced before the rule can be matched and charged.
-func (r *Rule) NeedsDocument() bool { return r.quota.needsDocument || r.Refundable() }
+func (r *Rule) NeedsDocument() bool {
+	return r.quota.needsDocument || r.Spec.Unit.OfStream() || r.Refundable()
+}
 
 // ByArgument reports whether the rule has a count for each value of an argument.
 func (r *Rule) ByArgument() bool { return r.quota.byArgument }
@@ -119,13 +122,18 @@ func (r *Rule) OwnFigures() bool {
 	return q.personal && !q.spec.CountsFetches && !q.byArgument && q.spec.Fair == nil
 }
 
-// amount is what a rule charges for an operation, or for a fetch of so many entities.
+// amount is what a rule charges for an operation, for a fetch of so many entities, or for so many events.
 func (r *Rule) amount(s policy.Subject, entities int64) int64 {
 	switch r.Spec.Unit {
 	case policy.CostUnits:
 		return s.Operation.Cost
-	case policy.Entities:
+	case policy.Entities, policy.Events:
 		return entities
+	case policy.Subscriptions:
+		if s.Operation.Kind != operation.Subscription {
+			return 0
+		}
+		return 1
 	case policy.Fields:
 		var uses int64
 		for _, use := range s.Operation.Uses {

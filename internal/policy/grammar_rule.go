@@ -12,6 +12,8 @@ import (
 
 const (
 	defaultLease = time.Minute
+	// SubscriptionLease is how long an open subscription keeps its place if its replica stops renewing that.
+	SubscriptionLease = 25 * time.Second
 	// scopeAlgorithm stands in for the scope's default until the rule's scope is known.
 	scopeAlgorithm = Lease + 1
 )
@@ -35,11 +37,13 @@ var ruleKeys = []key[Rule]{
 	unitKey(CostUnits, "The limit, in the cost of operations."),
 	unitKey(Fields, "The limit, in uses of the fields that when.field names."),
 	unitKey(Concurrent, "The limit, in operations in flight."),
+	unitKey(Subscriptions, "The limit, in subscriptions that are open. Only the proxy can count them."),
+	unitKey(Events, "The limit, in events that subscriptions deliver."),
 	unitKey(Fetches, "The limit, in fetches from subgraphs and connectors."),
 	unitKey(Entities, "The limit, in entities that fetches ask for."),
 	unitKey(ConcurrentFetches, "The limit, in fetches in flight."),
 	action("per", windowForm, func(r *Rule, w window) { r.Per, r.Period = w.per, w.period },
-		"The window: 500ms, 1s, 5m, 1h, 1d, or 1mo for a calendar month. Every unit needs it but concurrent and concurrent_fetches."),
+		"The window: 500ms, 1s, 5m, 1h, 1d, or 1mo for a calendar month. Every unit needs it but concurrent, subscriptions and concurrent_fetches."),
 	setting("algorithm", enum[Algorithm](algorithmNames[:Lease]), func(r *Rule) *Algorithm { return &r.Algorithm },
 		"How the count forgets. Default: sliding_window in for_instance, fixed_window in for_environment. With fair or priorities it is sliding_window, and for 1mo fixed_window."),
 	setting("burst", amount(1), func(r *Rule) *int64 { return &r.Burst },
@@ -133,6 +137,10 @@ func (v value) attemptsInRule(name string) bool {
 }
 
 func finishLease(v value, r *Rule) {
+	if r.Unit == Subscriptions {
+		finishSubscriptions(v, r)
+		return
+	}
 	for _, name := range []string{"per", "algorithm", "burst"} {
 		if v.has(name) {
 			v.failKey(name, fmt.Sprintf("%s counts work in flight, and takes no %s", r.Unit, name), "remove it; lease says how long a unit is held at most")
@@ -142,6 +150,15 @@ func finishLease(v value, r *Rule) {
 	if !v.has("lease") {
 		r.Per = defaultLease
 	}
+}
+
+func finishSubscriptions(v value, r *Rule) {
+	for _, name := range []string{"per", "algorithm", "burst", "lease"} {
+		if v.has(name) {
+			v.failKey(name, "subscriptions counts those that are open, and takes no "+name, "remove it, or count requests with when: {kind: subscription}")
+		}
+	}
+	r.Algorithm, r.Period, r.Per = Lease, 0, SubscriptionLease
 }
 
 func finishWindow(v value, r *Rule) {

@@ -17,6 +17,8 @@ type Needs struct {
 	// Fetches, Entities, FetchLeases and Leases say that the units fetches, entities,
 	// concurrent_fetches and concurrent are used.
 	Fetches, Entities, FetchLeases, Leases bool
+	// Subscriptions and Events say that those units are used.
+	Subscriptions, Events bool
 	// FetchDocument is true when a quota of fetches asks about the client's operation.
 	FetchDocument bool
 	// AdaptsRequests and AdaptsFetches are true when a quota adapts to how those end.
@@ -44,6 +46,12 @@ type Needs struct {
 // AnyFetch reports whether any unit of a fetch is used.
 func (n Needs) AnyFetch() bool { return n.Fetches || n.Entities || n.FetchLeases }
 
+// CountsStreams reports whether any unit of a subscription is used.
+func (n Needs) CountsStreams() bool { return n.Subscriptions || n.Events }
+
+// EndsStreams reports whether an open subscription can be ended: for its events, or by a block.
+func (n Needs) EndsStreams() bool { return n.Events || n.Grants }
+
 // Needs ignores the quotas and caps that are disabled.
 func (p *Policy) Needs() Needs {
 	n := Needs{
@@ -62,6 +70,8 @@ func (p *Policy) Needs() Needs {
 		p.walkScreens(func(w *When) { w.addNeeds(&n) })
 	}
 	n.Fetches, n.Entities, n.FetchLeases, n.Leases = used[Fetches], used[Entities], used[ConcurrentFetches], used[Concurrent]
+	n.Subscriptions, n.Events = used[Subscriptions], used[Events]
+	n.Document = n.Document || n.CountsStreams()
 	n.Plan = n.Fetches && p.Graph.ReserveFromPlan
 	n.Refundable = used[CostUnits] || used[Fields]
 	n.Refund = (used[CostUnits] || n.History) && p.Cost.Refund

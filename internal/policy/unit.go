@@ -11,12 +11,14 @@ const (
 	CostUnits         Unit = "cost"
 	Fields            Unit = "fields"
 	Concurrent        Unit = "concurrent"
+	Subscriptions     Unit = "subscriptions"
+	Events            Unit = "events"
 	Fetches           Unit = "fetches"
 	Entities          Unit = "entities"
 	ConcurrentFetches Unit = "concurrent_fetches"
 )
 
-var builtInUnits = []Unit{Requests, CostUnits, Fields, Concurrent, Fetches, Entities, ConcurrentFetches}
+var builtInUnits = []Unit{Requests, CostUnits, Fields, Concurrent, Subscriptions, Events, Fetches, Entities, ConcurrentFetches}
 
 func (u Unit) String() string { return string(u) }
 
@@ -27,4 +29,7 @@ func (u Unit) Reported() bool { return !slices.Contains(builtInUnits, u) }
 func (u Unit) OfFetch() bool { return u == Fetches || u == Entities || u == ConcurrentFetches }
 
 // Leased reports whether the unit counts work in flight.
-func (u Unit) Leased() bool { return u == Concurrent || u == ConcurrentFetches }
+func (u Unit) Leased() bool { return u == Concurrent || u == Subscriptions || u == ConcurrentFetches }
+
+// OfStream reports whether the unit is counted only for subscriptions.
+func (u Unit) OfStream() bool { return u == Subscriptions || u == Events }

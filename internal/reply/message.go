@@ -26,6 +26,7 @@ var unitNouns = map[policy.Unit]string{
 	policy.CostUnits:         "cost points",
 	policy.Fields:            "uses of a field",
 	policy.Concurrent:        "requests at a time",
+	policy.Subscriptions:     "open subscriptions",
 	policy.Fetches:           "fetches",
 	policy.Entities:          "entities",
 	policy.ConcurrentFetches: "fetches at a time",

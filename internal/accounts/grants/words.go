@@ -34,6 +34,7 @@ func (l RuleLimit) String() string { return english.Number(l.Limit) + " " + Rule
 var (
 	unitWords = map[string]string{
 		"cost": "cost points", "fields": "uses of a field", "concurrent": "requests at a time", "concurrent_fetches": "fetches at a time",
+		"subscriptions": "open subscriptions",
 	}
 	windowWords = map[string]string{"1s": "second", "1m": "minute", "1h": "hour", "1d": "day", "1mo": "month"}
 	timeWords   = map[string]string{"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}

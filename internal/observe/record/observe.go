@@ -11,7 +11,7 @@ import (
 
 // Observe queues a step's record, or drops it. It makes a Writer an admission.Observer.
 func (w *Writer) Observe(event *admission.Result) {
-	if event.Unread {
+	if event.Unread || event.Step == admission.StepDeliver {
 		return
 	}
 	t, verdict := &event.Ticket, &event.Verdict

@@ -213,6 +213,10 @@ type Store interface {
 	// whose amount may be negative to charge more.
 	Return(ctx context.Context, now time.Time, token string, charges []Charge) error
 
+	// Renew is for leases. It replaces what holder has of each count with Amount, held for Per from now,
+	// whether or not that fits.
+	Renew(ctx context.Context, now time.Time, holder string, charges []Charge) error
+
 	// Record adds entries to the ledger, now or as soon as it can. It does not wait for that.
 	Record(now time.Time, entries ...Entry)
 

@@ -19,6 +19,8 @@ func (unrestrained) Take(_ context.Context, now time.Time, _ string, charges []c
 	return nil
 }
 
+func (unrestrained) Renew(context.Context, time.Time, string, []counter.Charge) error { return nil }
+
 func (unrestrained) Return(context.Context, time.Time, string, []counter.Charge) error { return nil }
 func (unrestrained) Reset(context.Context, []counter.Charge) error                     { return nil }
 func (unrestrained) Record(time.Time, ...counter.Entry)                                {}

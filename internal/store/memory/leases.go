@@ -2,6 +2,8 @@ package memory
 
 import (
 	"container/heap"
+	"context"
+	"time"
 
 	"graphquota/internal/store/count"
 	"graphquota/internal/store/counter"
@@ -9,6 +11,20 @@ import (
 
 // expiriesPerCall bounds the clean-up that a call does when it does not need the room.
 const expiriesPerCall = 1000
+
+// Renew implements counter.Store.
+func (s *Store) Renew(_ context.Context, now time.Time, holder string, charges []counter.Charge) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := s.clockLocked(now)
+	for _, c := range charges {
+		all := c
+		all.Amount, c.Spent = counter.MaxLimit, true
+		s.releaseLocked(&all, holder, 0)
+		s.spendLeaseLocked(&c, holder, at)
+	}
+	return nil
+}
 
 // answerLeaseLocked refuses a lease only when no expired one is left to remove.
 func (s *Store) answerLeaseLocked(c *counter.Charge, demand count.Demand, now int64) {

@@ -95,6 +95,11 @@ func (s *Store) Return(_ context.Context, _ time.Time, token string, charges []c
 	return err
 }
 
+// Renew implements counter.Store.
+func (s *Store) Renew(_ context.Context, _ time.Time, holder string, charges []counter.Charge) error {
+	return s.do(s.request(renew, holder, charges))
+}
+
 // Reset implements counter.Store.
 func (s *Store) Reset(ctx context.Context, charges []counter.Charge) error {
 	if err := s.do(s.request(reset, "", outsideLedger(charges))); err != nil {
