@@ -9,11 +9,21 @@ E2E_TEST := $(WITH_BINARY) go test -C e2e -vet=off -timeout 30m -count=1
 ROUTER_ENV := $(WITH_BINARY) $(if $(SCENARIOS),SCENARIOS=$(abspath $(SCENARIOS)))
 APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 SERVERS := e2e/proxy/testdata/servers
+PYTHON_CLIENT := e2e/proxy/testdata/python
 
-.PHONY: build test test-router test-hive test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
+.PHONY: build node-servers python-client test test-router test-hive test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
 
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
+
+node-servers:
+	.ci/install npm
+	cd $(SERVERS) && npm ci && npm run build
+
+python-client:
+	.ci/install python3
+	test -x $(CACHE)/python/bin/pip || python3 -m venv $(CACHE)/python
+	$(CACHE)/python/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement $(PYTHON_CLIENT)/requirements.txt
 
 # The e2e tests only drive the binary, so the race detector would find nothing of the product in them.
 # Many tests wait more than they compute, so more packages run at once than there are cores.
@@ -39,9 +49,8 @@ test-work: build ## That no generated operation does more than it was charged fo
 	$(E2E_TEST) -tags hive -v -timeout 2h -run PriceBoundsTheWork ./hive
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --nocapture work::is_bounded
 
-test-proxy: build ## The proxy in front of the real Apollo Server and Yoga, with real clients
-	.ci/install valkey-server npm
-	cd $(SERVERS) && npm ci && npm run build
+test-proxy: build node-servers python-client ## The proxy in front of the real Apollo Server and Yoga, with real clients
+	.ci/install valkey-server
 	$(E2E_TEST) -tags proxy -v -parallel 4 -run '$(ONLY)' ./proxy/...
 
 test-console: build ## The console in headless Chromium
@@ -75,7 +84,7 @@ flood: ## What hostile clients do to the others, in about 3 minutes; ARGS=--list
 	go build -C e2e -o ../bin/flood ./flood
 	bin/flood $(ARGS)
 
-bench: ## Throughput, latency and CPU beside an empty handler and some peers
+bench: node-servers ## Throughput, latency and CPU beside an empty handler and some peers
 	.ci/install valkey-server wrk nginx
 	go build -C e2e -o ../bin/bench ./bench
 	bin/bench $(ARGS)
@@ -95,11 +104,12 @@ dist: ## Release archives and the packaged chart, in dist/
 	.ci/dist
 
 # Clippy runs as the compiler of our tests. `cargo clippy` would go through all of the router's crates again.
-lint: ## Go, shell, TypeScript, the chart and Rust
+lint: python-client ## Go, shell, TypeScript, Python, the chart and Rust
 	.ci/install golangci-lint shellcheck npm helm protoc
 	for module in . e2e; do (cd $$module && go mod tidy -diff && go vet ./... && golangci-lint run) || exit; done
 	git grep -lE '^#!/usr/bin/env bash|^# shellcheck shell=' -- ':!*.md' ':!*.go' | xargs shellcheck --external-sources
 	for folder in $(APOLLO_CLIENT) $(SERVERS); do (cd $$folder && npm ci && npm run lint) || exit; done
+	cd $(PYTHON_CLIENT) && PATH=$(CACHE)/python/bin:$$PATH && ruff check && ruff format --check && mypy
 	cargo fmt --check --manifest-path e2e/router/Cargo.toml
 	helm lint --strict charts/graphquota
 	RUSTC_WORKSPACE_WRAPPER=clippy-driver cargo test $(CARGO_FLAGS) --no-run

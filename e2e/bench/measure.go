@@ -22,7 +22,7 @@ var loadScript string
 // server is a target that is running.
 type server struct {
 	process *testbed.Process
-	store   *testbed.Process // nil if it uses none
+	store   *testbed.Process // its store or its GraphQL server, whose CPU counts too; nil if it has neither
 	sidecar *testbed.Sidecar // nil unless it is ours
 	url     string
 	// bodies are sent in turn, and must each be one line.
@@ -30,6 +30,8 @@ type server struct {
 	want   verdict
 	// grpc is nil unless it makes the load, in place of wrk.
 	grpc *grpcLoad
+	// warmUpSeconds is the least load that it gets before the first round.
+	warmUpSeconds int
 
 	// name is the target's, with that of the build.
 	name               string
@@ -48,7 +50,7 @@ func (b *bed) start(target target, build build) (*server, error) {
 	}
 	s.name, s.target, s.t = build.rowName(target.name), target, b
 	s.script, s.bodiesFile = testbed.WriteFile(b, "load.lua", loadScript), testbed.WriteFile(b, "bodies", strings.Join(s.bodies, "\n"))
-	for s.sent <= target.callers {
+	for seconds := 0; s.sent <= target.callers || seconds < s.warmUpSeconds; seconds++ {
 		if s.load(many, time.Second).requests == 0 {
 			b.Fatalf("%s answers nothing:\n%s", s.name, s.process.Log())
 		}

@@ -16,10 +16,18 @@ import (
 // proxyCallers each have a token, which is in a line of wrk's file.
 const proxyCallers = 1000
 
-// proxied is what the three proxies share: an empty handler as their upstream, and the requests of their clients.
+// proxied is what the proxies share: an empty handler as their upstream, and the tokens of their clients.
 type proxied struct {
 	upstream, keySet string
-	requests         []string
+	tokens           []string
+}
+
+// requests has each client send the same body.
+func (p *proxied) requests(body string) (lines []string) {
+	for _, token := range p.tokens {
+		lines = append(lines, token+"\t"+body)
+	}
+	return lines
 }
 
 func (b *bed) proxied() *proxied {
@@ -36,21 +44,25 @@ func (b *bed) proxied() *proxied {
 		claims.Set("azp", fmt.Sprintf("client-%06d", i))
 		token, err := signer.Sign(claims)
 		testbed.Must(b, err)
-		b.behindProxies.requests = append(b.behindProxies.requests, token+"\t"+clientBody())
+		b.behindProxies.tokens = append(b.behindProxies.tokens, token)
 	}
 	return b.behindProxies
 }
 
-// startProxy has the policy of the target memory, and verifies tokens too.
-func startProxy(b *bed, build build) (*server, error) {
+func startProxyToFloor(b *bed, build build) (*server, error) {
+	return b.startProxy(build, b.proxied().upstream, "", admitted)
+}
+
+// startProxy adds to a policy the quota of the target memory, and verifies tokens too.
+func (b *bed) startProxy(build build, upstream, policy string, want verdict) (*server, error) {
 	p, address := b.proxied(), testbed.FreeAddress(b)
-	policy := fmt.Sprintf("callers: {jwt: {jwks: %q, issuer: %q, audience: %q}}\nfor_instance:\n%s", p.keySet, devtoken.Issuer, devtoken.Audience, quota(roomy, 0))
-	if err := exec.Command(build.binary, "serve", "--upstream", p.upstream, "--help").Run(); err != nil {
+	policy += fmt.Sprintf("callers: {jwt: {jwks: %q, issuer: %q, audience: %q}}\nfor_instance:\n%s", p.keySet, devtoken.Issuer, devtoken.Audience, quota(roomy, 0))
+	if err := exec.Command(build.binary, "serve", "--upstream", upstream, "--help").Run(); err != nil {
 		return nil, fmt.Errorf("the build has no proxy: %w", err)
 	}
-	s, err := b.startSidecar(build, policy, admitted, "--upstream", p.upstream, "--proxy-listen", address)
+	s, err := b.startSidecar(build, policy, want, "--upstream", upstream, "--proxy-listen", address)
 	if err == nil {
-		s.url, s.bodies = "http://"+address, p.requests
+		s.url, s.bodies = "http://"+address, p.requests(clientBody())
 	}
 	return s, err
 }
@@ -72,7 +84,7 @@ func startBareProxy(b *bed, _ build) (*server, error) {
 	testbed.Must(b, err)
 	p, address := b.proxied(), testbed.FreeAddress(b)
 	process := b.listen(exec.Command(self, "--serve-proxy", address+","+p.upstream), address)
-	return &server{process: process, url: "http://" + address, bodies: p.requests, want: admitted}, nil
+	return &server{process: process, url: "http://" + address, bodies: p.requests(clientBody()), want: admitted}, nil
 }
 
 const nginxSettings = `daemon off;
@@ -102,5 +114,5 @@ func startNginx(b *bed, _ build) (*server, error) {
 	p, address := b.proxied(), testbed.FreeAddress(b)
 	settings := testbed.WriteFile(b, "nginx.conf", fmt.Sprintf(nginxSettings, p.upstream[len("http://"):], address))
 	process := b.listen(exec.Command(testbed.Tool(b, "nginx"), "-p", b.TempDir(), "-e", "stderr", "-c", settings), address)
-	return &server{process: process, url: "http://" + address, bodies: p.requests, want: admitted}, nil
+	return &server{process: process, url: "http://" + address, bodies: p.requests(clientBody()), want: admitted}, nil
 }

@@ -46,6 +46,8 @@ func (s *settings) report(out io.Writer, machine string, servers []*server, r re
 		s.compareBuilds(w, servers, r)
 	}
 
+	compareWithYoga(w, r)
+
 	heading(w, "Goal", "Measured", "Wanted", "Verdict")
 	for _, g := range r.goals() {
 		relation := "below"
@@ -69,6 +71,18 @@ func (s *settings) compareBuilds(w io.Writer, servers []*server, r results) {
 			fmt.Fprintf(w, "| %s\t| %d\t| %d\t| %v\t| %v\t| %v\t| %v\t|\n", server.name, connections,
 				len(ratios(throughput)), ratios(throughput), ratios(p50), ratios(p99), ratios(cpu))
 		}
+	}
+}
+
+// compareWithYoga shows what each protection costs a GraphQL server. It has no goal.
+func compareWithYoga(w io.Writer, r results) {
+	if r[row{"yoga", many}] == nil {
+		return
+	}
+	heading(w, "As a ratio to yoga", "Requests/s", "p50", "CPU a request")
+	for _, name := range []string{"yoga-armor", "yoga-proxy"} {
+		ratios := func(f figure) series { return r.ratios(name, "yoga", many, f) }
+		fmt.Fprintf(w, "| %s\t| %v\t| %v\t| %v\t|\n", name, ratios(throughput), ratios(p50), ratios(cpu))
 	}
 }
 

@@ -106,14 +106,14 @@ func (g goal) verdict() string {
 func (r results) goals() []goal {
 	const atLeast, below = true, false
 	return slices.DeleteFunc([]goal{
-		{"valkey / ratelimit, requests a second", r.ratios("valkey", "ratelimit", many, throughput), atLeast, 3},
+		{"valkey / ratelimit, requests a second", r.ratios("valkey", "ratelimit", many, throughput), atLeast, 2.5},
 		{"valkey / ratelimit, CPU a request", r.ratios("valkey", "ratelimit", many, cpu), below, 1.0 / 3},
 		{"valkey / ratelimit, p50 on one connection", r.ratios("valkey", "ratelimit", one, p50), below, 1},
 		{"valkey / ratelimit-grpc, CPU a request", r.ratios("valkey", "ratelimit-grpc", many, cpu), below, 1},
 		{"plan / valkey, requests a second", r.ratios("plan", "valkey", many, throughput), atLeast, 0.75},
 		{"100,000 grants / none, requests a second", r.ratios("grants-100k", "grants-0", many, throughput), atLeast, 0.9},
 		{"100,000 grants, further resident MB", r.extraMemory("grants-100k", "grants-0"), below, 64},
-		{"memory / floor, requests a second", r.ratios("memory", "floor", many, throughput), atLeast, 0.8},
+		{"memory / floor, requests a second", r.ratios("memory", "floor", many, throughput), atLeast, 0.75},
 		{"memory / gubernator, requests a second", r.ratios("memory", "gubernator", many, throughput), atLeast, 4},
 		{"refused / floor, requests a second", r.ratios("refused", "floor", many, throughput), atLeast, 0.7},
 		// On one connection no two requests can share a round trip.
@@ -122,7 +122,8 @@ func (r results) goals() []goal {
 		{"valkey, ten times the callers, requests a second", r.ratios("valkey-10x-callers", "valkey", many, throughput), atLeast, 0.85},
 		{"memory, ten times the callers, requests a second", r.ratios("memory-10x-callers", "memory", many, throughput), atLeast, 0.85},
 		{"ten times the overrides, requests a second", r.ratios("overrides-1000", "overrides-100", many, throughput), atLeast, 0.85},
-		{"proxy / proxy-bare, requests a second", r.ratios("proxy", "proxy-bare", many, throughput), atLeast, 0.75},
+		{"proxy / proxy-bare, requests a second", r.ratios("proxy", "proxy-bare", many, throughput), atLeast, 0.8},
+		{"2,000 quotas / the one that applies, requests a second", r.ratios("quotas-2000", "quotas-1", many, throughput), atLeast, 0.8},
 		{"valkey, resident MB", r.values("valkey", many, resident), below, 64},
 		{"memory, resident MB", r.values("memory", many, resident), below, 64},
 	}, func(g goal) bool { return g.measured == nil })

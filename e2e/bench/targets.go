@@ -48,9 +48,14 @@ var targets = []target{
 	{"memory-10x-callers", 10 * callers, ours, inMemory(0)},
 	{"overrides-100", callers, ours, inMemory(100)},
 	{"overrides-1000", callers, ours, inMemory(1000)},
-	{"proxy", proxyCallers, ours, startProxy},
+	{"quotas-1", callers, ours, amongQuotas(1)},
+	{"quotas-2000", callers, ours, amongQuotas(2000)},
+	{"proxy", proxyCallers, ours, startProxyToFloor},
 	{"proxy-bare", proxyCallers, peer, startBareProxy},
 	{"proxy-nginx", proxyCallers, peer, startNginx},
+	{"yoga-armor", proxyCallers, peer, yoga("armor")},
+	{"yoga", proxyCallers, peer, yoga("none")},
+	{"yoga-proxy", proxyCallers, ours, startYogaBehindProxy},
 }
 
 func targetNames() (names []string) {
@@ -91,6 +96,18 @@ func inMemory(overrides int) starter {
 	return func(b *bed, build build) (*server, error) {
 		return b.startSidecar(build, "for_instance:\n"+quota(roomy, overrides), admitted)
 	}
+}
+
+// amongQuotas has the quota of the target memory, for one tier. Its other quotas are for other tiers, callers,
+// claims, scopes, operations and fields.
+func amongQuotas(count int) starter {
+	shapes := []string{"tier: t%d", "caller: c%d", "claims: {sub: s%d}", "scope: s%d", "operation: O%d", "field: Query.f%d"}
+	var text strings.Builder
+	text.WriteString("graph: {trust_operation_names: true}\nfor_instance:\n" + quota(roomy, 0) + "    when: {tier: pro}\n")
+	for i := 1; i < count; i++ {
+		fmt.Fprintf(&text, "  q%d: {when: {"+shapes[i%len(shapes)]+"}, by: [caller], rules: [{requests: 100, per: 1m}]}\n", i, i)
+	}
+	return func(b *bed, build build) (*server, error) { return b.startSidecar(build, text.String(), admitted) }
 }
 
 // startPlan has three rules too, with accounts, a month, grants, history and a fair share.
