@@ -1,4 +1,4 @@
-# docker build --build-arg VERSION=0.1.0 --tag REGISTRY/graphquota:0.1.0 .
+# docker build --build-arg VERSION=0.2.0 --tag REGISTRY/graphquota:0.2.0 .
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
