@@ -84,6 +84,7 @@ coprocessor:
         condition: {eq: [{response_context: "graphquota::skip_fetch_responses", default: false}, false]}
         service_name: true
         subgraph_request_id: true
+        status_code: true
         context: all
   connector:
     all:
@@ -91,7 +92,7 @@ coprocessor:
         condition: {eq: [{request_context: "graphquota::skip_fetch_requests", default: false}, false]}
         service_name: true
         context: all
-      response: {service_name: true, context: all}
+      response: {service_name: true, status_code: true, context: all}
 
 # A browser hides response headers from scripts unless they are listed here.
 cors:

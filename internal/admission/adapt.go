@@ -50,6 +50,13 @@ func (e *Engine) Answered(ticket *Ticket, answer Answer) {
 	}
 }
 
+// FetchAnswered is Answered for an admitted fetch. The answer must say when that began.
+func (e *Engine) FetchAnswered(ticket *Ticket, fetch Fetch, answer Answer) {
+	e.eachFactor(ticket, fetch, func(key adapt.Key) {
+		e.options.Outcomes.Ended(key, &ticket.Caller, time.UnixMicro(answer.Began), answer.Took, answer.outcome())
+	})
+}
+
 // eachFactor visits the factors that watch a fetch. It needs no receipt, as the same fetch meets the same quotas.
 func (e *Engine) eachFactor(t *Ticket, fetch Fetch, visit func(adapt.Key)) {
 	if !e.needs.AdaptsFetches || e.options.Outcomes == nil {

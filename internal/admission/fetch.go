@@ -1,8 +1,6 @@
 package admission
 
 import (
-	"time"
-
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/limiter/adapt"
@@ -95,9 +93,6 @@ func (e *Engine) AdmitFetch(call *Call, ticket Ticket, fetch Fetch) *Result {
 func (e *Engine) EndFetch(call *Call, ticket Ticket, fetch Fetch, answer Answer) *Result {
 	r := e.begin(call, StepEndFetch, &ticket)
 	r.Fetches, r.Answer = []Fetch{fetch}, answer
-	e.eachFactor(&r.Ticket, fetch, func(key adapt.Key) {
-		e.options.Outcomes.Ended(key, &r.Ticket.Caller, time.UnixMicro(answer.Began), answer.Took, answer.outcome())
-	})
 	e.leasesOf(call, r, fetch).Release(fetch.ID)
 	return e.finish(call, r)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"graphquota/internal/admission"
@@ -32,6 +33,8 @@ type flight struct {
 	value   string
 	// admitted is true from the admission until the flight has been settled.
 	admitted bool
+	// answered, unless nil, tells the quotas that adapt how the request ended. Only its first call counts.
+	answered func(admission.Answer)
 }
 
 type headerLine struct{ name, value string }
@@ -122,11 +125,29 @@ func (f *flight) admit(call *call, operations []intake.Operation) *refusal {
 	for i := range operations[:min(len(operations), len(f.entries))] {
 		f.entries[i].mayBeUnknown = !operations[i].HasText() && f.entries[i].ticket.Operation.Reading == operation.Priced
 	}
+	f.watch()
 	if f.front.Running != nil {
 		f.learnKind(call)
 		f.openToFetches()
 	}
 	return nil
+}
+
+// watch sets answered, if a quota adapts to this request.
+func (f *flight) watch() {
+	watched := f.ticket.Watched
+	if len(f.entries) == 1 && f.entries[0].answer == nil {
+		watched = f.entries[0].ticket.Watched // PriceLate may have added to them.
+	}
+	if len(watched) == 0 {
+		return
+	}
+	engine, ticket, once := f.engine, f.ticket, new(sync.Once)
+	ticket.Watched = watched
+	f.answered = func(answer admission.Answer) {
+		answer.Took = time.Since(time.UnixMicro(ticket.Arrived))
+		once.Do(func() { engine.Answered(&ticket, answer) })
+	}
 }
 
 // learnKind reads a lone operation for its kind, if the policy has not had it priced.
@@ -211,6 +232,8 @@ func (f *flight) readsResponse() bool {
 type outcome struct {
 	// unsent is true if the upstream could not be reached.
 	unsent bool
+	// failed is true if it gave no answer, whether it was reached or not.
+	failed bool
 	status int
 	header http.Header
 	// bodies has the response of each entry that was passed on, if they were read.
@@ -223,7 +246,10 @@ func (f *flight) settle(o outcome) (bodies []jsonscan.Value, status int) {
 	if !f.admitted {
 		return nil, 0
 	}
-	f.admitted = false
+	if f.admitted = false; f.answered != nil {
+		sawNothing := o.status == 0 && o.bodies == nil && !o.failed
+		f.answered(admission.Answer{Status: o.status, Missing: o.failed, Withdrawn: sawNothing || f.running.Refused()})
+	}
 	call := f.front.beginFor(context.Background(), f.owner)
 	defer call.end()
 	answer := admission.Answer{Status: o.status, Header: o.header, Took: call.Now.Sub(time.UnixMicro(f.ticket.Arrived))}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/admission"
 	"graphquota/internal/proxy/intake"
 	"graphquota/internal/router/inflight"
 )
@@ -28,6 +29,9 @@ func (x *exchange) forward() {
 		patience = 0
 	}
 	defer context.AfterFunc(x.r.Context(), func() { stopAfter(ctx, stop, patience) })()
+	if answered := x.answered; answered != nil {
+		defer context.AfterFunc(x.r.Context(), func() { answered(admission.Answer{Withdrawn: true}) })()
+	}
 	x.front.forward.ServeHTTP(pacedWriter{x.w}, x.r.WithContext(ctx))
 	pacedWriter{x.w}.allowTime()
 }
@@ -112,7 +116,7 @@ func (x *exchange) failUpstream(err error) {
 	if x.r.Context().Err() == nil {
 		x.front.Monitor.UpstreamFailed(err)
 	}
-	x.settle(outcome{unsent: wasNotSent(err)})
+	x.settle(outcome{unsent: wasNotSent(err), failed: true})
 	x.refuse(unreachable)
 }
 

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"graphquota/internal/admission"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/overload"
 )
@@ -22,6 +23,9 @@ func (x *exchange) respond(response *http.Response) error {
 	if x.upload != nil && x.upload.Problem() != nil && response.StatusCode >= http.StatusBadRequest {
 		x.settle(o)
 		return x.upload.Problem()
+	}
+	if x.answered != nil {
+		x.answered(admission.Answer{Status: o.status, Withdrawn: x.running.Refused()}) // A stream is judged by its start.
 	}
 	contentType := response.Header.Get("Content-Type")
 	switch streams := strings.HasPrefix(contentType, "multipart/") || strings.HasPrefix(contentType, "text/event-stream"); {

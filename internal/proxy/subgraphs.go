@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,18 +47,24 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	engine, running := s.Engine(), s.Running.Find(r.Header.Get(inflight.Header), time.Now())
 	if running == nil {
-		running = &inflight.Request{Ticket: admission.Ticket{Caller: caller.Caller{Tier: caller.AnonymousTier}}}
+		running = &inflight.Request{Ticket: admission.Ticket{Caller: caller.Caller{Tier: caller.AnonymousTier}, Unattributed: true}}
 		s.Monitor.Unattributed(name)
 	}
 	fetch := admission.Fetch{ID: s.idPrefix + strconv.FormatUint(s.ids.Add(1), 36), Subgraph: name}
-	if refused := s.admit(engine, w, r, running, &fetch); refused != nil {
+	began, refused := s.admit(engine, w, r, running, &fetch)
+	if refused != nil {
 		answerFetch(w, refused)
 		return
 	}
 
-	began, ended := time.Now(), false
+	var answered sync.Once
+	tell := func(answer admission.Answer) {
+		answer.Began, answer.Took = began.UnixMicro(), time.Since(began)
+		answered.Do(func() { engine.FetchAnswered(&running.Ticket, fetch, answer) })
+	}
+	ended := false
 	end := func(answer admission.Answer) {
-		if !ended {
+		if tell(answer); !ended {
 			call := s.begin(context.Background())
 			defer call.end()
 			ended, answer.Took = true, time.Since(began)
@@ -71,7 +78,7 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	var waits atomic.Bool
 	waits.Store(engine.Needs().FetchLeases)
 	defer context.AfterFunc(r.Context(), func() {
-		if waits.Load() {
+		if tell(admission.Answer{Withdrawn: true}); waits.Load() {
 			stopAfter(ctx, stop, engine.Patience())
 		} else {
 			stop()
@@ -97,7 +104,7 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 		return r.Context().Err()
 	}
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
-		if end(admission.Answer{}); r.Context().Err() == nil {
+		if end(admission.Answer{Missing: true}); r.Context().Err() == nil {
 			s.Monitor.UpstreamFailed(err)
 		}
 		answerFetch(w, unreachable)
@@ -106,8 +113,8 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	pacedWriter{w}.allowTime()
 }
 
-// admit charges a fetch, and returns its refusal if it has one. It reads the body only to count entities.
-func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *http.Request, running *inflight.Request, fetch *admission.Fetch) *refusal {
+// admit charges a fetch, and returns when it did, or else the refusal. It reads the body only to count entities.
+func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *http.Request, running *inflight.Request, fetch *admission.Fetch) (time.Time, *refusal) {
 	var body []byte
 	var unread error
 	encoding := r.Header.Get("Content-Encoding")
@@ -116,11 +123,11 @@ func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *ht
 	} else if engine.Needs().Entities && r.ContentLength != 0 {
 		if encoding != "" && encoding != "identity" && encoding != "gzip" {
 			s.Monitor.Ambiguous()
-			return errorResponse(http.StatusUnsupportedMediaType, codeBadRequest, "The entities of this fetch cannot be counted. Compress it with gzip, or not at all.")
+			return time.Time{}, errorResponse(http.StatusUnsupportedMediaType, codeBadRequest, "The entities of this fetch cannot be counted. Compress it with gzip, or not at all.")
 		}
 		received, err := s.Guard.Receive(w, r, router.MaxCallSize)
 		if err != nil {
-			return errorResponse(http.StatusBadRequest, codeBadRequest, "The body cannot be read: "+err.Error()+".")
+			return time.Time{}, errorResponse(http.StatusBadRequest, codeBadRequest, "The body cannot be read: "+err.Error()+".")
 		}
 		body, unread = bytes.Clone(received.Body), received.Unread
 		received.End()
@@ -141,9 +148,9 @@ func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *ht
 		return engine.AdmitFetch(&call.Call, running.Ticket, *fetch)
 	})
 	if running.Note(*fetch, result.Refusal); result.Refused() {
-		return refusalOf(result)
+		return time.Time{}, refusalOf(result)
 	}
-	return nil
+	return result.Time, nil
 }
 
 func answerFetch(w http.ResponseWriter, r *refusal) {

@@ -16,6 +16,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/observe/tracing"
@@ -60,6 +61,7 @@ type sidecar struct {
 	counts     *memory.Store
 	shared     *store.Shared
 	accounts   *accounts.Service
+	factors    *adapt.Controller
 	monitor    *monitor
 	guard      *overload.Guard
 	chaining   *chaining
@@ -80,6 +82,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		instanceID: instanceID(options.Server.Listen),
 		counts:     memory.New(options.MaxCounts),
 		monitor:    newMonitor(metrics.New(options.Version, labels), options.Logger),
+		factors:    adapt.New(options.Logger),
 		guard:      overload.NewGuard(runtime.GOMAXPROCS(0)),
 		running:    options.Proxying.runningRequests(),
 	}
@@ -105,6 +108,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	go addThreadWhileCrowded(ctx, s.guard.Crowded())
 	go s.watchStates(ctx)
+	go s.factors.Run(ctx)
 	go s.shareCounts(ctx)
 	err = s.follow(ctx, listeners.Failed())
 	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
@@ -133,6 +137,7 @@ func (s *sidecar) open(ctx context.Context) error {
 		return err
 	}
 	s.monitor.metrics.Watch(s.state)
+	s.monitor.metrics.WatchFactors(s.Factors)
 	return nil
 }
 
@@ -175,6 +180,8 @@ func (s *sidecar) Reply(ctx context.Context, call router.Call, dst []byte) ([]by
 }
 
 func (s *sidecar) Usage(top int) usage.Report { return s.tracker.Report(time.Now(), top) }
+
+func (s *sidecar) Factors() []adapt.Status { return s.factors.Statuses() }
 
 func (s *sidecar) Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances {
 	return s.current.Load().engine.Limiter().Balances(ctx, time.Now(), lookup)

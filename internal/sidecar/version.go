@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/caller/bearer"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/billing"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
@@ -67,6 +69,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 	apply := func() {
 		storeChange.Apply()
 		s.accounts.Configure(p, s.shared.Commands())
+		s.factors.Configure(p, adapt.NewSharedBoard(s.shared.Commands()), time.Now())
 		s.guard.SetStoreTimeout(p.StoreTimeout())
 	}
 	if p.HasSharedStore() {
@@ -88,8 +91,8 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 
 func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *admission.Engine) admission.Options {
 	options := admission.Options{
-		Options:  limiter.Options{Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID, Grants: s.accounts.Grants},
-		Previous: previous, Recording: s.recorder != nil, MayGoUnsent: s.options.Proxying.Upstream != nil, OnPanic: s.monitor.Panicked,
+		Options:  limiter.Options{Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID, Grants: s.accounts.Grants, Factors: s.factors},
+		Outcomes: s.factors, Previous: previous, Recording: s.recorder != nil, MayGoUnsent: s.options.Proxying.Upstream != nil, OnPanic: s.monitor.Panicked,
 		Observers: []admission.Observer{s.monitor.metrics.Observer(p), newGapWatcher(s.monitor.unenforced, p, s.shared)},
 	}
 	if p.HasSharedStore() {

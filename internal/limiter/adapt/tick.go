@@ -17,6 +17,10 @@ func (c *Controller) Tick(ctx context.Context, now time.Time) {
 	c.mu.Lock()
 	board, quotas := c.board, c.quotas
 	c.mu.Unlock()
+	if len(quotas) == 0 {
+		c.own, c.common, c.alone, c.hasPosted = nil, nil, false, false
+		return
+	}
 
 	own, common := report{Time: now.UnixMicro()}, report{Replica: c.name, Time: now.UnixMicro()}
 	for _, w := range *c.watches.Load() {

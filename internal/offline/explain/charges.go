@@ -31,6 +31,8 @@ type Charge struct {
 	Calendar *Calendar `json:"calendar,omitempty"`
 	// LargestShare is set for a fair quota: the most that one member can take, when it is alone.
 	LargestShare *int64 `json:"largest_share,omitempty"`
+	// YieldsAbove is set if a priority admits the request only while the count, with it, is at most that.
+	YieldsAbove *int64 `json:"yields_above,omitempty"`
 }
 
 // Origin is the claim or context key that may give a value, and what was found there.
@@ -76,7 +78,10 @@ func describeCharge(q *policy.Quota, charge limiter.RuleCharge, who *caller.Call
 		described.Calendar = describeCalendar(q, inForce.Calendar, who, now)
 	}
 	if inForce.Fair() {
-		described.LargestShare = new(inForce.Capacity())
+		described.LargestShare = new(charge.Largest)
+	}
+	if charge.UpTo < cmp.Or(inForce.Burst, inForce.Limit) {
+		described.YieldsAbove = &charge.UpTo
 	}
 	return described
 }

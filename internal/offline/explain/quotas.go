@@ -23,6 +23,9 @@ type Quota struct {
 	KeepCounts bool `json:"keep_counts,omitempty"`
 	// Share is set for a fair quota.
 	Share *Share `json:"share,omitempty"`
+	// Priority is set if the request yields to others, and Adapt describes a quota that adapts.
+	Priority *Priority `json:"priority,omitempty"`
+	Adapt    string    `json:"adapt,omitempty"`
 	// Levels holds the quota itself, then each override that matched.
 	Levels []Level `json:"levels"`
 	// Charges is empty when the request is exempt.
@@ -33,6 +36,13 @@ type Quota struct {
 type Share struct {
 	By     []string `json:"by"`
 	Member string   `json:"member"`
+}
+
+// Priority is the entry of a quota's priorities that the request meets.
+type Priority struct {
+	Line int    `json:"line"`
+	When string `json:"when"`
+	UpTo string `json:"up_to"`
 }
 
 // Level is a quota or an override.
@@ -58,6 +68,12 @@ func describeChoice(choice limiter.Choice, subgraph string, who *caller.Caller, 
 	}
 	if spec.Fair != nil {
 		q.Share = &Share{By: english.Strings(spec.Fair.By), Member: choice.Member}
+	}
+	if p := choice.Priority; p != nil {
+		q.Priority = &Priority{p.At.Line, p.When.String(), policy.FormatPercent(p.UpTo)}
+	}
+	if spec.Adapt != nil {
+		q.Adapt = spec.Adapt.String()
 	}
 	for i, node := range choice.Path {
 		level := Level{Line: node.At.Line, When: node.When.String(), Rules: english.Strings(node.Rules)}

@@ -146,6 +146,12 @@ func (q *Quota) write(w io.Writer) {
 			fmt.Fprintf(w, "  replaced\t%s\n", strings.Join(level.Rules, "; "))
 		}
 	}
+	if p := q.Priority; p != nil {
+		fmt.Fprintf(w, "  priority\t%s, line %d: up to %s\n", p.When, p.Line, p.UpTo)
+	}
+	if q.Adapt != "" {
+		fmt.Fprintf(w, "  adapts\t%s\n", q.Adapt)
+	}
 	for _, charge := range q.Charges {
 		charge.write(w)
 	}
@@ -198,6 +204,9 @@ func (c *Charge) write(w io.Writer) {
 			fmt.Fprintf(w, "    zone\t%s, %s\n", calendar.Zone, calendar.ZoneFrom.describe())
 		}
 		fmt.Fprintf(w, "    resets\t%s (%s)\n", calendar.ResetAt.Format(time.RFC3339), calendar.Zone)
+	}
+	if c.YieldsAbove != nil {
+		fmt.Fprintf(w, "    yields\twhen the count would pass %d\n", *c.YieldsAbove)
 	}
 	if c.LargestShare != nil {
 		fmt.Fprintf(w, "    share\tat most %d, and less while other members are active\n", *c.LargestShare)

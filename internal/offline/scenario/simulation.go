@@ -12,6 +12,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router/model"
@@ -34,7 +35,11 @@ type simulation struct {
 	syntax operation.Metered
 	shared *sharedStore
 	guards []*failsafe.Store
-	policy *policy.Policy
+	// factors has those of each replica, which meet on board. nextTick is when they next do.
+	factors  []*adapt.Controller
+	board    adapt.MemoryBoard
+	nextTick time.Time
+	policy   *policy.Policy
 	// grants is shared by the replicas, so a grant reaches all of them at once.
 	grants *grants.Manager
 	// needsRouter is true once a request has needed what only a router does: to verify a token, or to run
@@ -56,8 +61,9 @@ func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build m
 	var engine *admission.Engine
 	for i := range scenario.Replicas {
 		if id := fmt.Sprint("replica-", i+1); i < scenario.Sidecars() {
-			engine = admission.New(c, admission.Options{Options: limiter.Options{
-				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Grants: s.grants.Set,
+			factors := s.openFactors()
+			engine = admission.New(c, admission.Options{Outcomes: factors, Options: limiter.Options{
+				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Factors: factors, Grants: s.grants.Set,
 			}})
 		}
 		router, err := build(c, engine, s.clock)
@@ -83,6 +89,18 @@ func (s *simulation) openStore(c *config.Config, replica string) counter.Store {
 	return guard
 }
 
+// openFactors gives a replica the factors of the quotas that adapt.
+func (s *simulation) openFactors() *adapt.Controller {
+	var board adapt.Board
+	if s.policy.HasSharedStore() {
+		board = &s.board
+	}
+	factors := adapt.New(slog.New(slog.DiscardHandler))
+	factors.Configure(s.policy, board, s.now)
+	s.factors, s.nextTick = append(s.factors, factors), s.now
+	return factors
+}
+
 func (s *simulation) clock() time.Time { return s.now }
 
 // runBackground does at once what each replica does in the background.
@@ -98,9 +116,21 @@ func (s *simulation) Send(ctx context.Context, replica int, r *Request, reach fu
 	return s.routers[replica].Serve(ctx, &r.Request, &scriptedGraph{s, r.entries, reach})
 }
 
-func (s *simulation) Wait(d time.Duration) { s.now = s.now.Add(d) }
+// settlesWithin is how long a factor may take to come to rest, after the last request.
+const settlesWithin = 15 * time.Minute
 
-func (s *simulation) StopStore() { s.shared.stopped = true }
+func (s *simulation) Wait(d time.Duration) {
+	for end := s.now.Add(min(d, settlesWithin)); !s.nextTick.After(end); s.nextTick = s.nextTick.Add(adapt.TickEvery) {
+		for _, factors := range s.factors {
+			factors.Tick(context.Background(), s.nextTick)
+		}
+	}
+	if s.now = s.now.Add(d); s.nextTick.Before(s.now) {
+		s.nextTick = s.now
+	}
+}
+
+func (s *simulation) StopStore() { s.shared.stopped, s.board.Err = true, errStopped }
 
 func (s *simulation) Grant(ctx context.Context, id string, body []byte) error {
 	if !s.policy.Accounts.Grants {

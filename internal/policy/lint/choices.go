@@ -11,6 +11,8 @@ import (
 
 // This file warns where something that a client controls buys it quota.
 
+const withoutToken = "leaving out its token"
+
 // wayIn says how a client can meet the conditions that lead to the chain's last rules from the rules
 // before them, without giving up what it asks for. It is empty if a client cannot.
 func (l *linter) wayIn(chain []*policy.Node) string {
@@ -37,7 +39,7 @@ func (l *linter) wayToMeet(w *policy.When, onlyPersisted bool) (way string, sett
 	case isSet(w.Persisted, false):
 		way = "editing its document"
 	case isSet(w.Authenticated, false) || slices.Contains(w.Tier, caller.AnonymousTier):
-		way = "leaving out its token"
+		way = withoutToken
 	case w.Not != nil && !needsIdentity(w):
 		way = l.wayToFail(w.Not, onlyPersisted)
 	}
@@ -54,7 +56,7 @@ func (l *linter) wayToFail(w *policy.When, onlyPersisted bool) string {
 	case isSet(w.Introspection, true) && !onlyPersisted:
 		return "selecting one ordinary field beside its introspection"
 	case needsToken(w):
-		return "leaving out its token"
+		return withoutToken
 	case w.Not != nil:
 		way, _ := l.wayToMeet(w.Not, onlyPersisted)
 		return way

@@ -108,5 +108,11 @@ func describeOptions(q *policy.Quota) (options []string) {
 	if f := q.Fair; f != nil {
 		options = append(options, fmt.Sprintf("fair by %s with a reserve of %g%%", strings.Join(english.Strings(f.By), ", "), float64(f.Reserve)/100))
 	}
+	for i := range q.Priorities {
+		options = append(options, "priority "+q.Priorities[i].String())
+	}
+	if q.Adapt != nil {
+		options = append(options, "adapts "+q.Adapt.String())
+	}
 	return options
 }

@@ -38,6 +38,7 @@ func Warnings(c *config.Config) policy.Problems {
 		l.idle(q)
 		l.plan(q)
 		l.keys(q)
+		l.priorities(q, known)
 		q.WalkChains(func(chain []*policy.Node) {
 			n := chain[len(chain)-1]
 			l.conditions(n.At, &n.When, known)

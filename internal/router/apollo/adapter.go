@@ -110,11 +110,11 @@ func (p *protocol) isNeeded() bool {
 	case SubgraphRequest, ConnectorRequest:
 		return engine.WatchesFetches()
 	case SubgraphResponse, ConnectorResponse:
-		return needs.FetchLeases
+		return needs.AdaptsFetches || needs.FetchLeases
 	case SupergraphResponse:
 		return engine.WatchesFetches() || needs.Refund || needs.Leases
 	case RouterResponse:
-		return needs.Leases || needs.Refund
+		return needs.AdaptsRequests || needs.Leases || needs.Refund
 	default:
 		return p.stage != OtherStage
 	}

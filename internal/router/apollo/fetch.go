@@ -37,6 +37,9 @@ func (p *protocol) fetchResponse() {
 	p.readFetch()
 	x.LacksIf(!x.HasTicket(), "context")
 	began, _ := x.Context.Get(p.fetchKey(&ticket)).Get("began").Int()
+	// A connection that failed has another id here, so its beginning is not found. It counts as a timeout.
+	x.LacksIf(x.Engine.Needs().AdaptsFetches && !x.Status.Present() && !p.fetch.Connector, "status_code")
+	x.Engine.FetchAnswered(&ticket, p.fetch, x.Answer(began))
 	x.Result = x.Engine.EndFetch(&x.Call, ticket, p.fetch, x.Answer(began))
 }
 

@@ -15,7 +15,7 @@ import (
 // routerRequest admits a client's request.
 func (p *protocol) routerRequest() {
 	x, needs, sequel := p.x, p.x.Engine.Needs(), admission.PricesLate
-	if needs.Leases && p.mayFailNegotiation() {
+	if (needs.Leases || needs.AdaptsRequests) && p.mayFailNegotiation() {
 		sequel = admission.MayEndUnseen
 	}
 	get := x.MethodIs("GET")
@@ -42,7 +42,7 @@ func (p *protocol) writeAdmitted() {
 	streams := held && t.Size != admission.Batch && x.Request.MayDefer()
 	if streams {
 		x.Reply.Key(KeyHeld).Literal(heldByStream)
-	} else if held {
+	} else if held || len(t.Watched) > 0 || x.Engine.Needs().AdaptsRequests && t.Phase.AwaitsPrice() {
 		x.Reply.Key(KeyHeld).Literal("true")
 	}
 	if t.Phase.AwaitsPriceLate() {

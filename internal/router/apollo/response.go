@@ -67,6 +67,10 @@ func (p *protocol) routerResponse() {
 		x.LacksIf(held.Present() || !x.HasContext, "context")
 		return
 	}
+	// The later parts of a response have neither.
+	if x.Status.Present() || x.Headers.Present() {
+		x.Answered(&ticket, false)
+	}
 	if string(held) == heldByStream {
 		x.LacksIf(!x.Headers.Present(), "headers")
 		if slices.ContainsFunc(x.Headers.Get("content-type").Texts(), func(line string) bool { return strings.HasPrefix(line, "multipart/") }) {

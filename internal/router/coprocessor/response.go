@@ -24,12 +24,24 @@ func (h headerLines) Values(name string) []string {
 func (x *Exchange) Answer(began int64) (answer admission.Answer) {
 	status, _ := x.Status.Int()
 	if answer.Status = int(status); began != 0 {
-		answer.Took = x.Call.Now.Sub(time.UnixMicro(began))
+		answer.Began, answer.Took = began, x.Call.Now.Sub(time.UnixMicro(began))
 	}
 	if x.Headers.Present() {
 		answer.Header = headerLines(x.Headers)
 	}
 	return answer
+}
+
+// Answered tells the quotas that watch a request how the router answered it. A router's own refusals have
+// neither 429 nor 403 nor Retry-After, so those are ours.
+func (x *Exchange) Answered(ticket *admission.Ticket, fetchRefused bool) {
+	if len(ticket.Watched) == 0 {
+		return
+	}
+	x.LacksIf(!x.Status.Present(), "status_code")
+	answer := x.Answer(ticket.Arrived)
+	answer.Withdrawn = fetchRefused || answer.Status == http.StatusTooManyRequests || answer.Status == http.StatusForbidden || x.Headers.Get("retry-after").Present()
+	x.Engine.Answered(ticket, answer)
 }
 
 // Weigh completes the ending of an operation whose whole response has been read. It measures the response,

@@ -26,6 +26,7 @@ func (p *protocol) respond() {
 		body = p.responseBody()
 	}
 	if settles {
+		x.Answered(&ticket, running.Refused())
 		// A stream comes here once, at its start and without a body. Its leases are freed then.
 		response, err := graphql.ReadResponse(x.Call.Work, body)
 		settled := &admission.Response{Answer: x.Answer(ticket.Arrived)}

@@ -53,7 +53,7 @@ type demand struct {
 
 // everything is what the most demanding policy could ask for.
 var everything = demand{
-	Needs:     policy.Needs{Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
+	Needs:     policy.Needs{AdaptsRequests: true, AdaptsFetches: true, Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
 	recording: true,
 	anyPolicy: true,
 }
@@ -90,7 +90,9 @@ func (d demand) state() []string {
 func (d demand) addsExtensions() bool { return d.CostExtension || d.Quotes }
 
 // chargesEachFetch is false when the plan has paid for all that a subgraph is sent.
-func (d demand) chargesEachFetch() bool { return d.Entities || d.FetchLeases || d.Fetches && !d.Plan }
+func (d demand) chargesEachFetch() bool {
+	return d.AdaptsFetches || d.Entities || d.FetchLeases || d.Fetches && !d.Plan
+}
 
 // stages lists what is needed, in the order of router.yaml.
 func (d demand) stages() []stage {
@@ -100,14 +102,14 @@ func (d demand) stages() []stage {
 		stage
 	}{
 		{true, d.routerRequest()},
-		{d.Leases || d.Refund, d.routerResponse()},
+		{d.AdaptsRequests || d.Leases || d.Refund, d.routerResponse()},
 		{true, d.supergraphRequest()},
 		{d.AnyFetch() || d.Refund || d.Leases || d.recording && d.chain.Has("SupergraphResponse"), d.supergraphResponse()},
 		{d.Plan, d.executionRequest()},
 		{d.chargesEachFetch() || d.recording || d.AnyFetch() && d.chain.Has("SubgraphRequest"), d.subgraphRequest()},
-		{d.FetchLeases, d.fetchResponse("subgraph", serviceName, fetchID)},
+		{d.AdaptsFetches || d.FetchLeases, d.fetchResponse("subgraph", serviceName, fetchID)},
 		{d.AnyFetch() || d.recording, d.connectorRequest()},
-		{d.FetchLeases, d.fetchResponse("connector", serviceName)},
+		{d.AdaptsFetches || d.FetchLeases, d.fetchResponse("connector", serviceName)},
 	} {
 		if s.needed {
 			stages = append(stages, s.stage)
@@ -138,7 +140,7 @@ func (d demand) routerRequest() stage {
 
 func (d demand) routerResponse() stage {
 	s := stage{path: "router.response", purpose: "release concurrent when a request fails before it runs"}
-	if d.Leases {
+	if d.Leases || d.AdaptsRequests {
 		s.fields = []field{{"headers", "a deferred response is released while it is still running"}}
 		s.context = []string{coprocessor.KeyRequest, apollo.KeyHeld}
 		s.triggers = []trigger{whenSet("response_context", apollo.KeyHeld)}
@@ -153,6 +155,9 @@ func (d demand) routerResponse() stage {
 		}
 		s.context = append(d.state(), apollo.KeyHeld, coprocessor.KeySettle)
 		s.triggers = append(s.triggers, onFailure)
+	} else if d.AdaptsRequests {
+		s.purpose = "tell adapt how a request was answered, and release concurrent"
+		s.fields = append(s.fields, field{"status_code", "adapt takes a request that failed for a good one"})
 	}
 	return s
 }
@@ -217,5 +222,11 @@ func (d demand) connectorRequest() stage {
 }
 
 func (d demand) fetchResponse(service string, fields ...field) stage {
-	return stage{path: service + ".all.response", purpose: "release concurrent_fetches", fields: fields, context: d.state()}
+	s := stage{path: service + ".all.response", purpose: "release concurrent_fetches", fields: fields, context: d.state()}
+	if d.AdaptsFetches {
+		// The key that each fetch leaves in the context says when it began.
+		s.purpose, s.context = "tell adapt how a fetch was answered, and release concurrent_fetches", nil
+		s.fields = append(s.fields, field{"status_code", "adapt takes a fetch that failed for a good one"})
+	}
+	return s
 }
