@@ -1,6 +1,5 @@
-// Demo runs Valkey and two replicas, each a sidecar behind a stand-in for Apollo Router or behind the real
-// Hive Router, until it is interrupted, and prints commands to try. It serves bin/coprocessor unless
-// COPROCESSOR names another.
+// Demo runs Valkey and two replicas, each the proxy in front of a small GraphQL server or the coprocessor of Hive
+// Router, until it is interrupted, and prints commands to try. It serves bin/coprocessor unless COPROCESSOR names another.
 package main
 
 import (
@@ -16,8 +15,10 @@ import (
 	"text/template"
 
 	"graphquota/e2e/hive"
-	"graphquota/e2e/standin"
+	"graphquota/e2e/live"
+	"graphquota/e2e/shop"
 	"graphquota/internal/offline/devtoken"
+	"graphquota/internal/router/routerfile"
 	"graphquota/internal/testbed"
 )
 
@@ -28,14 +29,15 @@ var guideText string
 type guide struct {
 	Routers, Ops []string
 	Free, Pro    string
-	// HivePolicy is the path of the policy that is served behind Hive Router, and otherwise empty.
-	HivePolicy string
+	// Policy is the path of the policy that is served.
+	Policy     string
+	BehindHive bool
 }
 
 func main() {
-	router := flag.String("router", "apollo", "apollo for the stand-in, or hive for Hive Router")
-	if flag.Parse(); *router != "apollo" && *router != "hive" {
-		log.Fatalf("there is no router %q: use apollo or hive", *router)
+	router := flag.String("router", "proxy", "proxy for a small GraphQL server, or hive for Hive Router")
+	if flag.Parse(); *router != "proxy" && *router != "hive" {
+		log.Fatalf("there is no router %q: use proxy or hive", *router)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := testbed.Run(func(t testbed.T) {
@@ -55,20 +57,20 @@ func start(t testbed.T, behindHive bool) guide {
 	signer, err := devtoken.Open(t.TempDir())
 	testbed.Must(t, err)
 
-	g := guide{Free: standin.Token(t, signer, "hobby-app", "free"), Pro: standin.Token(t, signer, "acme", "pro")}
-	policyFile := filepath.Join(root, "e2e", "demo", "policy.yaml")
-	if behindHive {
-		policyFile = policyForHive(t, policyFile, signer)
-		g.HivePolicy = policyFile
+	g := guide{Free: live.Token(t, signer, "hobby-app", "free"), Pro: live.Token(t, signer, "acme", "pro"), BehindHive: behindHive}
+	g.Policy = withTokens(t, filepath.Join(root, "e2e", "demo", "policy.yaml"), signer)
+	startSidecar := func(flags ...string) *testbed.Sidecar {
+		sidecar := testbed.StartSidecarWithFile(t, g.Policy, append(flags, consoleFlags()...)...)
+		g.Ops = append(g.Ops, sidecar.OpsURL)
+		return sidecar
 	}
 	for range 2 {
-		sidecar := testbed.StartSidecarWithFile(t, policyFile, consoleFlags()...)
 		if behindHive {
-			g.Routers = append(g.Routers, hive.Start(t, hive.Options{Sidecar: sidecar.URL, KeySet: signer.KeySet}))
+			options := hive.Options{KeySet: signer.KeySet, Proxying: routerfile.Proxying{Behind: []string{"legacy_pricing"}}, Settings: "websocket: {enabled: false}"}
+			g.Routers = append(g.Routers, hive.StartWithSidecar(t, options, startSidecar))
 		} else {
-			g.Routers = append(g.Routers, standin.Start(t, standin.Options{Sidecar: sidecar.URL, KeySet: signer.KeySet}))
+			g.Routers = append(g.Routers, shop.Start(t, signer.KeySet, startSidecar))
 		}
-		g.Ops = append(g.Ops, sidecar.OpsURL)
 	}
 	startLive(t, signer, g.Routers, g.Ops)
 	return g

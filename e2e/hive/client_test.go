@@ -12,7 +12,6 @@ import (
 	"golang.org/x/net/websocket"
 
 	"graphquota/e2e/live"
-	"graphquota/e2e/standin"
 	"graphquota/internal/router/model"
 	"graphquota/internal/testbed"
 )
@@ -47,7 +46,7 @@ func expect(t testing.TB, got *model.Response, status int, text string) {
 }
 
 func (d *deployment) token(t testing.TB, caller string) string {
-	return standin.Token(t, d.Signer, caller, "free")
+	return live.Token(t, d.Signer, caller, "free")
 }
 
 func (d *deployment) as(t testing.TB, caller string) string {

@@ -19,9 +19,9 @@ func BenchmarkOverhead(b *testing.B) {
 		name, url string
 		times     []time.Duration
 	}{
-		{name: "no coprocessor", url: Start(b, Options{KeySet: d.Signer.KeySet, Reach: d.reach})},
+		{name: "no coprocessor", url: Start(b, Options{KeySet: d.Signer.KeySet})},
 		{name: "minimal wiring", url: d.Routers[0]},
-		{name: "any policy", url: Start(b, Options{Sidecar: d.Sidecars[0].URL, KeySet: d.Signer.KeySet, Reach: d.reach})},
+		{name: "any policy", url: Start(b, Options{Sidecar: d.Sidecars[0].URL, KeySet: d.Signer.KeySet})},
 	}
 	authorization := d.as(b, "acme")
 	round := func(url string) (times []time.Duration) {

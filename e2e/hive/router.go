@@ -1,4 +1,4 @@
-// Package hive starts the unmodified Hive Router in front of a sidecar, for the demo and for the tests
+// Package hive starts the unmodified Hive Router beside a sidecar, for the demo and for the tests
 // of `make test-hive`. `.ci/hive` builds the router.
 package hive
 
@@ -13,10 +13,13 @@ import (
 	"regexp"
 	"strings"
 
+	"go.yaml.in/yaml/v4"
+
 	"graphquota/e2e/live"
-	"graphquota/e2e/standin"
+	"graphquota/e2e/testgraph"
 	"graphquota/internal/policy"
 	"graphquota/internal/router/hive/wiring"
+	"graphquota/internal/router/routerfile"
 	"graphquota/internal/testbed"
 )
 
@@ -32,8 +35,14 @@ type Options struct {
 	KeySet, Manifest string
 	// Supergraph, if set, is the path of a schema to serve in place of the test graph.
 	Supergraph string
-	// Reach, if set, is called for each fetch that gets to a subgraph, which answers when it returns.
-	Reach func(fetch *http.Request, subgraph string)
+	// Subgraphs, if set, is the URL that StartSubgraphs returned.
+	Subgraphs string
+	// Address, if set, is where the router listens.
+	Address string
+	// Proxying says whether the sidecar stands in front of the router, and which subgraphs are behind it.
+	routerfile.Proxying
+	// Settings, if set, is YAML that is merged into the router's configuration.
+	Settings string
 }
 
 const settings = `
@@ -56,10 +65,12 @@ var timeoutLine = regexp.MustCompile(`timeout: \w+`)
 // that takes GraphQL requests.
 func Start(t testbed.T, options Options) string {
 	t.Helper()
-	address := testbed.FreeAddress(t)
+	address := cmp.Or(options.Address, testbed.FreeAddress(t))
 	var configuration string
-	if options.Sidecar != "" {
-		configuration = wiring.Generate(cmp.Or(options.Policy, policy.Default()), wiring.Options{URL: options.Sidecar, All: options.Policy == nil})
+	if options.InFront && len(options.Behind) > 0 {
+		configuration = wiring.GenerateBehind(options.Sidecar, options.Behind)
+	} else if !options.InFront && options.Sidecar != "" {
+		configuration = wiring.Generate(cmp.Or(options.Policy, policy.Default()), wiring.Options{URL: options.Sidecar, All: options.Policy == nil, Behind: options.Behind})
 		if options.Wiring != "" {
 			configuration = strings.ReplaceAll(options.Wiring, "http://127.0.0.1:8081", options.Sidecar)
 		}
@@ -67,12 +78,16 @@ func Start(t testbed.T, options Options) string {
 		configuration = timeoutLine.ReplaceAllString(configuration, "timeout: 60s")
 	}
 	if options.Supergraph == "" {
-		options.Supergraph = startSubgraphs(t, options.Reach)
+		if options.Subgraphs == "" {
+			options.Subgraphs = StartSubgraphs(t, nil)
+		}
+		options.Supergraph = testbed.WriteFile(t, "supergraph.graphql", strings.ReplaceAll(testgraph.Supergraph(t), testgraph.URL, options.Subgraphs))
 	}
-	configuration += fmt.Sprintf(settings, testbed.Port(address), options.Supergraph, options.KeySet, strings.ToLower(live.RequestHeader))
+	own := fmt.Sprintf(settings, testbed.Port(address), options.Supergraph, options.KeySet, strings.ToLower(live.RequestHeader))
 	if options.Manifest != "" {
-		configuration += fmt.Sprintf("persisted_documents: {enabled: true, storage: {type: file, path: %q, watch: false}}\n", options.Manifest)
+		own += fmt.Sprintf("persisted_documents: {enabled: true, storage: {type: file, path: %q, watch: false}}\n", options.Manifest)
 	}
+	configuration = mergeYAML(t, own, configuration, options.Settings)
 	cmd := exec.Command(binary(t))
 	cmd.Dir = t.TempDir()
 	cmd.Env = []string{"ROUTER_CONFIG_FILE_PATH=" + testbed.WriteFile(t, "router.config.yaml", configuration)}
@@ -96,17 +111,39 @@ func binary(t testbed.T) string {
 	return path
 }
 
-// startSubgraphs serves made-up answers, and returns the path of a supergraph that leads to them.
-func startSubgraphs(t testbed.T, reach func(*http.Request, string)) string {
-	answers := standin.Subgraphs(t)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if reach != nil {
-			reach(r, strings.TrimPrefix(r.URL.Path, "/"))
-		}
-		answers.ServeHTTP(w, r)
-	}))
+// StartSubgraphs serves the test graph's subgraphs until t ends, inside around if that is set. It returns their URL.
+func StartSubgraphs(t testbed.T, around func(http.Handler) http.Handler) string {
+	subgraphs := testgraph.Subgraphs(t)
+	if around != nil {
+		subgraphs = around(subgraphs)
+	}
+	server := httptest.NewServer(subgraphs)
 	t.Cleanup(server.Close)
-	supergraph, err := os.ReadFile(filepath.Join(testbed.Root(t), "e2e", "graph", "supergraph.graphql"))
+	return server.URL
+}
+
+// mergeYAML joins documents key by key. A later value replaces an earlier one, unless both are mappings.
+func mergeYAML(t testbed.T, documents ...string) string {
+	merged := live.Mapping{}
+	for _, text := range documents {
+		if text != "" {
+			var document live.Mapping
+			testbed.Must(t, yaml.Load([]byte(text), &document))
+			merge(merged, document)
+		}
+	}
+	text, err := yaml.Dump(merged)
 	testbed.Must(t, err)
-	return testbed.WriteFile(t, "supergraph.graphql", strings.ReplaceAll(string(supergraph), "http://127.0.0.1:4100", server.URL))
+	return string(text)
+}
+
+func merge(into, from live.Mapping) {
+	for key, value := range from {
+		earlier, wasMapping := into[key].(live.Mapping)
+		if later, isMapping := value.(live.Mapping); wasMapping && isMapping {
+			merge(earlier, later)
+		} else {
+			into[key] = value
+		}
+	}
 }

@@ -3,19 +3,14 @@
 package hive
 
 import (
-	"bytes"
 	"errors"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"graphquota/e2e/live"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/scenario"
-	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/router/model"
 	"graphquota/internal/testbed"
@@ -79,39 +74,12 @@ type deployment struct{ *live.Deployment }
 
 // deploy uses the least wiring for the policy, unless it is given one.
 func deploy(t testing.TB, replicas int, c *config.Config, wiring string) *deployment {
-	d := &deployment{live.Start(t, c, replicas, true)}
-	for _, sidecar := range d.Sidecars {
-		d.Routers = append(d.Routers, Start(t, Options{
-			Sidecar: sidecar.URL, Policy: c.Policy, Wiring: wiring, KeySet: d.Signer.KeySet, Manifest: c.Policy.Graph.PersistedQueries, Reach: d.reach,
-		}))
-	}
-	t.Cleanup(func() {
-		if faults := d.Sidecars.Metric("wiring_faults_total"); faults > 0 {
-			t.Errorf("%v calls lacked something that the generated wiring should send", faults)
-		}
-	})
-	return d
+	return &deployment{Deploy(t, c, Setup{Replicas: replicas, Options: Options{Wiring: wiring}})}
 }
 
 // deployPolicy is deploy for a policy's text, without its version.
 func deployPolicy(t testing.TB, replicas int, text string) *deployment {
-	file := testbed.WriteFile(t, "policy.yaml", "version: 1\n"+text)
-	c, err := config.Load(file, policy.Options{Offline: true})
-	testbed.Must(t, err)
-	return deploy(t, replicas, c, "")
-}
-
-var bareTypename = regexp.MustCompile(`"query":"(query ?\w*)?\{ ?__typename ?\}"`)
-
-func (d *deployment) reach(fetch *http.Request, subgraph string) {
-	// Hive Router asks a subgraph for a bare __typename, which Apollo Router answers itself.
-	body, _ := io.ReadAll(fetch.Body) // The subgraph rejects a body that is cut short.
-	if fetch.Body = io.NopCloser(bytes.NewReader(body)); bareTypename.Match(body) {
-		return
-	}
-	if sent, found := d.Find(fetch.Header); found {
-		sent.Reach(subgraph)
-	}
+	return &deployment{DeployPolicy(t, text, Setup{Replicas: replicas})}
 }
 
 func (*deployment) SetSchema(int, []byte) error {

@@ -9,7 +9,9 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -38,14 +40,8 @@ type Deployment struct {
 
 	policy string
 	sent   atomic.Int64
-	// requests has a Sent for each value of RequestHeader.
+	// requests has, for each value of RequestHeader, what to call when one of its fetches gets to a subgraph.
 	requests sync.Map
-}
-
-// Sent is a scenario's request, and what to call for each of its fetches that gets to a subgraph.
-type Sent struct {
-	*scenario.Request
-	Reach func(subgraph string)
 }
 
 // Start serves a policy from some sidecars. They verify tokens if the policy says so, or if verify is true.
@@ -66,8 +62,10 @@ func Start(t testing.TB, c *config.Config, sidecars int, verify bool) *Deploymen
 }
 
 // AddSidecar starts one more sidecar, with any further flags of `serve`.
-func (d *Deployment) AddSidecar(t testing.TB, flags ...string) {
-	d.Sidecars = append(d.Sidecars, testbed.StartSidecar(t, d.policy, append(flags, "--admin-token", adminToken)...))
+func (d *Deployment) AddSidecar(t testing.TB, flags ...string) *testbed.Sidecar {
+	sidecar := testbed.StartSidecar(t, d.policy, append(flags, "--admin-token", adminToken)...)
+	d.Sidecars = append(d.Sidecars, sidecar)
+	return sidecar
 }
 
 // WhySkipped says why a scenario cannot run on its router and on the real clock, or returns "".
@@ -83,6 +81,17 @@ func Sign(signer *devtoken.Signer, given devtoken.Claims) (string, error) {
 	claims := devtoken.NewClaims(time.Now(), 24*time.Hour)
 	maps.Copy(claims, given)
 	return signer.Sign(claims)
+}
+
+// Token returns a day's token for a caller of a tier.
+func Token(t testbed.T, signer *devtoken.Signer, caller, tier string) string {
+	t.Helper()
+	claims := devtoken.Claims{}
+	claims.Set("azp", caller)
+	claims.Set("tier", tier)
+	token, err := Sign(signer, claims)
+	testbed.Must(t, err)
+	return token
 }
 
 // Run plays a scenario, and fails the test if a step does.
@@ -105,7 +114,7 @@ func (d *Deployment) Send(ctx context.Context, replica int, r *scenario.Request,
 		return nil, err
 	}
 	number := strconv.FormatInt(d.sent.Add(1), 10)
-	d.requests.Store(number, Sent{r, reach})
+	d.requests.Store(number, reach)
 	request.Header = r.Header.Clone()
 	request.Header.Set(RequestHeader, number)
 	if r.Claims != nil {
@@ -118,11 +127,19 @@ func (d *Deployment) Send(ctx context.Context, replica int, r *scenario.Request,
 	return Exchange(request)
 }
 
-// Find returns the request that has these headers, or whose fetch has them, if Send sent it.
-func (d *Deployment) Find(header http.Header) (Sent, bool) {
-	stored, _ := d.requests.Load(header.Get(RequestHeader))
-	sent, found := stored.(Sent)
-	return sent, found
+var bareTypename = regexp.MustCompile(`"query":"(query ?\w*)?\{ ?__typename ?\}"`)
+
+// Watch wraps subgraphs that answer at /NAME, so that a scenario learns of its requests' fetches.
+func (d *Deployment) Watch(subgraphs http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, fetch *http.Request) {
+		body, _ := io.ReadAll(fetch.Body) // The subgraph rejects a body that is cut short.
+		fetch.Body = io.NopCloser(bytes.NewReader(body))
+		// Hive Router asks a subgraph for a bare __typename, which other servers answer themselves.
+		if reach, found := d.requests.Load(fetch.Header.Get(RequestHeader)); found && !bareTypename.Match(body) {
+			reach.(func(string))(strings.TrimPrefix(fetch.URL.Path, "/"))
+		}
+		subgraphs.ServeHTTP(w, fetch)
+	})
 }
 
 // Wait sleeps.

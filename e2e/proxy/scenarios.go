@@ -10,12 +10,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"graphquota/e2e/live"
+	"graphquota/e2e/testgraph"
 	"graphquota/internal/offline/scenario"
 	"graphquota/internal/policy/config"
+	"graphquota/internal/router/inflight"
 	"graphquota/internal/router/model"
 	"graphquota/internal/testbed"
 )
@@ -27,8 +28,9 @@ type Upstream struct {
 	Start func(t *testing.T, site Site) (origin string)
 	// Subgraphs answers those fetches, at /NAME.
 	Subgraphs http.Handler
-	// Skip, if set, says why a scenario needs something that this server lacks, or returns "".
-	Skip func(*scenario.Scenario) string
+	// Restrict, if set, takes out of a scenario what needs something that this server lacks. It says why it takes
+	// out everything, or returns "".
+	Restrict func(*scenario.Scenario) string
 }
 
 // Site is what the server of one replica must know.
@@ -36,11 +38,9 @@ type Site struct {
 	Config *config.Config
 	// KeySet is the path of the keys that sign the callers' tokens.
 	KeySet string
-	// SubgraphsURL is where it sends its fetches, with the name of a subgraph added.
-	SubgraphsURL string
+	// Sidecar is the URL under which it sends its fetches.
+	Sidecar string
 }
-
-var subgraphNames = []string{"catalog", "legacy_pricing", "orders", "shipping"}
 
 // RunScenarios plays every scenario that applies to the proxy, with a sidecar on both sides of each replica's server.
 func RunScenarios(t *testing.T, upstream Upstream) {
@@ -51,12 +51,12 @@ func RunScenarios(t *testing.T, upstream Upstream) {
 		s, err := scenario.Load(file)
 		testbed.Must(t, err)
 		s.Proxied = true
+		why := live.WhySkipped(s)
+		if why == "" && upstream.Restrict != nil {
+			why = upstream.Restrict(s)
+		}
 		apply, all := s.StepCount()
 		allSteps += all
-		why := live.WhySkipped(s)
-		if why == "" && upstream.Skip != nil {
-			why = upstream.Skip(s)
-		}
 		if why != "" {
 			t.Logf("%s does not apply: %s", filepath.Base(file), why)
 			continue
@@ -83,23 +83,18 @@ func deploy(t *testing.T, s *scenario.Scenario, upstream Upstream) *deployment {
 	c, err := s.Config()
 	testbed.Must(t, err)
 	d := &deployment{Deployment: live.Start(t, c, 0, true)}
-	subgraphs := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, fetch *http.Request) {
-		if sent, found := d.Find(fetch.Header); found {
-			sent.Reach(strings.TrimPrefix(fetch.URL.Path, "/"))
-		}
-		upstream.Subgraphs.ServeHTTP(w, fetch)
-	}))
+	subgraphs := httptest.NewServer(d.Watch(upstream.Subgraphs))
 	t.Cleanup(subgraphs.Close)
 	for range s.Replicas {
 		front, behind := testbed.FreeAddress(t), testbed.FreeAddress(t)
-		site := Site{c, d.Signer.KeySet, "http://" + behind + "/subgraphs/"}
+		site := Site{c, d.Signer.KeySet, "http://" + behind}
 		flags := []string{"--proxy-listen", front, "--listen", behind, "--upstream", upstream.Start(t, site)}
-		for _, name := range subgraphNames {
+		for _, name := range testgraph.Names {
 			flags = append(flags, "--subgraph", name+"="+subgraphs.URL+"/"+name)
 		}
 		d.AddSidecar(t, flags...)
 		d.Routers = append(d.Routers, "http://"+front+"/graphql")
-		d.headers = append(d.headers, http.Header{"X-Test-Subgraphs": {site.SubgraphsURL}})
+		d.headers = append(d.headers, http.Header{"X-Test-Subgraphs": {site.Sidecar + inflight.SubgraphsPath}})
 		for name, code := range s.Setup.Failing {
 			d.headers[len(d.headers)-1].Add("X-Test-Failing", name+"="+code)
 		}

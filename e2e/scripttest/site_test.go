@@ -3,14 +3,19 @@
 package scripttest
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"graphquota/e2e/standin"
+	"graphquota/e2e/live"
+	"graphquota/e2e/shop"
 	"graphquota/internal/offline/devtoken"
+	"graphquota/internal/router/model"
 	"graphquota/internal/testbed"
 )
 
@@ -31,18 +36,28 @@ type site struct {
 	signer *devtoken.Signer
 }
 
-// deploy starts replicas on one Valkey. Their policy is a version, that store, and the given text.
-func deploy(t *testing.T, replicas int, policy string, options standin.Options) *site {
+// deploy starts replicas on one Valkey. Their policy is a version, that store, the given text, and any further
+// settings of `callers`.
+func deploy(t *testing.T, replicas int, policy string, callers ...string) *site {
 	signer, err := devtoken.Open(t.TempDir())
 	testbed.Must(t, err)
-	s := &site{t: t, signer: signer, token: standin.Token(t, signer, "probe", "free")}
-	policy = "version: 1\nstore: {url: '" + testbed.StartValkey(t).URL() + "', timeout: 900ms}\n" + policy
+	s := &site{t: t, signer: signer, token: live.Token(t, signer, "probe", "free")}
+	callers = append(callers, "jwt: "+string(model.Encode(live.TokenSettings(signer))))
+	policy = fmt.Sprintf("version: 1\nstore: {url: %q, timeout: 900ms}\ncallers: {%s}\n%s", testbed.StartValkey(t).URL(), strings.Join(callers, ", "), policy)
 	for range replicas {
-		options.Sidecar, options.KeySet = testbed.StartSidecar(t, policy).URL, signer.KeySet
-		s.urls = append(s.urls, standin.Start(t, options))
+		s.urls = append(s.urls, shop.Start(t, signer.KeySet, func(flags ...string) *testbed.Sidecar { return testbed.StartSidecar(t, policy, flags...) }))
 	}
 	return s
 }
+
+// serving returns a site that has no graphquota.
+func serving(t *testing.T, handler http.HandlerFunc) *site {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return &site{t: t, urls: []string{server.URL}, token: "a.secret.token"}
+}
+
+const success = `{"data":{"__typename":"Query"}}`
 
 // command prepares a script, which gets no setting from the test's own environment.
 func (s *site) command(script string, settings ...string) *exec.Cmd {

@@ -3,6 +3,8 @@
 package scripttest
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -12,8 +14,6 @@ import (
 	"syscall"
 	"testing"
 
-	"graphquota/e2e/standin"
-	"graphquota/internal/router/model"
 	"graphquota/internal/testbed"
 )
 
@@ -53,24 +53,29 @@ func TestBadSettingsAreNamed(t *testing.T) {
 func TestAWrongSetUpIsNoVerdict(t *testing.T) {
 	t.Parallel()
 	const script = "limit-engages.sh"
-	s := deploy(t, 1, shared, plain)
+	s := deploy(t, 1, shared)
 	s.expect(undecided, "status 401 (AUTH_ERROR)", script, "TOKEN=stale")
-	s.expect(undecided, "status 400 (GRAPHQL_VALIDATION_FAILED)", script, "QUERY={ nothing }")
+	s.expect(undecided, "status 200 with errors", script, "QUERY={ nothing }")
 	answering(t, http.StatusTooManyRequests, "1", "slow down").expect(undecided, "status 429;", script)
 	answering(t, http.StatusTooManyRequests, "", refusal).expect(undecided, "with no Retry-After", script)
-	answering(t, http.StatusOK, "", `{"data":null,"errors":[{"message":"no"}]}`).expect(undecided, "status 200 with errors", script)
+	answering(t, http.StatusBadRequest, "", `{"errors":[{"message":"no","extensions":{"code":"GRAPHQL_VALIDATION_FAILED"}}]}`).
+		expect(undecided, "status 400 (GRAPHQL_VALIDATION_FAILED)", script)
 }
 
 func TestOperationsArriveAsWritten(t *testing.T) {
 	t.Parallel()
-	var last atomic.Pointer[model.Request]
-	s := deploy(t, 1, limitsOff+shared, standin.Options{Attribute: last.Store})
+	var last atomic.Pointer[[]byte]
+	s := serving(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // One that is cut short fails the comparison.
+		last.Store(&body)
+		fmt.Fprint(w, success)
+	})
 	for query, want := range map[string]string{
 		"# \"a\" & \\\r\n{\trate(currency: \"é $HOME %N%\") }":        `{"query":"# \"a\" & \\\r\n{\trate(currency: \"é $HOME 3\") }"}`,
 		`{"query": "{ __typename }", "variables": {"unused": "%N%"}}`: `{"query": "{ __typename }", "variables": {"unused": "3"}}`,
 	} {
 		s.expect(fail, "none of 2 requests was refused", "limit-engages.sh", "REQUESTS=2", "CONCURRENCY=1", "QUERY="+query)
-		if got := string(last.Load().Body); got != want {
+		if got := string(*last.Load()); got != want {
 			t.Errorf("the third request was\n%s, want\n%s", got, want)
 		}
 	}
@@ -78,17 +83,19 @@ func TestOperationsArriveAsWritten(t *testing.T) {
 
 func TestTokenIsInNoArgumentsAndASignalEndsTheLoad(t *testing.T) {
 	t.Parallel()
-	var fetches atomic.Int64
+	var requests atomic.Int64
 	var client atomic.Pointer[http.Request]
 	release := make(chan struct{})
-	s := deploy(t, 1, limitsOff+shared, standin.Options{Reach: func(r *http.Request, _ string) {
-		if fetches.Add(1) > 1 {
+	s := serving(t, func(w http.ResponseWriter, r *http.Request) {
+		// The server notices a client's hanging up only once its request has been read.
+		if _, _ = io.Copy(io.Discard, r.Body); requests.Add(1) > 1 {
 			client.Store(r)
 			<-release
 		}
-	}})
+		fmt.Fprint(w, success)
+	})
 	defer close(release)
-	cmd := s.command("limit-engages.sh", "QUERY={ orders { id } }", "TIMEOUT=300")
+	cmd := s.command("limit-engages.sh", "TIMEOUT=300")
 	script := testbed.Start(t, cmd)
 	script.Await("a request in flight", func() bool { return client.Load() != nil })
 

@@ -6,12 +6,12 @@ import (
 	"log"
 	"net/http"
 
-	"graphquota/e2e/standin"
+	"graphquota/e2e/testgraph"
 	"graphquota/internal/testbed"
 )
 
 func main() {
 	log.Fatal(testbed.Run(func(t testbed.T) {
-		testbed.Must(t, http.ListenAndServe("127.0.0.1:4100", standin.Subgraphs(t)))
+		testbed.Must(t, http.ListenAndServe("127.0.0.1:4100", testgraph.Subgraphs(t)))
 	}))
 }

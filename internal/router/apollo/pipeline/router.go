@@ -1,7 +1,7 @@
 // Package pipeline plays the router's side of the coprocessor protocol: it takes a client's request
 // through the stages that a router.yaml wires, and acts on the sidecar's replies as router 2.17 does.
 //
-// It is a model, for `coprocessor test` and the stand-in router. The entries of a batch and the
+// It is a model, for `coprocessor test`. The entries of a batch and the
 // fetches of a plan run one after another. It has no @defer, subscriptions, uploads, connectors or
 // deduplication.
 package pipeline
