@@ -50,6 +50,9 @@ func (s *Store) Backlog() *ledger.Backlog { return s.backlog }
 // UseBacklog gives a store that has not been used a backlog that will outlast it.
 func (s *Store) UseBacklog(b *ledger.Backlog) { s.backlog = b }
 
+// UseClock gives a store that has not been used a simulated clock, of Unix microseconds, in place of the server's.
+func (s *Store) UseClock(clock func() int64) { s.clock = clock }
+
 // Key spells PREFIX:v1:{TAG}:NAME, for other packages' scripts and commands. Keys with one tag are on one
 // node, so one script can use them together. The tag may be any text. Start the name with a dot, which no
 // rule's ID has.
