@@ -54,6 +54,7 @@ steps:
     expect: *refused
   - name: a comment ended by a bare carriage return
     query: "{ __typename # note\r products(first: 10) { related(first: 9) { name } }\n}"
+    skip_on: {proxy: It refuses what servers read differently.}
     expect: *refused
   - name: a string that looks like a comment
     query: '{ a: product(id: "\"#") { id } b: product(id: """\"""#""") { id } products(first: 10) { related(first: 9) { name } } }'

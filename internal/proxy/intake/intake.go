@@ -178,11 +178,16 @@ func (h *Head) MayCarry(meter graphql.Meter, body []byte) bool {
 	}
 	// Many servers read JSON whatever the content type, and some forgive its faults or guess its encoding.
 	value, err := jsonscan.Parse(body)
+	isForm := strings.Contains(strings.ToLower(h.contentType), "form")
 	if err != nil || !json.Valid(body) {
+		// gqlgen takes a form that is not encoded for a document.
+		if isForm && bytes.IndexByte(body, '{') >= 0 {
+			return true
+		}
 		text := bytes.ToLower(bytes.ReplaceAll(body, []byte{0}, nil))
 		return slices.ContainsFunc([]string{`query"`, `extensions"`, `documentid"`, `doc_id"`, `\u`, "form-data"}, func(mark string) bool { return bytes.Contains(text, []byte(mark)) })
 	}
-	if strings.Contains(strings.ToLower(h.contentType), "form") && formCarries(string(body)) {
+	if isForm && formCarries(string(body)) {
 		return true
 	}
 	objectCarries := func(object jsonscan.Value) bool {
@@ -224,8 +229,11 @@ func (h *Head) Read(meter graphql.Meter, body []byte) (request Request, err erro
 		return request, badRequest("The body is not UTF-8.")
 	}
 	if h.Format == Document {
-		request.Operations = []Operation{{Request: graphql.Request{Text: body}}}
-	} else if request, err = readJSON(meter, body); err != nil {
+		request.Operations, err = []Operation{{Request: graphql.Request{Text: body}}}, checkDocument(body)
+	} else {
+		request, err = readJSON(meter, body)
+	}
+	if err != nil {
 		return request, err
 	}
 	return request, h.checkURLBeside(request)

@@ -98,8 +98,13 @@ func ReadOperation(meter graphql.Meter, object jsonscan.Value) (Operation, error
 	var m members
 	s := jsonscan.Scan(object)
 	for key := range s.Members() {
-		if err := m.set(key, s.Value()); err != nil {
+		value := s.Value()
+		if err := m.set(key, value); err != nil {
 			return Operation{}, err
+		}
+		// Older versions of gqlgen add these to the request's own, so they could name another caller.
+		if bytes.EqualFold(key, []byte("headers")) && value.Kind() == jsonscan.Object && len(value) > len("{}") {
+			return Operation{}, badRequest("A request cannot bring headers in its body. Send them as headers.")
 		}
 	}
 	if s.Err() != nil {
@@ -124,6 +129,9 @@ func (m *members) operation(meter graphql.Meter) (o Operation, err error) {
 	// Servers take an empty text for none, and go by the id.
 	if len(m.query) > len(`""`) && m.query.Present() {
 		o.Quoted = m.query
+	}
+	if err := checkQuotedDocument(meter, o.Quoted); err != nil {
+		return o, err
 	}
 	o.ID, err = m.persistedID()
 	return o, err
