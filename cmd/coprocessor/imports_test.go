@@ -18,7 +18,7 @@ var importers = map[string][]string{
 	"github.com/gin-gonic/gin":          {"server"},
 	"github.com/redis/go-redis/v9":      {"store/valkey/transport"},
 	"github.com/vektah/gqlparser/v2":    {"graphql/operation"},
-	"github.com/golang-jwt/jwt/v5":      {"caller/bearer", "offline/devtoken", "server/console"},
+	"github.com/golang-jwt/jwt/v5":      {"caller/bearer", "offline/devtoken"},
 	"graphquota/internal/router/apollo": {"router/apollo", "sidecar", "cli"},
 	"graphquota/internal/router/hive":   {"router/hive", "sidecar", "cli"},
 	"github.com/maypok86/otter/v2":      {"cache"},

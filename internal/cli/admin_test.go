@@ -14,9 +14,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"graphquota/internal/accounts"
+	"graphquota/internal/admission"
+	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/memory"
@@ -25,14 +28,23 @@ import (
 // cannedSidecar stands in for the counts, which the sidecar's own tests cover.
 type cannedSidecar struct{ admin.Sidecar }
 
-func (cannedSidecar) Usage(int) usage.Report {
-	row := func(name string) []usage.Row { return []usage.Row{{Who: usage.Who{Caller: name}, Count: 2, AtMost: 2}} }
-	return usage.Report{Refusals: row("refused"), ShadowRefusals: row("let through")}
+func (cannedSidecar) Tracker() *usage.Tracker {
+	tracker := usage.NewTracker(time.Now())
+	refused, shadowed := admission.Result{Time: time.Now()}, admission.Result{Time: time.Now()}
+	refused.Ticket.Caller, refused.Code = caller.Caller{ID: "refused", Account: "Initech", Tier: "pro"}, reply.RateLimited
+	shadowed.Ticket.Caller.ID, shadowed.Shadow.Code = "let through", reply.RateLimited
+	for range 2 {
+		tracker.Observe(&refused)
+		tracker.Observe(&shadowed)
+	}
+	return tracker
 }
+
+func (cannedSidecar) Replica() admin.Replica { return admin.Replica{Host: "here"} }
 
 func (cannedSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	key := lookup.Caller.Account
-	return limiter.Balances{Lines: []limiter.BalanceLine{
+	return limiter.Balances{Plan: lookup.Plan, Lines: []limiter.BalanceLine{
 		{Quota: "allowance", Rule: "allowance.cost.1mo", Line: 7, Key: key, Limit: 100, Remaining: 40, Used: 60, Shared: true},
 		{
 			Quota: "allowance", Rule: "allowance.cost.1mo", Line: 9, Key: key, Limit: 900, Remaining: 900, Shared: true, InForce: true,

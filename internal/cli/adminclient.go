@@ -39,15 +39,17 @@ type adminClient struct {
 	// base is the ops port's URL, once it is known.
 	base    string
 	timeout time.Duration
+	// warn is told once that the replica's replies are out of date.
+	warn func(string)
 }
 
 // addAdminClient gives a command the flags that say which sidecar to call. It must be called after
 // the command's Args is set.
 func addAdminClient(cmd *cobra.Command) *adminClient {
-	c := &adminClient{timeout: adminTimeout}
+	c := &adminClient{timeout: adminTimeout, warn: func(text string) { cmd.PrintErrln(text) }}
 	flags := cmd.Flags()
 	flags.StringVar(&c.url, "url", "http://"+defaultOpsHost+":"+defaultOpsPort, "the sidecar's ops port (in the environment, GRAPHQUOTA_OPS_URL)")
-	flags.StringVar(&c.token, "admin-token", "", "the sidecar's admin token, or its viewer token (prefer the environment)")
+	flags.StringVar(&c.token, "admin-token", "", "the sidecar's admin token, its viewer token, or an operator's (prefer the environment)")
 	// Arguments are checked before the environment is read, which marks a flag as changed too.
 	checkArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -155,6 +157,10 @@ func (c *adminClient) do(ctx context.Context, call adminCall, read func(io.Reade
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return &adminError{c.base, response.Status, response.StatusCode, readFailure(response)}
+	}
+	if since := response.Header.Get(admin.StaleHeader); since != "" && c.warn != nil {
+		c.warn("Warning: this replica has not reached the store since " + since + ". It shows the grants and records of that time.")
+		c.warn = nil
 	}
 	return read(response.Body)
 }

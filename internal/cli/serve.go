@@ -17,6 +17,7 @@ import (
 	"graphquota/internal/observe/logging"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/server"
+	"graphquota/internal/server/admin"
 	"graphquota/internal/sidecar"
 	"graphquota/internal/store/memory"
 )
@@ -58,6 +59,7 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 	flags.IntVar(&options.Recording.MaxFiles, "record-max-files", record.DefaultMaxFiles, "how many files of a recording to keep")
 	flags.StringVar(&options.Server.Tokens.Admin, "admin-token", "", "turn on the admin API and the console, for this token (prefer the environment)")
 	flags.StringVar(&options.Server.Tokens.Viewer, "viewer-token", "", "a second token for them, which can change nothing (prefer the environment)")
+	operators := flags.String("operators", "", "turn them on for the named operators in this `file`, which reloads")
 	flags.BoolVar(&options.Server.Tracing, "tracing", false, "export spans over OTLP/HTTP, as the OTEL_ variables say")
 	flags.BoolVar(&options.Server.Profiling, "pprof", false, "serve /debug/pprof/ on the ops port, to anyone")
 	flags.TextVar(&logLevel, "log-level", logLevel, "the lowest `level` to log: debug, info, warn or error")
@@ -79,6 +81,11 @@ SIGTERM or SIGINT starts the drain; a second one ends the process at once.`,
 		options.Server.SocketMode = fs.FileMode(mode)
 		if options.Proxying, err = proxying.parse(); err != nil {
 			return err
+		}
+		if tokens := &options.Server.Tokens; *operators != "" {
+			if tokens.Named, err = admin.OpenOperators(*operators, *tokens); err != nil {
+				return fmt.Errorf("--operators: %w", err)
+			}
 		}
 
 		// Without this, a write to a stderr that its reader has closed would end the process.

@@ -26,13 +26,16 @@ type tokenFlags struct {
 func tokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
-		Short: "Print a signed token for trying a router; for development only",
-		Long: `Print a signed token for trying a router. For development only.
+		Short: "Print a new operator's token, or a signed token for trying a router",
+		Long: `With --operator, print a new token for the admin API and the console, and its entry for
+the file of serve --operators.
 
+Otherwise, print a signed token for trying a router. That is for development only.
 The first run makes a private key and jwks.json in --dir. Point the router's JWKS URL
 at that file (file:///...). Whoever can read the folder can then be any caller, so
 never let a production router trust it.`,
-		Example: `  coprocessor token --caller acme --tier pro
+		Example: `  coprocessor token --operator dana --role admin >> operators.yaml
+  coprocessor token --caller acme --tier pro
   coprocessor token --caller acme --claims '{"groups": ["partner"], "tenant": 42}'
   coprocessor token --caller acme --ttl -1h`,
 		Args: cobra.NoArgs,
@@ -47,8 +50,15 @@ never let a production router trust it.`,
 	flags.StringVar(&f.issuer, "issuer", devtoken.Issuer, "the iss claim")
 	flags.StringVar(&f.audience, "audience", devtoken.Audience, "the aud claim")
 	flags.DurationVar(&f.ttl, "ttl", 24*time.Hour, "how long the token lasts; a negative time makes an expired one")
+	operator := flags.String("operator", "", "make the token of the operator with this `name`")
+	role := flags.String("role", "admin", "the operator's role: admin or viewer")
 	output := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if flags.Changed("operator") {
+			return printOperator(cmd, *operator, *role, *output)
+		} else if flags.Changed("role") {
+			return misuse("--role needs --operator")
+		}
 		claims, err := f.claims(time.Now())
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/limiter"
+	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store/ledger"
 )
@@ -25,8 +27,10 @@ const recentDays = 31
 func usageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "usage",
-		Short: "Show a running sidecar's heaviest callers, one caller's or account's use, or reset it",
+		Short: "Show the heaviest callers, one caller's or account's use, or reset it",
 		Example: `  coprocessor usage
+  coprocessor usage --by account --subgraph pricing
+  coprocessor usage --find acme
   coprocessor usage --caller acme --tier pro
   coprocessor usage --account acme --from 2027-01-01
   coprocessor usage --ip 203.0.113.7 --reset --quota logins --reason "locked out"`,
@@ -35,14 +39,17 @@ func usageCommand() *cobra.Command {
 	cmd.AddCommand(usageExportCommand(), usageStatementsCommand(), usageImportCommand())
 	client, flags := addAdminClient(cmd), cmd.Flags()
 	top := flags.Int("top", 10, "how many callers to list")
+	by := flags.String("by", "caller", "list the heaviest by account, caller or range of addresses")
+	find := flags.String("find", "", "list the accounts, callers and addresses with this `text` in their names")
 	lookup := queryFlags{
 		"caller":    flags.String("caller", "", "show this caller's balances"),
 		"account":   flags.String("account", "", "show this account's balances and history"),
 		"ip":        flags.String("ip", "", "show this address's balances"),
-		"tier":      flags.String("tier", "", "the caller's tier, to show the rules that apply to it"),
+		"tier":      flags.String("tier", "", "the caller's tier, in place of the one in its record or last request"),
 		"operation": flags.String("operation", "", "for quotas kept by operation too"),
-		"subgraph":  flags.String("subgraph", "", "for quotas kept by subgraph too"),
-		"quota":     flags.String("quota", "", "show or reset only this quota"),
+		"subgraph":  flags.String("subgraph", "", "for quotas kept by subgraph too; alone, list its heaviest callers"),
+		"quota":     flags.String("quota", "", "show or reset only this quota; alone, list its heaviest callers"),
+		"rule":      flags.String("rule", "", "show or reset only this rule, as in allowance.cost.1mo"),
 	}
 	anonymous := flags.Bool("anonymous", false, "show the balances that callers without a token or an address share")
 	claims := flags.StringArray("claim", nil, "`NAME=VALUE`, for quotas that read a claim")
@@ -58,8 +65,11 @@ func usageCommand() *cobra.Command {
 			query.Set("anonymous", "true")
 		}
 		named := query.Has("caller") || query.Has("account") || query.Has("ip") || *anonymous || len(*keys) > 0
+		ofTopic := len(query) == 1 && (query.Has("quota") || query.Has("subgraph"))
 		switch {
-		case !named && (*reset || len(query)+len(*claims) > 0):
+		case *find != "" && (named || *reset || len(query)+len(*claims) > 0), flags.Changed("by") && (named || *find != ""):
+			return misuse("--find and --by list names, and cannot stand beside each other or a caller's flags")
+		case !named && (*reset || len(*claims) > 0 || len(query) > 0 && !ofTopic):
 			return misuse("say whose balances with --caller, --account, --ip, --context or --anonymous")
 		case len(days.query()) > 0 && (*reset || !query.Has("account")):
 			return misuse("--from and --to choose days of history, which needs --account and no --reset")
@@ -71,12 +81,17 @@ func usageCommand() *cobra.Command {
 		case *reset:
 			query.Set("reason", *reason)
 			return showAdmin(cmd, client, adminCall{method: http.MethodPost, path: "reset", query: query}, *output, printReset)
-		case query.Has("account"):
-			return showAccount(cmd, client, query, days.query(), *output)
 		case named:
-			return showAdmin(cmd, client, adminCall{path: "balances", query: query}, *output, printBalances)
+			return showCustomer(cmd, client, query, days.query(), *output)
+		case *find != "":
+			return showAdmin(cmd, client, adminCall{path: "names", query: url.Values{"search": {*find}}}, *output, printFound)
 		default:
-			return showAdmin(cmd, client, adminCall{path: "usage", query: url.Values{"top": {strconv.Itoa(*top)}}}, *output, printUsage)
+			if query.Set("top", strconv.Itoa(*top)); flags.Changed("by") {
+				query.Set("by", *by)
+			}
+			return showAdmin(cmd, client, adminCall{path: "usage", query: query}, *output, func(out io.Writer, report usage.Report) {
+				printUsage(out, &report, usage.Kind(*by))
+			})
 		}
 	}
 	return cmd
@@ -89,17 +104,27 @@ func addDayFlags(cmd *cobra.Command) queryFlags {
 	}
 }
 
-// accountUsage is the result of `usage --account`.
-type accountUsage struct {
+// customerUsage is the result of `usage` for an account, a caller or an address.
+type customerUsage struct {
 	limiter.Balances
-	// Days is nil if history is off.
+	Activity admin.SubjectActivity `json:"activity,omitzero"`
+	// Days is nil unless it is an account, and history is on.
 	Days []ledger.Row `json:"days,omitzero"`
 }
 
-func showAccount(cmd *cobra.Command, client *adminClient, lookup, days url.Values, as format) error {
-	balances, err := fetch[limiter.Balances](cmd, client, adminCall{path: "balances", query: lookup})
-	if err != nil {
+func showCustomer(cmd *cobra.Command, client *adminClient, lookup, days url.Values, as format) (err error) {
+	var result customerUsage
+	if result.Balances, err = fetch[limiter.Balances](cmd, client, adminCall{path: "balances", query: lookup}); err != nil {
 		return err
+	}
+	kinds := []string{"caller", "account", "ip"}
+	if at := slices.IndexFunc(kinds, lookup.Has); at >= 0 {
+		if result.Activity, err = fetch[admin.SubjectActivity](cmd, client, adminCall{path: "activity", query: url.Values{kinds[at]: lookup[kinds[at]]}}); err != nil {
+			cmd.PrintErrln("Warning: the recent callers and refusals are missing:", err)
+		}
+	}
+	if !lookup.Has("account") {
+		return showResult(cmd, result, as, printCustomer)
 	}
 	daysChosen := len(days) > 0
 	if !daysChosen {
@@ -113,7 +138,8 @@ func showAccount(cmd *cobra.Command, client *adminClient, lookup, days url.Value
 	if err != nil {
 		return err
 	}
-	return showResult(cmd, accountUsage{balances, past.Days}, as, printAccount)
+	result.Days = past.Days
+	return showResult(cmd, result, as, printAccount)
 }
 
 func usageStatementsCommand() *cobra.Command {

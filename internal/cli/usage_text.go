@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"graphquota/internal/limiter"
-	"graphquota/internal/observe/usage"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store/ledger"
 )
@@ -16,39 +15,16 @@ import (
 // distantReset is the wait, in seconds, from which the date is easier to read.
 const distantReset = 3600
 
-func printUsage(out io.Writer, report usage.Report) {
-	fmt.Fprintf(out, "This replica, since %s\n", report.Since.UTC().Format(time.RFC3339))
-	printTopList(out, "REQUESTS", report.Requests)
-	printTopList(out, "COST", report.Cost)
-	printTopList(out, "REFUSALS", report.Refusals)
-	if len(report.ShadowRefusals) > 0 {
-		printTopList(out, "SHADOW (NOT ENFORCED)", report.ShadowRefusals)
-	}
-}
-
-func printTopList(out io.Writer, title string, rows []usage.Row) {
-	fmt.Fprintf(out, "\n%s\tCALLER\tTIER\n", title)
-	for _, row := range rows {
-		count, who := strconv.FormatInt(row.Count, 10), strconv.Quote(row.Caller)
-		if row.AtMost > row.Count {
-			count += fmt.Sprintf(" to %d", row.AtMost)
-		}
-		if row.Caller == "" {
-			who = strings.TrimSpace("anonymous " + row.Address)
-		}
-		fmt.Fprintf(out, "%s\t%s\t%q\n", count, who, row.Tier)
-	}
-	if len(rows) == 0 {
-		fmt.Fprintln(out, "none")
-	}
-}
-
 func printBalances(out io.Writer, balances limiter.Balances) {
+	printPlan(out, &balances.Plan)
 	fmt.Fprintln(out, "RULE\tLINE\tKEY\tLEFT\tMORE IN\tCOUNTED\tIN FORCE\tUSED")
 	for _, line := range balances.Lines {
 		used, left, where := strconv.FormatInt(line.Used, 10), fmt.Sprintf("%d of %d", line.Remaining, line.Limit+line.Overage), "on this replica"
 		if line.UnlimitedOverage {
 			left = "unlimited"
+		}
+		if line.PlanUnknown {
+			left = "unknown"
 		}
 		if line.Shared {
 			where = "in the store"
@@ -59,7 +35,7 @@ func printBalances(out io.Writer, balances limiter.Balances) {
 		fmt.Fprintf(out, "%s\t%d\t%q\t%s\t%ds\t%s\t%s\t%s\n", line.Rule, line.Line, line.Key, left, line.Reset, where, describeForce(&line), used)
 	}
 	for _, line := range balances.Lines {
-		if details := describeBalance(&line); len(details) > 0 {
+		if details := describeBalance(&line); len(details) > 0 && !line.PlanUnknown {
 			fmt.Fprintf(out, "\n%s, line %d:\n  %s\n", line.Rule, line.Line, strings.Join(details, "\n  "))
 		}
 	}
@@ -88,6 +64,8 @@ func describeBalance(line *limiter.BalanceLine) (details []string) {
 // describeForce says whether a query from the caller, as it was described, would meet the rule.
 func describeForce(line *limiter.BalanceLine) string {
 	switch {
+	case line.PlanUnknown:
+		return "plan unknown"
 	case !line.InForce:
 		return "no"
 	case line.Shadow:
@@ -98,16 +76,23 @@ func describeForce(line *limiter.BalanceLine) string {
 }
 
 func printReset(out io.Writer, result admin.ResetResult) {
-	if len(result.Reset) > 0 {
-		fmt.Fprintf(out, "Reset: %s\n\n", strings.Join(result.Reset, ", "))
-	} else {
-		fmt.Fprint(out, "Nothing was reset.\n\n")
+	if result.Rules != nil {
+		result.Reset = result.Rules
 	}
+	if len(result.Reset) > 0 {
+		fmt.Fprintf(out, "Reset: %s\n", strings.Join(result.Reset, ", "))
+	} else {
+		fmt.Fprintln(out, "Nothing was reset.")
+	}
+	if len(result.OnlyHere) > 0 {
+		fmt.Fprintf(out, "Each replica counts %s for itself, and only this one (%s) was reset.\n", strings.Join(result.OnlyHere, ", "), result.Replica)
+	}
+	fmt.Fprintln(out)
 	printBalances(out, result.Balances)
 }
 
-func printAccount(out io.Writer, account accountUsage) {
-	printBalances(out, account.Balances)
+func printAccount(out io.Writer, account customerUsage) {
+	printCustomer(out, account)
 	if account.Days == nil {
 		fmt.Fprintf(out, "\nNote: %v.\n", admin.ErrHistoryOff)
 		return

@@ -19,8 +19,11 @@ type Lookup struct {
 	Caller    caller.Caller
 	Operation string
 	Subgraph  string
-	// Quota is empty for all quotas.
-	Quota string
+	// Quota is empty for all quotas, and Rule for all of a quota's rules. That is a name such as
+	// allowance.cost.1mo, or cost/1mo.
+	Quota, Rule string
+	// Plan says how the caller's tier and claims are known.
+	Plan Plan
 	// AllOperations also lists the unused rules that only some of the caller's operations meet.
 	AllOperations bool
 	// Pending is a change of grants that the limits are to be shown with, though it has not been made.
@@ -32,6 +35,7 @@ type Balances struct {
 	Lines []BalanceLine `json:"balances"`
 	// Unknown lists the quotas that were left out for want of a `by` value.
 	Unknown []string `json:"unknown_quotas"`
+	Plan    Plan     `json:"plan,omitzero"`
 }
 
 // BalanceLine is the state of one count.
@@ -68,6 +72,9 @@ type BalanceLine struct {
 	Share *Share `json:"share,omitempty"`
 	// Unavailable is true if the store did not answer.
 	Unavailable bool `json:"unavailable,omitempty"`
+	// PlanUnknown is true if the quota's limits depend on a plan that is not known. Then only Used is a
+	// fact about the caller, and no line of the quota is InForce.
+	PlanUnknown bool `json:"plan_unknown,omitempty"`
 
 	// Spec is the rule in the policy.
 	Spec *policy.Rule `json:"-"`
@@ -87,7 +94,7 @@ type Share struct {
 // It cannot open the store's circuit breaker.
 func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Balances {
 	b := Bill{terms: l.termsOfLookup(&lookup, now)}
-	balances := Balances{Lines: []BalanceLine{}, Unknown: l.billLookup(&b, &lookup)}
+	balances := Balances{Lines: []BalanceLine{}, Unknown: l.billLookup(&b, &lookup), Plan: lookup.Plan}
 	l.look(ctx, now, &b)
 	s := lookup.subject(operation.Query)
 	for item, charge := range b.all() {
@@ -122,6 +129,7 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 			balances.Lines = append(balances.Lines, line)
 		}
 	}
+	balances.Lines = l.withholdVerdicts(&lookup, balances.Lines)
 	return balances
 }
 
@@ -188,24 +196,24 @@ func (l *Limiter) billLookup(b *Bill, lookup *Lookup) (unknown []string) {
 		}
 		for _, kind := range []operation.Kind{operation.Query, operation.Mutation, operation.Subscription} {
 			s = lookup.subject(kind)
-			b.addReachable(q, &spec.Node, s, countKey{spec.Key(s), spec.Member(s)})
+			b.addReachable(q, &spec.Node, s, countKey{spec.Key(s), spec.Member(s)}, lookup.Rule)
 		}
 	}
 	return unknown
 }
 
-func (b *Bill) addReachable(q *quota, node *policy.Node, s policy.Subject, c countKey) {
+func (b *Bill) addReachable(q *quota, node *policy.Node, s policy.Subject, c countKey, ruleName string) {
 	if node.When.NamesOthers(b.terms.caller) {
 		return
 	}
 	for _, r := range q.rules[node.Number] {
 		// Of the rules that share a count, the one in force or else the first stands for it.
-		if scope := &b.scopes[q.spec.Scope]; b.position(scope, ruleCount{r.written.ID, c}) == len(scope.items) {
+		if scope := &b.scopes[q.spec.Scope]; b.position(scope, ruleCount{r.written.ID, c}) == len(scope.items) && r.isNamed(ruleName) {
 			b.add(r.asInForce(s), s, c, 0, counter.Look)
 		}
 	}
 	for _, override := range node.Overrides {
-		b.addReachable(q, override, s, c)
+		b.addReachable(q, override, s, c, ruleName)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"graphquota/internal/graphql"
-	"graphquota/internal/observe/usage"
 	"graphquota/internal/overload"
 	"graphquota/internal/server/admin"
 )
@@ -17,10 +16,6 @@ const maxPriceLines = 300
 
 // consoleOwner is whose turns the console's prices take. No address has this name.
 var consoleOwner = overload.Owner{Name: "console", Anonymous: true}
-
-func (s *sidecar) AccountUsage(top int) usage.Report { return s.tracker.AccountReport(time.Now(), top) }
-
-func (s *sidecar) Activity(subject usage.Subject) usage.Activity { return s.tracker.Activity(subject) }
 
 func (s *sidecar) Replica() admin.Replica {
 	host, _ := os.Hostname() // The console does without a name.

@@ -65,10 +65,10 @@ type sidecar struct {
 	monitor    *monitor
 	guard      *overload.Guard
 	chaining   *chaining
-	// These three are nil unless they were asked for.
+	tracker    *usage.Tracker
+	// These two are nil unless they were asked for.
 	running  *inflight.Requests
 	recorder *record.Writer
-	tracker  *usage.Tracker
 
 	succession succession
 	current    atomic.Pointer[version]
@@ -83,6 +83,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		counts:     memory.New(options.MaxCounts),
 		monitor:    newMonitor(metrics.New(options.Version, labels), options.Logger),
 		factors:    adapt.New(options.Logger),
+		tracker:    usage.NewTracker(time.Now()),
 		guard:      overload.NewGuard(runtime.GOMAXPROCS(0)),
 		running:    options.Proxying.runningRequests(),
 	}
@@ -99,6 +100,10 @@ func Run(ctx context.Context, options Options) (err error) {
 	serving.Adapter, serving.Guard, serving.Metrics, serving.Logger = s, s.guard, s.monitor.metrics, options.Logger
 	serving.Ready = s.accounts.Ready
 	serving.Admin = admin.New(s, s.accounts, options.Logger)
+	if serving.Tokens.On() {
+		serving.Admin.SignOuts().Share(ctx, s.shared.Commands, options.Logger)
+	}
+	s.followOperators(ctx)
 	serving.Front, serving.Subgraphs = s.startProxies(ctx)
 	listeners, err := server.Start(serving)
 	if err != nil {
@@ -108,6 +113,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	go addThreadWhileCrowded(ctx, s.guard.Crowded())
 	go s.watchStates(ctx)
+	go s.tracker.Run(ctx, options.Logger)
 	go s.factors.Run(ctx)
 	go s.shareCounts(ctx)
 	err = s.follow(ctx, listeners.Failed())
@@ -126,9 +132,6 @@ func (s *sidecar) open(ctx context.Context) error {
 		if s.recorder, err = record.NewWriter(options.Record, options.Recording); err != nil {
 			return err
 		}
-	}
-	if options.Server.Tokens.Admin != "" {
-		s.tracker = usage.NewTracker(time.Now())
 	}
 	if options.Server.Tracing {
 		s.monitor.tracer = tracing.New(ctx, options.Version, options.Logger)
@@ -159,6 +162,7 @@ func (s *sidecar) close() error {
 		s.options.Logger.Error("cannot write the last events", "error", err)
 	}
 	unwritten := s.writeLastUse(ctx)
+	s.shareLastSeen(ctx)
 	if err := s.shared.Close(); err != nil {
 		s.options.Logger.Warn("cannot close the store cleanly", "error", err)
 	}
@@ -166,6 +170,17 @@ func (s *sidecar) close() error {
 		return errors.Join(unwritten, s.recorder.Close())
 	}
 	return unwritten
+}
+
+// shareLastSeen does not wait long, since nothing is billed from what has been seen.
+func (s *sidecar) shareLastSeen(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if s.tracker.Shared() && ctx.Err() == nil {
+		if err := s.tracker.Flush(ctx, time.Now()); err != nil {
+			s.options.Logger.Warn("cannot share what this replica saw in its last seconds", "error", err)
+		}
+	}
 }
 
 // instanceID tells replicas apart, and is the same each time that one starts, as its replies are.
@@ -179,7 +194,7 @@ func (s *sidecar) Reply(ctx context.Context, call router.Call, dst []byte) ([]by
 	return s.current.Load().adapter.Reply(ctx, call, dst)
 }
 
-func (s *sidecar) Usage(top int) usage.Report { return s.tracker.Report(time.Now(), top) }
+func (s *sidecar) Tracker() *usage.Tracker { return s.tracker }
 
 func (s *sidecar) Factors() []adapt.Status { return s.factors.Statuses() }
 

@@ -70,6 +70,11 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 		storeChange.Apply()
 		s.accounts.Configure(p, s.shared.Commands())
 		s.factors.Configure(p, adapt.NewSharedBoard(s.shared.Commands()), time.Now())
+		if sharesSeen(p) {
+			s.tracker.Use(s.shared.Commands())
+		} else {
+			s.tracker.Use(nil)
+		}
 		s.guard.SetStoreTimeout(p.StoreTimeout())
 	}
 	if p.HasSharedStore() {
@@ -108,10 +113,16 @@ func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *adm
 		s.recorder.Describe(p)
 		options.Observers = append(options.Observers, s.recorder)
 	}
-	if s.tracker != nil {
+	if s.options.Server.Tokens.On() || sharesSeen(p) {
 		options.Observers = append(options.Observers, s.tracker)
 	}
 	return options
+}
+
+// sharesSeen is true under any accounts block, even an empty one.
+func sharesSeen(p *policy.Policy) bool {
+	_, hasAccounts := p.Places["accounts"]
+	return hasAccounts && p.HasSharedStore()
 }
 
 // keysFor returns the keys of a policy's callers.jwt, or nil if it has none.

@@ -1,114 +1,211 @@
 package usage
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/reply"
 )
 
 const (
-	// keptVisits and keptRefused are how many subjects have their last request and their refusals kept.
-	keptVisits, keptRefused = 8192, 2048
-	// keptRefusals is how many different refusals are kept for one subject.
-	keptRefusals = 5
+	// keptCallers and keptRefusals bound one subject's lists. Only the latest keptMessages refusals have their text.
+	keptCallers, keptRefusals, keptMessages = 20, 40, 5
 	// maxMessage bounds the text of a refusal, and maxCaller the memory of a caller, in bytes.
 	maxMessage, maxCaller = 512, 2048
 	// sameRun is the longest pause within one run of refusals.
 	sameRun = 5 * time.Minute
+	// refusalsKeptFor is how long a run is kept after its last refusal.
+	refusalsKeptFor = 7 * 24 * time.Hour
 )
 
-// Activity is what this replica remembers of a subject.
+// Activity is what is remembered of a subject. Its JSON form is part of the stored format.
 type Activity struct {
-	// Seen is the time of the last request, or zero if none is remembered.
-	Seen time.Time
-	// Caller is who sent that request. It is nil if that is unknown or was too large to keep, and must not be changed.
-	Caller *caller.Caller
-	// Refusals has the latest first.
-	Refusals []Refusal
+	// First and Seen are the times of the first and the last request, or zero if none is remembered.
+	First time.Time `json:"first,omitzero"`
+	Seen  time.Time `json:"seen,omitzero"`
+	// Caller has the tier, the account and the claims of the last request, and a caller's address. It is nil
+	// if that is unknown or was too large to keep, and must not be changed.
+	Caller *caller.Caller `json:"caller,omitempty"`
+	// Callers lists those of an account. It and Refusals have the latest first.
+	Callers  []Visitor `json:"callers,omitempty"`
+	Refusals []Refusal `json:"refusals,omitempty"`
+	// Dropped is true if some refusals have been left out for lack of room.
+	Dropped bool `json:"dropped,omitempty"`
+}
+
+// Visitor is one of an account's callers, or the address of an anonymous one.
+type Visitor struct {
+	Subject
+	Seen time.Time `json:"seen"`
 }
 
 // Refusal is a run of refusals with one cause.
 type Refusal struct {
-	Code  reply.Code
-	Quota string
+	// Who has no name for an anonymous caller whose address is unknown.
+	Who   Subject    `json:"who"`
+	Code  reply.Code `json:"code"`
+	Quota string     `json:"quota,omitempty"`
 	// Shadow is true if shadow mode let the requests through.
-	Shadow bool
+	Shadow bool `json:"shadow,omitempty"`
 	// Shortage says in what way the quota had no room.
-	Shortage limiter.Shortage
+	Shortage limiter.Shortage `json:"shortage,omitempty"`
 	// Message is what the last of the requests was told.
-	Message     string
-	Count       int64
-	First, Last time.Time
+	Message string `json:"message,omitempty"`
+	// Count may be too low after a failure of the store, and is never too high.
+	Count int64     `json:"count"`
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
 }
 
-// visit is a subject's last request.
-type visit struct {
-	at     time.Time
-	caller *caller.Caller
-}
-
-// refusalRuns has the latest first. A run whose Count is zero is unused.
-type refusalRuns [keptRefusals]Refusal
-
-// Activity returns what is remembered of a subject.
-func (t *Tracker) Activity(subject Subject) Activity {
-	last, runs := t.visits.get(subject), t.refusals.get(subject)
-	return Activity{last.at, last.caller, slices.DeleteFunc(runs[:], func(r Refusal) bool { return r.Count == 0 })}
-}
-
-// remember notes a step under each name that its caller has.
-func (t *Tracker) remember(event *admission.Result, refusal *reply.Refusal) {
-	c := &event.Ticket.Caller
-	subjects := [...]Subject{{Caller, c.ID}, {Account, c.Account}}
-	if !c.Authenticated() {
-		subjects[0] = Subject{Address, c.Address}
+// Activity returns what is remembered of a subject. With an error, it has only what this replica has not yet written.
+func (t *Tracker) Activity(ctx context.Context, now time.Time, subject Subject) (Activity, error) {
+	waiting, known := map[Kind]*pending{Account: t.accounts, Caller: t.callers, Address: t.addresses}[subject.Kind]
+	if !known {
+		return Activity{}, nil
 	}
-	var kept *caller.Caller
-	for _, subject := range subjects {
-		if subject.Name == "" {
-			continue
+	name, values := storedName(subject.Name), []string{""}
+	err := t.flushing.Acquire(ctx, 1)
+	if err == nil {
+		defer t.flushing.Release(1)
+		values, err = t.tables.Load().activity[subject.Kind].read(ctx, []string{name})
+	}
+	var a Activity
+	if err == nil {
+		a = decodeActivity(values[0])
+	} else {
+		err = fmt.Errorf("cannot read what the replicas have seen: %w", err)
+	}
+	waiting.addTo(&a, name)
+	a.trim(now)
+	return a, err
+}
+
+// merge adds what another replica, or another round, has seen. Call trim afterwards.
+func (a *Activity) merge(other *Activity) {
+	if a.First.IsZero() || other.First.Before(a.First) {
+		a.First = other.First
+	}
+	later := !other.Seen.Before(a.Seen)
+	if later && !hidesPlan(other.Caller, a.Caller) || !later && hidesPlan(a.Caller, other.Caller) {
+		a.Caller = other.Caller
+	}
+	if later {
+		a.Seen = other.Seen
+	}
+	for _, visitor := range other.Callers {
+		a.addVisitor(visitor)
+	}
+	for i := range other.Refusals {
+		a.addRefusal(&other.Refusals[i])
+	}
+	a.Dropped = a.Dropped || other.Dropped
+}
+
+// hidesPlan reports whether an anonymous request in an account's name would replace the plan of its tokens.
+func hidesPlan(later, earlier *caller.Caller) bool {
+	return later != nil && earlier != nil && !later.Authenticated() && earlier.Authenticated()
+}
+
+func (a *Activity) addVisitor(v Visitor) {
+	oldest := 0
+	for i := range a.Callers {
+		if known := &a.Callers[i]; known.Subject == v.Subject {
+			oldest = i
+			break
+		} else if known.Seen.Before(a.Callers[oldest].Seen) {
+			oldest = i
 		}
-		if event.Step == admission.StepAdmit {
-			t.visits.update(subject, event.Time, func(v *visit) {
-				// Copying the caller only once a second keeps a busy subject's requests from allocating.
-				if v.at.Unix() != event.Time.Unix() {
-					if kept == nil {
-						kept = copyOf(c)
-					}
-					v.caller = kept
-				}
-				v.at = event.Time
-			})
+	}
+	if len(a.Callers) == 0 || len(a.Callers) < keptCallers && a.Callers[oldest].Subject != v.Subject {
+		a.Callers = append(a.Callers, v)
+	} else if !v.Seen.Before(a.Callers[oldest].Seen) {
+		a.Callers[oldest] = v
+	}
+}
+
+// runOf returns the run that some refusals continue, or nil.
+func (a *Activity) runOf(r *Refusal) *Refusal {
+	for i := range a.Refusals {
+		run := &a.Refusals[i]
+		if run.Who == r.Who && run.Code == r.Code && run.Quota == r.Quota && run.Shadow == r.Shadow && run.Shortage == r.Shortage &&
+			r.First.Sub(run.Last) < sameRun && run.First.Sub(r.Last) < sameRun {
+			return run
 		}
-		if refusal.Refused() {
-			t.refusals.update(subject, event.Time, func(runs *refusalRuns) { runs.add(event.Time, refusal, !event.Refused()) })
+	}
+	return nil
+}
+
+func (a *Activity) addRefusal(r *Refusal) {
+	run := a.runOf(r)
+	if run == nil {
+		a.Refusals = append(a.Refusals, *r)
+		return
+	}
+	run.Count += r.Count
+	if r.First.Before(run.First) {
+		run.First = r.First
+	}
+	if !r.Last.Before(run.Last) {
+		run.Last, run.Message = r.Last, r.Message
+	}
+}
+
+// trim puts the lists in order, and drops what is too old or has no room.
+func (a *Activity) trim(now time.Time) {
+	a.First, a.Seen = stamp(a.First), stamp(a.Seen)
+	for i := range a.Callers {
+		a.Callers[i].Seen = stamp(a.Callers[i].Seen)
+	}
+	slices.SortFunc(a.Callers, func(x, y Visitor) int { return cmp.Or(y.Seen.Compare(x.Seen), cmp.Compare(x.Name, y.Name)) })
+
+	a.Refusals = slices.DeleteFunc(a.Refusals, func(r Refusal) bool { return now.Sub(r.Last) > refusalsKeptFor })
+	slices.SortStableFunc(a.Refusals, func(x, y Refusal) int { return y.Last.Compare(x.Last) })
+	a.Dropped = a.Dropped && len(a.Refusals) > 0
+	for len(a.Refusals) > keptRefusals {
+		a.dropRefusal()
+	}
+	for i := range a.Refusals {
+		run := &a.Refusals[i]
+		run.First, run.Last, run.Count = stamp(run.First), stamp(run.Last), max(run.Count, 1)
+		if i >= keptMessages {
+			run.Message = ""
 		}
 	}
 }
 
-func (runs *refusalRuns) add(now time.Time, r *reply.Refusal, shadow bool) {
-	at := slices.IndexFunc(runs[:], func(run Refusal) bool {
-		return run.Code == r.Code && run.Quota == r.Quota && run.Shadow == shadow && run.Shortage == r.Shortage && now.Sub(run.Last) < sameRun
-	})
-	if at < 0 {
-		at = len(runs) - 1
-		runs[at] = Refusal{Code: r.Code, Quota: r.Quota, Shadow: shadow, Shortage: r.Shortage, First: now}
+// dropRefusal drops the oldest run of the caller that has the most, so that one caller cannot push out the others.
+func (a *Activity) dropRefusal() {
+	runs, most, at := map[Subject]int{}, 0, 0
+	for i, run := range a.Refusals {
+		if runs[run.Who]++; runs[run.Who] >= most {
+			most, at = runs[run.Who], i
+		}
 	}
-	run := runs[at]
-	run.Count, run.Last, run.Message = run.Count+1, now, shorten(r.Message, maxMessage)
-	copy(runs[1:], runs[:at])
-	runs[0] = run
+	a.Refusals, a.Dropped = slices.Delete(a.Refusals, at, at+1), true
 }
 
-// copyOf returns a caller that shares no list with the step, or nil if it is over maxCaller.
-func copyOf(c *caller.Caller) *caller.Caller {
+func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
+
+// samePlan reports whether two callers would be given the same limits, apart from those for their names and addresses.
+func samePlan(a, b *caller.Caller) bool {
+	return a.Tier == b.Tier && a.Account == b.Account && a.Authenticated() == b.Authenticated() &&
+		slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Numbers, b.Numbers) &&
+		slices.EqualFunc(a.Claims, b.Claims, func(x, y caller.Claim) bool { return x.Name == y.Name && slices.Equal(x.Values, y.Values) }) &&
+		slices.EqualFunc(a.Context, b.Context, func(x, y caller.ContextValue) bool { return x.Key == y.Key && x.Digest == y.Digest })
+}
+
+// sizeOf estimates the memory of a caller's plan. It is zero for nil.
+func sizeOf(c *caller.Caller) int {
+	if c == nil {
+		return 0
+	}
 	const header = 16 // A string takes this much besides its text.
-	size := len(c.ID) + len(c.Tier) + len(c.Account)
+	size := min(len(c.ID), maxName) + len(c.Tier) + len(c.Account) + 4*header*len(c.Numbers)
 	count := func(texts ...string) {
 		for _, text := range texts {
 			size += header + len(text)
@@ -122,10 +219,18 @@ func copyOf(c *caller.Caller) *caller.Caller {
 		count(value.Digest)
 		count(value.Items...)
 	}
-	if size > maxCaller {
+	return size
+}
+
+// copyOf returns a caller that shares no list with the step, or nil if it is over maxCaller.
+func copyOf(c *caller.Caller, kind Kind) *caller.Caller {
+	if sizeOf(c) > maxCaller {
 		return nil
 	}
 	kept := *c
+	if kept.ID = storedName(c.ID); kind == Account {
+		kept.Address, kept.ExactAddress = "", ""
+	}
 	kept.Scopes, kept.Numbers = slices.Clone(c.Scopes), slices.Clone(c.Numbers)
 	kept.Claims, kept.Context = slices.Clone(c.Claims), slices.Clone(c.Context)
 	for i := range kept.Claims {
@@ -135,11 +240,4 @@ func copyOf(c *caller.Caller) *caller.Caller {
 		kept.Context[i].Items = slices.Clone(kept.Context[i].Items)
 	}
 	return &kept
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -1,92 +1,57 @@
 package usage
 
-import (
-	"cmp"
-	"slices"
-)
-
-// tallySize is how many callers a tally keeps after making room. It holds at most twice as many.
-const tallySize = 1024
+import "slices"
 
 // tally finds the largest sums in a stream, in fixed memory, after the Space-Saving algorithm of
 // Metwally, Agrawal and El Abbadi. It departs from that by dropping half its entries at a time,
-// which needs no heap. A caller with more than a thousandth of the total is never dropped.
+// which needs no heap. One that keeps n entries never drops a name with more than 1/n of the total.
 type tally struct {
-	entries map[Who]*sum
-	// floor is the most that any caller who is not in entries can have.
+	// places finds an entry by the seeded hash of its name.
+	places  map[uint64]int
+	entries []entry
+	// floor is the most that any name that is not in entries can have.
 	floor int64
 }
 
-type sum struct {
-	// counted is since the caller was last dropped, and missed the most that it can have had before.
-	counted, missed int64
+// entry counts since its name was last dropped. AtMost adds the most that it can have had before.
+type entry struct {
+	hash uint64
+	Row
 }
-
-func (s *sum) atMost() int64 { return s.counted + s.missed }
 
 // maxAmount keeps sums from overflowing, since costs saturate.
 const maxAmount = 1 << 32
 
-func (t *tally) add(who Who, amount int64) {
-	if amount <= 0 {
-		return
+// add returns the entry if it is new, for the caller to name. The tally holds up to twice keep entries.
+func (t *tally) add(hash uint64, amount int64, keep int) (unnamed *Who) {
+	at, known := t.places[hash]
+	if !known {
+		t.makeRoom(keep)
+		at = len(t.entries)
+		t.places[hash], t.entries = at, append(t.entries, entry{hash, Row{AtMost: t.floor}})
+		unnamed = &t.entries[at].Who
 	}
-	entry := t.entries[who]
-	if entry == nil {
-		t.makeRoom()
-		entry = &sum{missed: t.floor}
-		t.entries[who] = entry
-	}
-	entry.counted += min(amount, maxAmount)
+	t.entries[at].Count += amount
+	t.entries[at].AtMost += amount
+	return unnamed
 }
 
-func (t *tally) makeRoom() {
-	if t.entries == nil {
-		t.entries = map[Who]*sum{}
+func (t *tally) makeRoom(keep int) {
+	if t.places == nil {
+		t.places = map[uint64]int{}
 	}
-	if len(t.entries) < 2*tallySize {
+	if len(t.entries) < 2*keep {
 		return
 	}
-	sums := make([]int64, 0, len(t.entries))
-	for _, entry := range t.entries {
-		sums = append(sums, entry.atMost())
+	sums := make([]int64, len(t.entries))
+	for i := range t.entries {
+		sums[i] = t.entries[i].AtMost
 	}
 	slices.Sort(sums)
-	t.floor = sums[tallySize-1]
-	for who, entry := range t.entries {
-		if entry.atMost() <= t.floor {
-			delete(t.entries, who)
-		}
+	t.floor = sums[keep-1]
+	t.entries = slices.DeleteFunc(t.entries, func(e entry) bool { return e.AtMost <= t.floor })
+	clear(t.places)
+	for i := range t.entries {
+		t.places[t.entries[i].hash] = i
 	}
-}
-
-// top returns the n callers with the largest sums over some tallies.
-func top(n int, tallies ...*tally) []Row {
-	rows, seen := []Row{}, map[Who]bool{}
-	for _, t := range tallies {
-		for who := range t.entries {
-			if !seen[who] {
-				seen[who] = true
-				rows = append(rows, total(who, tallies))
-			}
-		}
-	}
-	slices.SortFunc(rows, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Tier, b.Tier),
-			cmp.Compare(a.Account, b.Account))
-	})
-	return rows[:min(n, len(rows))]
-}
-
-func total(who Who, tallies []*tally) Row {
-	row := Row{Who: who}
-	for _, t := range tallies {
-		if entry := t.entries[who]; entry != nil {
-			row.Count += entry.counted
-			row.AtMost += entry.atMost()
-		} else {
-			row.AtMost += t.floor
-		}
-	}
-	return row
 }

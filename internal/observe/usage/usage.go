@@ -1,104 +1,158 @@
-// Package usage keeps track of who uses one replica: its heaviest and most refused callers and
-// accounts, and the last request and the recent refusals of each.
+// Package usage keeps what the replicas have seen: each account's, caller's and address's latest plan and
+// recent refusals, and the top lists.
+//
+// A request only changes this replica's memory. [Tracker.Flush] moves the changes into tables of bounded
+// size, which are in the store if the replicas share them, and otherwise in memory.
 package usage
 
 import (
+	"context"
+	"crypto/rand"
+	"hash/maphash"
+	"log/slog"
+	mathrand "math/rand/v2"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
 	"graphquota/internal/admission"
+	"graphquota/internal/caller"
+	"graphquota/internal/store/valkey"
 )
 
-// maxName bounds the text kept for a name in a ranking.
-const maxName = 256
+const (
+	// flushEvery leaves room for a slow or failed round within the ten seconds that news has to reach every replica.
+	flushEvery = 3 * time.Second
+	// maxName bounds the text kept for a name.
+	maxName = 256
+)
 
-// Who is an authenticated caller, an anonymous one's address, or an account.
-type Who struct {
-	Caller  string `json:"caller,omitempty"`
-	Address string `json:"ip,omitempty"`
-	Tier    string `json:"tier,omitempty"`
-	// Account is set only in a report on accounts, and then alone.
-	Account string `json:"account,omitempty"`
+// Kind is a way to name who sent a request. Its values are the parameters of the admin API.
+type Kind string
+
+// The kinds of subject.
+const (
+	Account Kind = "account"
+	Caller  Kind = "caller"
+	Address Kind = "ip"
+	// Range is an IPv4 /24 or an IPv6 /48. Only the top lists have ranges.
+	Range Kind = "range"
+)
+
+// Subject is an account, a caller or an address.
+type Subject struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
 }
 
-// Row is one caller's sum. It is exact if Count equals AtMost, and otherwise lies between them.
-type Row struct {
-	Who
-	Count  int64 `json:"count"`
-	AtMost int64 `json:"at_most"`
-}
-
-// Report lists the top callers, or the top accounts.
-type Report struct {
-	Since time.Time `json:"since"`
-	// Requests counts operations asked for, admitted or not.
-	Requests []Row `json:"requests"`
-	// Cost counts the estimated cost admitted, if the policy has operations priced.
-	Cost []Row `json:"cost"`
-	// Refusals counts those that were enforced.
-	Refusals []Row `json:"refusals"`
-	// ShadowRefusals counts the requests that shadow mode would have refused, and let through.
-	ShadowRefusals []Row `json:"shadow_refusals"`
-}
-
-// Tracker is an admission.Observer. Its memory is fixed, however many callers there are.
+// Tracker is an admission.Observer. Its memory is bounded, however many callers there are. It is safe
+// for concurrent use.
 type Tracker struct {
-	started           time.Time
-	callers, accounts ranking
-	visits            recent[visit]
-	refusals          recent[refusalRuns]
+	// id tells this process's top lists from those of the other replicas.
+	id      string
+	started time.Time
+	seed    maphash.Seed
+	ranking ranking
+	// accounts, callers and addresses wait apart, so that a flood of one kind leaves the others alone.
+	accounts, callers, addresses *pending
+
+	inMemory *tables
+	tables   atomic.Pointer[tables]
+	// flushing keeps a reader from missing what is on its way to a table. A wait for it ends with its context.
+	flushing *semaphore.Weighted
 }
 
-// NewTracker returns a tracker that starts at now.
+// NewTracker returns a tracker that starts at now, and shares nothing.
 func NewTracker(now time.Time) *Tracker {
-	return &Tracker{
-		started: now, callers: newRanking(now), accounts: newRanking(now),
-		visits: newRecent[visit](keptVisits), refusals: newRecent[refusalRuns](keptRefused),
+	t := &Tracker{
+		id: rand.Text()[:12], started: now, seed: maphash.MakeSeed(), inMemory: newMemoryTables(), flushing: semaphore.NewWeighted(1),
+		accounts: newPending(Account, 1<<20), callers: newPending(Caller, 384<<10), addresses: newPending(Address, 128<<10),
+	}
+	t.tables.Store(t.inMemory)
+	return t
+}
+
+// Use has the tracker share through a store from now on, or not at all if that is nil.
+func (t *Tracker) Use(store *valkey.Store) {
+	if store == nil {
+		t.tables.Store(t.inMemory)
+	} else if t.tables.Load().store != store {
+		t.tables.Store(newSharedTables(store))
 	}
 }
+
+// Shared reports whether the tracker knows what other replicas have seen.
+func (t *Tracker) Shared() bool { return t.tables.Load().store != nil }
 
 // Started is when the tracker began to count.
 func (t *Tracker) Started() time.Time { return t.started }
 
 // Observe counts a step.
 func (t *Tracker) Observe(event *admission.Result) {
-	refusal := &event.Refusal
-	if !refusal.Refused() {
-		refusal = &event.Shadow
-	}
-	if event.Unread || event.Step > admission.StepPriceLate && !refusal.Refused() {
+	if event.Unread || event.Step > admission.StepAdmitFetch && !event.Refused() {
 		return
 	}
-	c, amounts := &event.Ticket.Caller, amountsOf(event)
-	who := Who{Caller: shorten(c.ID, maxName), Tier: shorten(c.Tier, maxName)}
+	c := &event.Ticket.Caller
+	t.ranking.add(event, t.hashesOf(c))
+	if event.Step != admission.StepAdmit && !event.Refused() && !event.Shadow.Refused() {
+		return
+	}
+	sender, waiting := Subject{Caller, storedName(c.ID)}, t.callers
 	if !c.Authenticated() {
-		who.Address = c.Address
+		sender, waiting = Subject{Address, c.Address}, t.addresses
 	}
-	t.callers.add(event.Time, who, amounts)
-	if c.Account != "" {
-		t.accounts.add(event.Time, Who{Account: shorten(c.Account, maxName)}, amounts)
-	}
-	t.remember(event, refusal)
+	waiting.note(sender.Name, sender, event)
+	t.accounts.note(c.Account, sender, event)
 }
 
-func amountsOf(event *admission.Result) (amounts [measures]int64) {
-	if event.Step == admission.StepAdmit {
-		amounts[requests] = int64(len(event.Operations))
+// Run flushes until ctx ends.
+func (t *Tracker) Run(ctx context.Context, logger *slog.Logger) {
+	warning := rate.Sometimes{Interval: time.Minute}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		// Replicas that start together would otherwise write the same rows at the same moment, every time.
+		case <-time.After(flushEvery - mathrand.N(flushEvery/4)):
+		}
+		// A round that has begun is finished, so that the last one need not repeat it.
+		if err := t.Flush(context.WithoutCancel(ctx), time.Now()); err != nil {
+			warning.Do(func() {
+				logger.Warn("cannot share what this replica has seen; the others do not know it yet", "error", err)
+			})
+		}
 	}
-	if event.Refused() {
-		amounts[refusals] = 1
-		return amounts
-	}
-	if event.Shadow.Refused() {
-		amounts[shadowRefusals] = 1
-	}
-	for _, operation := range event.Judged {
-		amounts[cost] += min(operation.Cost, maxAmount)
-	}
-	return amounts
 }
 
-// Report returns the top n callers by each measure.
-func (t *Tracker) Report(now time.Time, n int) Report { return t.callers.report(now, n) }
+// Flush writes what has been seen since the last call. What cannot be written waits for the next one.
+func (t *Tracker) Flush(ctx context.Context, now time.Time) error {
+	if err := t.flushing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.flushing.Release(1)
+	to := t.tables.Load()
+	for _, waiting := range []*pending{t.accounts, t.callers, t.addresses} {
+		if err := waiting.flush(ctx, now, to); err != nil {
+			return err
+		}
+	}
+	return t.publish(ctx, now, to)
+}
 
-// AccountReport returns the top n accounts by each measure.
-func (t *Tracker) AccountReport(now time.Time, n int) Report { return t.accounts.report(now, n) }
+// storedName keeps long names apart, in bounded room. Applying it twice changes nothing more.
+func storedName(name string) string {
+	if len(name) <= maxName {
+		return name
+	}
+	return shorten(name, maxName-32) + caller.Digest(name)
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

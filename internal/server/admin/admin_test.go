@@ -47,14 +47,15 @@ for_environment:
 // recordingSidecar notes what it is asked.
 type recordingSidecar struct {
 	Sidecar
-	asked  limiter.Lookup
-	resets []limiter.Lookup
-	away   bool
+	asked   limiter.Lookup
+	resets  []limiter.Lookup
+	away    bool
+	tracker *usage.Tracker
 }
 
-func (*recordingSidecar) Usage(top int) usage.Report {
-	return usage.NewTracker(time.Now()).Report(time.Now(), top)
-}
+func (s *recordingSidecar) Tracker() *usage.Tracker { return s.tracker }
+
+func (*recordingSidecar) Replica() Replica { return Replica{Host: "here"} }
 
 func (s *recordingSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	s.asked = lookup
@@ -107,6 +108,7 @@ func newRig(t *testing.T, text string, commands *valkey.Store) *rig {
 	logger := slog.New(slog.DiscardHandler)
 	counts := memory.New(100)
 	r := &rig{t: t, store: counts, service: accounts.New(accounts.Options{Logger: logger, Memory: counts}), token: "admin", schemas: jsonschema.NewCompiler(), succeeded: map[string]bool{}}
+	r.sidecar.tracker = usage.NewTracker(time.Now())
 	if r.service.Configure(p, commands); commands != nil {
 		r.store = commands
 	}

@@ -5,11 +5,10 @@ package admin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
-	"time"
+	"strings"
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
@@ -21,7 +20,7 @@ import (
 
 // Sidecar is what the admin API asks of the running sidecar.
 type Sidecar interface {
-	Usage(top int) usage.Report
+	Tracker() *usage.Tracker
 	Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances
 	// Reset returns the names of the quotas whose counts it forgot.
 	Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error)
@@ -29,8 +28,6 @@ type Sidecar interface {
 	// The rest is for the console. The methods of API with the same names describe them.
 	Replica() Replica
 	StoreHealth(ctx context.Context) StoreHealth
-	AccountUsage(top int) usage.Report
-	Activity(subject usage.Subject) usage.Activity
 	Price(ctx context.Context, request graphql.Request) (Price, error)
 }
 
@@ -40,6 +37,7 @@ type API struct {
 	sidecar  Sidecar
 	accounts *accounts.Service
 	logger   *slog.Logger
+	signOuts SignOuts
 }
 
 // New returns the API of a sidecar.
@@ -72,57 +70,47 @@ func StatusOf(err error) int {
 // Status returns this replica's figures for grants, history and events.
 func (a *API) Status() accounts.Status { return a.accounts.Status() }
 
-// Usage returns this replica's heaviest and most refused callers.
-func (a *API) Usage(top int) usage.Report { return a.sidecar.Usage(top) }
+// SignOuts returns the console's sessions that have ended early.
+func (a *API) SignOuts() *SignOuts { return &a.signOuts }
 
-// Balances returns what a caller or an account has left.
+// Balances returns what a caller or an account has left. It describes a lookup that has no Plan first.
 func (a *API) Balances(ctx context.Context, lookup limiter.Lookup) (limiter.Balances, error) {
 	if err := a.checkLookup(&lookup); err != nil {
 		return limiter.Balances{}, err
 	}
+	if lookup.Plan.Source == "" {
+		lookup = a.Describe(ctx, lookup)
+	}
 	return a.sidecar.Balances(ctx, lookup), nil
 }
 
+// checkLookup also gives a lookup the quota that its rule's name begins with.
 func (a *API) checkLookup(lookup *limiter.Lookup) error {
-	named := func(q *policy.Quota) bool { return q.Name == lookup.Quota }
-	if lookup.Quota != "" && !slices.ContainsFunc(a.accounts.Policy().Quotas, named) {
+	quotas := a.accounts.Policy().Quotas
+	at := slices.IndexFunc(quotas, func(q *policy.Quota) bool {
+		return q.Name == lookup.Quota || lookup.Quota == "" && strings.HasPrefix(lookup.Rule, q.Name+".")
+	})
+	switch {
+	case at < 0 && lookup.Quota != "":
 		return grants.Invalid("quota", "%.64q is not in the policy", lookup.Quota)
+	case lookup.Rule == "":
+		return nil
+	case at < 0:
+		return grants.Invalid("rule", "%.64q belongs to no quota; write it as balances do, or also give the quota", lookup.Rule)
+	}
+	q, found := quotas[at], false
+	lookup.Quota = q.Name
+	var names []string
+	q.Walk(func(n *policy.Node) {
+		for i := range n.Rules {
+			short := grants.RuleName(&n.Rules[i])
+			name := q.Name + "." + strings.Replace(short, "/", ".", 1)
+			names = append(names, name)
+			found = found || slices.Contains([]string{short, name, name + "." + n.Rules[i].Algorithm.String()}, lookup.Rule)
+		}
+	})
+	if slices.Sort(names); !found {
+		return grants.Invalid("rule", "%.64q is not one of %q", lookup.Rule, slices.Compact(names))
 	}
 	return nil
-}
-
-// ResetResult is the balances after a reset.
-type ResetResult struct {
-	limiter.Balances
-	// Reset lists the quotas whose counts were forgotten.
-	Reset []string `json:"reset_quotas"`
-}
-
-// Reset forgets the counts of a caller or an account, in one quota or in all. It is logged, and is in
-// the audit log if grants are on.
-func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (ResetResult, error) {
-	if err := errors.Join(a.checkLookup(&lookup), grants.CheckReason(reason)); err != nil {
-		return ResetResult{}, err
-	}
-	// Once begun, a reset must reach the audit log even if the operator hangs up.
-	ctx = context.WithoutCancel(ctx)
-	quotas, err := a.sidecar.Reset(ctx, lookup)
-	if err == nil && len(quotas) == 0 && lookup.Quota != "" {
-		return ResetResult{}, grants.Invalid("quota",
-			"nothing was reset: %q is shared by all callers, or is kept by more than was given", lookup.Quota)
-	}
-	who, quotas := &lookup.Caller, append([]string{}, quotas...)
-	a.logger.Info("reset a caller's counts", "caller", who.ID, "account", who.Account, "ip", who.Address,
-		"quotas", quotas, "reason", reason, "done", err == nil)
-	if err != nil {
-		return ResetResult{}, fmt.Errorf("the store did not reset the counts: %w", err)
-	}
-	if manager := a.accounts.GrantManager(); manager != nil {
-		reset := grants.Reset{Account: who.Account, Caller: who.ID, IP: who.Address, Keys: otherKeys(&lookup), Quotas: quotas}
-		if err := manager.NoteReset(ctx, time.Now(), reset, reason); err != nil {
-			return ResetResult{}, fmt.Errorf("the counts were reset, but the store did not confirm the audit entry: %w", err)
-		}
-	}
-	lookup.Quota = ""
-	return ResetResult{a.sidecar.Balances(ctx, lookup), quotas}, nil
 }

@@ -55,19 +55,19 @@ func NewAuthenticator(tokens Tokens) *Authenticator {
 	}
 }
 
-// Check returns what a token allows. If its sender has guessed too often, the answer is held back for
-// up to patience. If that is not enough, Check returns NoRole whatever the token, and how long to wait.
-func (a *Authenticator) Check(r *http.Request, token string, patience time.Duration) (role Role, retryAfter time.Duration) {
+// Check returns who holds a token. If its sender has guessed too often, the answer is held back for
+// up to patience. If that is not enough, Check returns no one whatever the token, and how long to wait.
+func (a *Authenticator) Check(r *http.Request, token string, patience time.Duration) (who Identity, retryAfter time.Duration) {
 	if token == "" {
-		return NoRole, 0
+		return Identity{}, 0
 	}
-	role = a.Role(token)
-	wait := a.reserve(r, role == NoRole, patience)
+	who = a.Identify(token)
+	wait := a.reserve(r, who.Role == NoRole, patience)
 	if wait > patience {
-		return NoRole, wait
+		return Identity{}, wait
 	}
 	time.Sleep(wait)
-	return role, 0
+	return who, 0
 }
 
 // reserve returns how long an attempt must wait, and counts it if it is wrong and can wait that long.

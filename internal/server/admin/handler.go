@@ -18,7 +18,9 @@ import (
 )
 
 const (
-	maxBody = 64 << 10
+	// StaleHeader is on a reply from a replica that has lost touch with the store. It has the time of [API.StaleSince].
+	StaleHeader = "Graphquota-Stale-Since"
+	maxBody     = 64 << 10
 	// MaxListBody bounds the body of a sync or an import.
 	MaxListBody = 64 << 20
 	// transferTimeout bounds the time to read a body or to write a reply.
@@ -69,18 +71,18 @@ func Handler(api *API, auth *Authenticator) http.Handler {
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if h.auth.Admin == "" {
-		writeJSON(w, http.StatusNotFound, Failure{Error: "the admin API is off: start the sidecar with GRAPHQUOTA_ADMIN_TOKEN set"})
+	if !h.auth.On() {
+		writeJSON(w, http.StatusNotFound, Failure{Error: "the admin API is off: start the sidecar with GRAPHQUOTA_ADMIN_TOKEN set, or with --operators"})
 		return
 	}
-	switch role, retryAfter := h.auth.Check(r, BearerToken(r), guessTimeout); {
+	switch who, retryAfter := h.auth.Check(r, BearerToken(r), guessTimeout); {
 	case retryAfter > 0:
 		w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(retryAfter), 10))
 		writeJSON(w, http.StatusTooManyRequests, Failure{Error: "too many wrong tokens have come from this address; try again in a few seconds"})
-	case role == NoRole:
+	case who.Role == NoRole:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeJSON(w, http.StatusUnauthorized, Failure{Error: "the admin token is missing or wrong"})
-	case role == Viewer && r.Method != http.MethodGet && r.Method != http.MethodHead:
+	case who.Role == Viewer && r.Method != http.MethodGet && r.Method != http.MethodHead:
 		writeJSON(w, http.StatusForbidden, Failure{Error: "the viewer token cannot change anything"})
 	default:
 		// A large export or sync may outlast the server's own limits. A writer without deadlines has none to extend.
@@ -129,6 +131,9 @@ func returning[Body any](produce func(*exchange) (Body, error)) func(*exchange) 
 	return func(x *exchange) error {
 		body, err := produce(x)
 		if err == nil {
+			if since := x.api.StaleSince(); !since.IsZero() {
+				x.w.Header().Set(StaleHeader, since.Format(time.RFC3339))
+			}
 			writeJSON(x.w, http.StatusOK, body)
 		}
 		return err

@@ -18,7 +18,7 @@ const maxLookup = 16 << 10
 
 // ParseLookup reads whose balances are meant from the parameters of GET /admin/balances.
 func ParseLookup(query url.Values) (limiter.Lookup, error) {
-	lookup := limiter.Lookup{Operation: query.Get("operation"), Subgraph: query.Get("subgraph"), Quota: query.Get("quota")}
+	lookup := limiter.Lookup{Operation: query.Get("operation"), Subgraph: query.Get("subgraph"), Quota: query.Get("quota"), Rule: query.Get("rule")}
 	if len(query.Encode()) > maxLookup {
 		return lookup, grants.Invalid("query", "is longer than %d bytes", maxLookup)
 	}

@@ -8,7 +8,6 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/unenforced"
-	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
@@ -52,12 +51,6 @@ func (a *API) Replica() Replica { return a.sidecar.Replica() }
 
 // StoreHealth calls the store, and cannot open its breaker.
 func (a *API) StoreHealth(ctx context.Context) StoreHealth { return a.sidecar.StoreHealth(ctx) }
-
-// AccountUsage returns this replica's heaviest and most refused accounts.
-func (a *API) AccountUsage(top int) usage.Report { return a.sidecar.AccountUsage(top) }
-
-// Activity returns the last request and the recent refusals of a subject, on this replica.
-func (a *API) Activity(subject usage.Subject) usage.Activity { return a.sidecar.Activity(subject) }
 
 // Price prices an operation, and spends no quota. It fails if the sidecar is too busy.
 func (a *API) Price(ctx context.Context, request graphql.Request) (Price, error) {

@@ -5,7 +5,6 @@ import (
 	_ "embed" // The OpenAPI document is embedded.
 	"encoding/json"
 	"errors"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -13,7 +12,6 @@ import (
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/limiter"
-	"graphquota/internal/observe/usage"
 )
 
 //go:embed openapi.json
@@ -26,12 +24,14 @@ type route struct {
 	serve      func(*exchange) error
 }
 
-var lookupParameters = []string{"caller", "account", "ip", "anonymous", "tier", "claim", "context", "operation", "subgraph", "quota"}
+var lookupParameters = []string{"caller", "account", "ip", "anonymous", "tier", "claim", "context", "operation", "subgraph", "quota", "rule"}
 
 var routes = []route{
-	{http.MethodGet, "/admin/usage", []string{"top"}, returning((*exchange).usage)},
+	{http.MethodGet, "/admin/usage", []string{"top", "by", "quota", "subgraph"}, returning((*exchange).usage)},
+	{http.MethodGet, "/admin/activity", []string{"account", "caller", "ip"}, returning((*exchange).activity)},
+	{http.MethodGet, "/admin/names", []string{"search", "limit"}, returning((*exchange).find)},
 	{http.MethodGet, "/admin/balances", lookupParameters, returning((*exchange).balances)},
-	{http.MethodPost, "/admin/reset", slices.Concat(lookupParameters, []string{"reason"}), returning((*exchange).reset)},
+	{http.MethodPost, "/admin/reset", slices.Concat(lookupParameters, []string{"reason", "id"}), returning((*exchange).reset)},
 
 	{http.MethodGet, "/admin/grants", []string{"account", "caller", "ip", "quota", "set", "search", "after", "limit"}, returning((*exchange).listGrants)},
 	{http.MethodPost, "/admin/grants", nil, returning((*exchange).putGrant)},
@@ -65,31 +65,12 @@ func (x *exchange) number(name string, otherwise, most int) (int, error) {
 	}
 }
 
-func (x *exchange) usage() (usage.Report, error) {
-	top, err := x.number("top", 10, math.MaxInt)
-	if err != nil {
-		return usage.Report{}, err
-	}
-	return x.api.Usage(top), nil
-}
-
 func (x *exchange) balances() (limiter.Balances, error) {
 	lookup, err := ParseLookup(x.query)
 	if err != nil {
 		return limiter.Balances{}, err
 	}
 	return x.api.Balances(x.request.Context(), lookup)
-}
-
-func (x *exchange) reset() (ResetResult, error) {
-	if err := x.readParametersFromBody("quota", "reason"); err != nil {
-		return ResetResult{}, err
-	}
-	lookup, err := ParseLookup(x.query)
-	if err != nil {
-		return ResetResult{}, err
-	}
-	return x.api.Reset(x.request.Context(), lookup, x.query.Get("reason"))
 }
 
 func (x *exchange) listGrants() (grants.Page, error) {

@@ -3,7 +3,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -48,7 +47,7 @@ var routes = []route{
 	{"GET /console/static/{file}", admin.NoRole, (*exchange).static},
 	{"GET /console/sign-in", admin.NoRole, (*exchange).signInForm},
 	{"POST /console/sign-in", admin.NoRole, (*exchange).signIn},
-	{"POST /console/sign-out", admin.Viewer, (*exchange).signOut},
+	{"POST /console/sign-out", admin.NoRole, (*exchange).signOut},
 
 	{"GET /console/{$}", admin.Viewer, (*exchange).overview},
 	{"GET /console/find", admin.Viewer, (*exchange).find},
@@ -80,7 +79,7 @@ type handler struct {
 
 // Handler serves the paths under /console/.
 func Handler(api *admin.API, auth *admin.Authenticator, logger *slog.Logger) http.Handler {
-	h := &handler{api: api, auth: auth, logger: logger, sessions: newSessions(auth.Tokens), mux: http.NewServeMux(), heavy: semaphore.NewWeighted(1)}
+	h := &handler{api: api, auth: auth, logger: logger, sessions: newSessions(auth.Tokens, api.SignOuts()), mux: http.NewServeMux(), heavy: semaphore.NewWeighted(1)}
 	for _, route := range routes {
 		h.mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			if x := (&exchange{handler: h, w: w, r: r, now: time.Now()}); x.allow(route.needs) {
@@ -95,8 +94,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
-	if h.auth.Admin == "" {
-		http.Error(w, "The console is off. Start the sidecar with --admin-token, or with GRAPHQUOTA_ADMIN_TOKEN set.", http.StatusNotFound)
+	if !h.auth.On() {
+		http.Error(w, "The console is off. Start the sidecar with --operators, or with GRAPHQUOTA_ADMIN_TOKEN set.", http.StatusNotFound)
 		return
 	}
 	deadline, control := time.Now().Add(requestTimeout), http.NewResponseController(w)
@@ -141,28 +140,6 @@ func (x *exchange) allow(needs admin.Role) bool {
 		return false
 	}
 	return true
-}
-
-func (x *exchange) authenticate() bool {
-	var retryAfter time.Duration
-	message := ""
-	// A proxy in front may add a bearer token of its own, which must not count as a guess beside a valid cookie.
-	if cookie, err := x.r.Cookie(cookieName); err == nil {
-		x.session, message = x.sessions.read(cookie.Value, x.now), "Your session has ended. Sign in again."
-	}
-	if token := admin.BearerToken(x.r); token != "" && x.session.role == admin.NoRole {
-		x.session.role, retryAfter = x.auth.Check(x.r, token, 0)
-		message = cmp.Or(message, wrongToken)
-	}
-	if x.session.role != admin.NoRole {
-		return true
-	}
-	next := root
-	if x.r.Method == http.MethodGet {
-		next = x.r.URL.RequestURI()
-	}
-	x.refuseSignIn(next, message, retryAfter)
-	return false
 }
 
 func (x *exchange) readForm(limit int64) bool {

@@ -1,28 +1,28 @@
 package console
 
 import (
+	"strings"
 	"testing"
 	"time"
-
-	"github.com/golang-jwt/jwt/v5"
 
 	"graphquota/internal/server/admin"
 )
 
-func TestACookieHoldsForItsRoleAndTimeOnly(t *testing.T) {
-	now, s := time.Unix(1_800_000_000, 0), newSessions(admin.Tokens{Admin: "admin", Viewer: "viewer"})
-	cookie, err := s.start(admin.Viewer, now)
-	if err != nil || s.read(cookie, now.Add(sessionLength-time.Second)).role != admin.Viewer {
-		t.Fatalf("the cookie %q does not work: %v", cookie, err)
+func TestACookieHoldsForItsOperatorAndTimeOnly(t *testing.T) {
+	now, tokens := time.Now(), admin.Tokens{Admin: "admin", Viewer: "viewer"}
+	s := newSessions(tokens, new(admin.SignOuts))
+	cookie, err := s.start(tokens.Find("viewer"), "viewer", now)
+	if got := s.read(cookie, now.Add(admin.SessionLength-time.Second)); err != nil || got.role != admin.Viewer || got.name != "viewer" {
+		t.Fatalf("the cookie %q gives %+v: %v", cookie, got, err)
 	}
-	if s.read(cookie, now.Add(sessionLength)).role != admin.NoRole {
+	if s.read(cookie, now.Add(admin.SessionLength)).role != admin.NoRole {
 		t.Error("the cookie does not expire")
 	}
-	viewerKey, _ := s.keys[admin.Viewer]()
-	operator := sessionClaims{jwt.RegisteredClaims{ID: "a", ExpiresAt: jwt.NewNumericDate(now.Add(time.Hour))}, admin.Operator}
-	promoted, _ := jwt.NewWithClaims(jwt.SigningMethodHS256, operator).SignedString(viewerKey)
-	unsigned, _ := jwt.NewWithClaims(jwt.SigningMethodNone, operator).SignedString(jwt.UnsafeAllowNoneSignatureType)
-	for _, forged := range []string{"", promoted, unsigned, cookie + "x"} {
+	// This is all that someone can make who has read the hash, and does not know the token.
+	fromHash, _ := s.start(tokens.Find("admin"), "viewer", now)
+	name, _, _ := strings.Cut(fromHash, ".")
+	_, box, _ := strings.Cut(cookie, ".")
+	for _, forged := range []string{"", fromHash, name + "." + box, name + ".", cookie + "x"} {
 		if got := s.read(forged, now); got.role != admin.NoRole {
 			t.Errorf("%q has the role %d", forged, got.role)
 		}

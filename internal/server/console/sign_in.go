@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"path"
@@ -27,19 +28,46 @@ func (x *exchange) signInForm() {
 func (x *exchange) signIn() {
 	next := ownPage(x.r.PostFormValue("next"))
 	// A token that is pasted often brings a space with it.
-	role, retryAfter := x.auth.Check(x.r, strings.TrimSpace(x.r.PostFormValue("token")), 0)
-	if role == admin.NoRole {
+	token := strings.TrimSpace(x.r.PostFormValue("token"))
+	who, retryAfter := x.auth.Check(x.r, token, 0)
+	if who.Role == admin.NoRole {
 		x.refuseSignIn(next, wrongToken, retryAfter)
 		return
 	}
-	cookie, err := x.sessions.start(role, x.now)
+	cookie, err := x.sessions.start(who, token, x.now)
 	if err != nil {
 		x.fail(http.StatusInternalServerError, "The session cannot be started", sentence(err.Error()))
 		return
 	}
-	x.logger.Info("signed in to the console", "can_change", role == admin.Operator, "peer", x.r.RemoteAddr)
-	x.setCookie(cookie, int(sessionLength.Seconds()))
+	// The browser is about to forget the session that it had, and could then never sign it out.
+	x.endSession()
+	x.logger.Info("signed in to the console", "operator", who.Name, "can_change", who.Role == admin.Operator, "peer", x.r.RemoteAddr)
+	x.setCookie(cookie, int(admin.SessionLength.Seconds()))
 	x.redirect(next)
+}
+
+// authenticate finds the request's session, or else answers with the form to sign in.
+func (x *exchange) authenticate() bool {
+	var retryAfter time.Duration
+	message := ""
+	// A proxy in front may add a bearer token of its own, which must not count as a guess beside a valid cookie.
+	if cookie, err := x.r.Cookie(cookieName); err == nil {
+		x.session, message = x.sessions.read(cookie.Value, x.now), "Your session has ended. Sign in again."
+	}
+	if token := admin.BearerToken(x.r); token != "" && x.session.role == admin.NoRole {
+		var who admin.Identity
+		who, retryAfter = x.auth.Check(x.r, token, 0)
+		x.session, message = session{name: who.Name, role: who.Role}, cmp.Or(message, wrongToken)
+	}
+	if x.session.role != admin.NoRole {
+		return true
+	}
+	next := root
+	if x.r.Method == http.MethodGet {
+		next = x.r.URL.RequestURI()
+	}
+	x.refuseSignIn(next, message, retryAfter)
+	return false
 }
 
 // refuseSignIn shows the form again.
@@ -54,8 +82,22 @@ func (x *exchange) refuseSignIn(next, problem string, retryAfter time.Duration) 
 	x.render(status, "sign-in", "Sign in", signInPage{Next: next, Problem: problem})
 }
 
+// endSession ends the session of the request's cookie, if it has one.
+func (x *exchange) endSession() {
+	cookie, err := x.r.Cookie(cookieName)
+	if err != nil {
+		return
+	}
+	if ended := x.sessions.read(cookie.Value, x.now); ended.role != admin.NoRole {
+		if err := x.sessions.signOuts.End(x.r.Context(), x.now, ended.forSignOut()); err != nil {
+			x.logger.Warn("a sign-out will reach the other replicas when the store is back", "operator", ended.name, "error", err)
+		}
+	}
+}
+
+// signOut needs neither a session nor its form's key, since another tab may have ended or replaced it.
 func (x *exchange) signOut() {
-	x.sessions.end(x.session)
+	x.endSession()
 	x.setCookie("", -1)
 	x.redirect(root + "sign-in?signed_out")
 }
