@@ -15,48 +15,19 @@ may be using. TOKEN is the heavy caller, and needs room for REQUESTS.
   CONCURRENCY       requests in flight (20); always 1 without %N% in PROTECTED_QUERY,
                     because the router merges identical fetches that are in flight
   MAX_WAIT          the longest WINDOW to wait for before another try, in seconds (70)' "$@"
-PROTECTED_QUERY=${PROTECTED_QUERY:-'{ rate(currency: "%N%") }'}
-OTHER_QUERY=${OTHER_QUERY:-'{ __typename }'}
-read_token LIGHT_TOKEN
-[[ $LIGHT_TOKEN != "$TOKEN" ]] || misuse "LIGHT_TOKEN must differ from TOKEN"
-read_quota
+read_two_callers
 RESERVE=${RESERVE:-20}
 RESERVE=${RESERVE%\%}
 number RESERVE 1 99
-number REQUESTS $((2 * LIMIT)) 300000 $((3 * LIMIT))
-number CONCURRENCY 1 300 20
-number MAX_WAIT 0 86400 70
-[[ $PROTECTED_QUERY == *%N%* ]] || CONCURRENCY=1
 
 total=$LIMIT share=$((LIMIT * (100 - RESERVE) / 100))
 ((share > 0)) || misuse "LIMIT is too low to share with a RESERVE of $RESERVE%"
 
-# as_light COMMAND... runs a function with the light caller's token.
-as_light() {
-  local TOKEN=$LIGHT_TOKEN
-  "$@"
-}
-
-# The light request goes last, when the heavy caller has taken all that it can.
-# shellcheck disable=SC2317 # plateau calls it.
-burst() {
-  local i
-  for ((i = 0; i < REQUESTS; i++)); do queue limited "$PROTECTED_QUERY"; done
-  as_light queue light "$PROTECTED_QUERY"
-}
-
-as_light send 1 "$OTHER_QUERY"
-((odd == 0)) || undecided "the light caller's first request got $oddity; check ROUTER_URL, LIGHT_TOKEN and OTHER_QUERY"
-check_reachable "$PROTECTED_QUERY"
 echo "a caller that is alone may take $share of $total"
-LIMIT=$share
-plateau burst
+press_beside_light "$share"
 # A quota without shares can leave room by chance, as its window moves on.
 [[ $share_spent == true ]] ||
   fail "the quota $quota did not refuse the heavy caller for its share; check that it has fair, and that TOKEN has room in other quotas"
-
-tally light
-require_no_oddity
 ((refused == 0)) ||
   fail "the quota $quota refused the light caller; check that LIGHT_TOKEN is another member, and that nothing else is using the quota"
 pass "the heavy caller is held to $share of $total per ${WINDOW}s, and the light caller gets through"

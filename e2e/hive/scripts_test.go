@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"graphquota/e2e/live"
 	"graphquota/internal/testbed"
@@ -18,14 +19,20 @@ import (
 type scriptRun struct {
 	policy   string
 	settings []string
+	// capacity, unless zero, is what the script can cut the subgraph to, in two seconds.
+	capacity int
 }
 
 var scriptRuns = map[string]scriptRun{
-	"limit-engages.sh":    {policy: callers("{requests: 10, per: 8s, algorithm: sliding_window}")},
-	"shared-limit.sh":     {},
-	"forged-header.sh":    {},
-	"load.sh":             {settings: []string{"RATE=25", "DURATION=2", "MAX_P99=60000", "MAX_LAG=60"}},
-	"fair-share.sh":       {policy: pricing(hourly("fetches", 10), "fair: {by: [caller]}")},
+	"limit-engages.sh": {policy: callers("{requests: 10, per: 8s, algorithm: sliding_window}")},
+	"shared-limit.sh":  {},
+	"forged-header.sh": {},
+	"load.sh":          {settings: []string{"RATE=25", "DURATION=2", "MAX_P99=60000", "MAX_LAG=60"}},
+	"fair-share.sh":    {policy: pricing(hourly("fetches", 10), "fair: {by: [caller]}")},
+	"batch-yields.sh":  {policy: pricing("{fetches: 10, per: 1h}", "priorities: [{when: {caller: probe}, up_to: 70%}]")},
+	"subgraph-adapts.sh": {
+		policy: pricing("{fetches: 30, per: 2s, algorithm: sliding_window}", "adapt: {latency: 10s}"), settings: []string{"LIMIT=30", "WINDOW=2s"}, capacity: 22,
+	},
 	"subgraph-plateau.sh": {policy: pricing(hourly("fetches", 10))},
 }
 
@@ -45,13 +52,19 @@ func TestScripts(t *testing.T) {
 					"PATH=" + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(), "TIMEOUT=60", "ROUTER_URL=" + strings.Join(d.Routers, " "),
 					"TOKEN=" + d.token(t, "probe"), "LIGHT_TOKEN=" + d.token(t, "light"), "LIMIT=10", "WINDOW=1h",
 				}, run.settings...)
-				if output, err := cmd.CombinedOutput(); err != nil {
-					t.Errorf("got %v:\n%s", err, output)
+				output, err := cmd.CombinedOutput()
+				if t.Logf("%s", output); err != nil {
+					t.Error(err)
 				}
 			}
-			if strings.Contains(run.policy, "fetches") {
+			switch {
+			case run.capacity > 0:
+				setup, commands := weakSubgraph(t, run.capacity, 2*time.Second)
+				setup.Replicas, setup.Behind, run.settings = 2, []string{"legacy_pricing"}, append(commands, run.settings...)
+				check(t, &deployment{DeployPolicy(t, run.policy, setup)})
+			case strings.Contains(run.policy, "fetches"):
 				eitherWay(t, run.policy, Setup{}, check)
-			} else {
+			default:
 				check(t, deployPolicy(t, 2, cmp.Or(run.policy, callers(hourly("requests", 10)))))
 			}
 		})

@@ -45,3 +45,41 @@ plateau() {
   ((admitted <= allowed)) || fail "$admitted requests were admitted, where $LIMIT per ${WINDOW}s allows $allowed"
   undecided "only $admitted were admitted: the quota $quota is in use, or is lower than LIMIT"
 }
+
+# read_two_callers checks the settings of a script that sets a heavy caller beside a light one.
+read_two_callers() {
+  PROTECTED_QUERY=${PROTECTED_QUERY:-'{ rate(currency: "%N%") }'}
+  OTHER_QUERY=${OTHER_QUERY:-'{ __typename }'}
+  read_token LIGHT_TOKEN
+  [[ $LIGHT_TOKEN != "$TOKEN" ]] || misuse "LIGHT_TOKEN must differ from TOKEN"
+  read_quota
+  number REQUESTS $((2 * LIMIT)) 300000 $((3 * LIMIT))
+  number CONCURRENCY 1 300 20
+  number MAX_WAIT 0 86400 70
+  [[ $PROTECTED_QUERY == *%N%* ]] || CONCURRENCY=1
+}
+
+# as_light COMMAND... runs a function with the light caller's token.
+as_light() {
+  local TOKEN=$LIGHT_TOKEN
+  "$@"
+}
+
+# The light request goes last, when the heavy caller has taken all that it can.
+burst_then_light() {
+  local i
+  for ((i = 0; i < REQUESTS; i++)); do queue limited "$PROTECTED_QUERY"; done
+  as_light queue light "$PROTECTED_QUERY"
+}
+
+# press_beside_light PART fails unless the heavy caller is held to about PART, and then tallies the light
+# caller's request.
+press_beside_light() {
+  as_light send 1 "$OTHER_QUERY"
+  ((odd == 0)) || undecided "the light caller's first request got $oddity; check ROUTER_URL, LIGHT_TOKEN and OTHER_QUERY"
+  check_reachable "$PROTECTED_QUERY"
+  LIMIT=$1
+  plateau burst_then_light
+  tally light
+  require_no_oddity
+}

@@ -5,7 +5,7 @@
 
 sent=0
 quota=''
-share_spent=false
+share_spent=false yielded=false lowered=false
 queued=()
 
 # escape TEXT sets escaped to what goes between double quotes, in JSON and in curl's settings alike.
@@ -60,7 +60,7 @@ flush() {
 }
 
 # classify NUMBER STATUS sets outcome to admitted, refused or odd. A refusal is graphquota's own 429,
-# and sets wait_seconds, quota and perhaps share_spent; anything odd sets oddity.
+# and sets wait_seconds, quota and perhaps share_spent, yielded or lowered; anything odd sets oddity.
 classify() {
   local response='' code='"code":"([A-Z_]+)"' name='"quota":"([A-Za-z0-9_.-]+)"'
   local retry_after=$'\n''[Rr]etry-[Aa]fter: *([1-9][0-9]{0,8})'$'\r' errors='"errors": ?\[ ?[{]'
@@ -78,6 +78,8 @@ classify() {
   elif [[ $response =~ $retry_after ]]; then
     outcome=refused wait_seconds=${BASH_REMATCH[1]} quota=unnamed
     [[ $response != *'your share'* ]] || share_spent=true
+    [[ $response != *'higher priority'* ]] || yielded=true
+    [[ $response != *'has been lowered'* ]] || lowered=true
     [[ ! $response =~ $name ]] || quota=${BASH_REMATCH[1]}
   else
     oddity='status 429 with no Retry-After'

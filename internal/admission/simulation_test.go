@@ -187,11 +187,16 @@ func TestBatchWorkYields(t *testing.T) {
 		}
 		for _, interactive := range []sender{{rate: 20}, {rate: 60}, {rate: 90}, {rate: 90, from: 10}} {
 			interactive.Caller = named("person")
-			end := interactive.from + 30
+			// Steady traffic is measured once the first burst of batch work, which had the count to itself, has spread out.
+			start := 10.0
+			if interactive.from > 0 {
+				start = interactive.from + 2
+			}
+			end := start + 90
 			all := simulation{quota: quota, limit: 120, senders: []sender{batch, interactive}, seconds: end}.run(t, open)
-			got := figuresOf(all, 1, interactive.from+2, end)
+			got := figuresOf(all, 1, start, end)
 			t.Logf("of %g a second from %g s on, %.2f%% is admitted, and batch gets %.1f a second",
-				interactive.rate, interactive.from, 100*got.admittedPart, figuresOf(all, 0, interactive.from+2, end).admittedRate)
+				interactive.rate, interactive.from, 100*got.admittedPart, figuresOf(all, 0, start, end).admittedRate)
 			if got.admittedPart < 0.99 {
 				t.Error("want at least 99%")
 			}

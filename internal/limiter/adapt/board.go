@@ -95,7 +95,7 @@ func (b *MemoryBoard) Post(_ context.Context, now time.Time, replica, report str
 	if b.Err != nil {
 		return Posted{}, b.Err
 	}
-	posted := Posted{Factors: b.factors, IsJudge: replica == b.judge || !now.Before(b.until)}
+	posted := Posted{Factors: b.factors, IsJudge: replica == b.judge || b.judge == "" || !now.Before(b.until)}
 	if b.reports = append(b.reports, report); posted.IsJudge {
 		posted.Reports, b.reports, b.judge, b.until = b.reports, nil, replica, now.Add(judgeFor)
 	}

@@ -46,6 +46,7 @@ type world struct {
 	// recorders and verdicts are those of sidecars in this process.
 	recorders []*recordtest.Recorder
 	verdicts  []string
+	factors   recordedFactors
 }
 
 func newWorld(t *testing.T, seed uint64, overlap int) *world {
@@ -64,7 +65,7 @@ func (w *world) serve(c *config.Config) *world {
 	for i := range 3 {
 		recorder := recordtest.New(w.t, c.Policy)
 		adapter := apollo.NewAdapter(coprocessor.Options{Engine: admission.New(c, admission.Options{
-			Options:   limiter.Options{Instance: memory.New(memory.DefaultCapacity), Environment: shared, InstanceID: fmt.Sprint(i)},
+			Options:   limiter.Options{Instance: memory.New(memory.DefaultCapacity), Environment: shared, InstanceID: fmt.Sprint(i), Factors: &w.factors},
 			Recording: true, Observers: []admission.Observer{recorder, w},
 		})})
 		w.recorders = append(w.recorders, recorder)

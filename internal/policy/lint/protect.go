@@ -3,8 +3,6 @@ package lint
 import (
 	"fmt"
 
-	"graphquota/internal/caller"
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
@@ -22,9 +20,8 @@ func (l *linter) priorities(q *policy.Quota, known vocabularies) {
 		}
 		earlier.add(sibling{own, p.At.Line})
 
-		if way := l.wayToLeave(q, i); way != "" {
-			l.warn(p.At, "a client can leave this priority by "+way,
-				"match on what a client cannot change, and give anonymous callers a priority that is no higher, as in {when: {authenticated: false}, up_to: "+policy.FormatPercent(p.UpTo)+"}")
+		if way := l.wayToLeave(p); way != "" {
+			l.warn(p.At, "a client can leave this priority by "+way, "match on caller, tier, account, scope or ip alone")
 		}
 		if way, _ := l.wayToMeet(&p.When, l.onlyPersisted()); way != "" && !needsIdentity(&p.When) && hasLower(q.Priorities[i+1:], p) {
 			l.warn(p.At, "a client can choose this priority over a lower one below it by "+way, "put the lower priority first, since the first match wins")
@@ -48,19 +45,14 @@ func hasLower(others []policy.Priority, p *policy.Priority) bool {
 	return false
 }
 
-// wayToLeave says how a client can get more than a priority gives it. Leaving out its token is no such way
-// if the quota is then left too, or if anonymous callers yield as much.
-func (l *linter) wayToLeave(q *policy.Quota, i int) string {
-	p := &q.Priorities[i]
-	if p.UpTo == counter.WholeLimit {
-		return ""
-	}
+// wayToLeave says how a client can get more than a priority gives it. As with an override that is stricter
+// than its parent, leaving out the token is not held to be a way: the client is then someone else.
+func (l *linter) wayToLeave(p *policy.Priority) string {
 	way := l.wayToFail(&p.When, l.onlyPersisted())
-	if way != withoutToken {
-		return way
+	if way == withoutToken && p.When.Not != nil {
+		way, _ = l.wayToMeet(p.When.Not, l.onlyPersisted())
 	}
-	anonymous := q.PriorityOf(policy.Subject{Caller: &caller.Caller{Tier: caller.AnonymousTier}, Operation: &operation.Facts{Reading: operation.Priced, Kind: operation.Query}})
-	if needsToken(&q.When) || anonymous != nil && anonymous.UpTo <= p.UpTo {
+	if way == withoutToken || p.UpTo == counter.WholeLimit {
 		return ""
 	}
 	return way
