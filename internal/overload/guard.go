@@ -63,7 +63,9 @@ func (c Cause) String() string { return [...]string{"turn", "room", "deadline"}[
 type Guard struct {
 	room room
 	// turns is for heavy work, and lightTurns for the work between instantSteps and FreeSteps.
-	turns, lightTurns      turns
+	turns, lightTurns turns
+	// transfers is for the work of a Transfer.
+	transfers              turns
 	largeReads, smallReads chan struct{}
 	crowded                chan struct{}
 	storeTimeout           atomic.Int64
@@ -76,6 +78,7 @@ func NewGuard(cores int) *Guard {
 	return &Guard{
 		room: room{free: RoomBytes}, largeReads: make(chan struct{}, half), smallReads: make(chan struct{}, half), crowded: make(chan struct{}, 1),
 		turns: turns{free: half, queues: map[Owner]*queue{}}, lightTurns: turns{free: half, queues: map[Owner]*queue{}},
+		transfers: turns{free: half, queues: map[Owner]*queue{}},
 	}
 }
 

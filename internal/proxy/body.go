@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime"
 	"time"
 
 	"graphquota/internal/overload"
@@ -22,14 +21,6 @@ const (
 )
 
 var errTooLarge = fmt.Errorf("it is over %d MiB", MaxBody>>20)
-
-// yieldAfter lets others run after a piece of a large body. Its next piece may be ready at once, and Go would then
-// let each such transfer run for 10 ms.
-func yieldAfter(bytes int) {
-	if bytes >= 4<<10 {
-		runtime.Gosched()
-	}
-}
 
 // holding is the memory that one request has taken of the bound on bodies.
 type holding struct {
@@ -51,7 +42,6 @@ func (h *holding) readAll(body io.Reader, expected int64) ([]byte, error) {
 	}
 	for text, taken := make([]byte, 0, size), 0; ; {
 		n, err := body.Read(text[len(text):cap(text)])
-		yieldAfter(n)
 		switch text = text[:len(text)+n]; {
 		case len(text) > MaxBody:
 			return text, errTooLarge
@@ -72,9 +62,32 @@ func (h *holding) readAll(body io.Reader, expected int64) ([]byte, error) {
 	}
 }
 
+// growTo is for a holding of one buffer. It reports whether there is room for that to have this size.
+func (h *holding) growTo(size int) bool {
+	more := max(size-freeBytes-h.bytes, 0)
+	if more > 0 && !h.shares.Take(h.owner, more) {
+		return false
+	}
+	h.bytes += more
+	return true
+}
+
 func (h *holding) release() {
 	h.shares.Release(h.owner, h.bytes)
 	h.bytes = 0
+}
+
+// inTurns is a reader that takes turns with others, once it has moved more than a little.
+type inTurns struct {
+	from     io.Reader
+	transfer *overload.Transfer
+}
+
+func (r inTurns) Read(buffer []byte) (int, error) { return r.transfer.Read(r.from, buffer) }
+
+// paced returns a response's body, to be read in the exchange's turns.
+func (x *exchange) paced(body io.ReadCloser) io.ReadCloser {
+	return readCloser{inTurns{body, &x.transfer}, body}
 }
 
 // pacedBody is a request's body that fails if its client stalls or trickles.
@@ -100,7 +113,6 @@ func (b *pacedBody) Read(buffer []byte) (int, error) {
 type pacedWriter struct{ http.ResponseWriter }
 
 func (w pacedWriter) Write(text []byte) (int, error) {
-	yieldAfter(len(text))
 	w.allowTime()
 	return w.ResponseWriter.Write(text)
 }

@@ -17,9 +17,15 @@ type exchange struct {
 	r       *http.Request
 	head    intake.Head
 	arrived func()
-	// hasArrived is true once the request has been read, and isOpen once it counts towards MaxOpen.
-	hasArrived, isOpen bool
-	held               holding
+	// hasArrived is true once the request has been read.
+	hasArrived bool
+	place      place
+	held       holding
+	transfer   overload.Transfer
+	// sequel is nil unless the exchange goes on after its handler has returned.
+	sequel func()
+	// joined is set while the request asks for its results to come on another's stream.
+	joined *joinedOperation
 
 	// The upstream is sent body, or else upload.
 	body    []byte
@@ -40,15 +46,18 @@ var errNoOperation = &intake.Error{
 
 func (x *exchange) arrive() {
 	x.hasArrived = true
+	x.transfer.Pause()
 	x.arrived()
 }
 
 func (x *exchange) release() {
+	if x.stop != nil {
+		x.stop()
+	}
+	x.joined.withdraw()
 	x.close()
 	x.held.release()
-	if x.isOpen {
-		x.front.open.Release(x.owner, 1)
-	}
+	x.front.open.Release(x.place.owner, x.place.bytes)
 }
 
 func (x *exchange) serve() {
@@ -90,6 +99,14 @@ func (x *exchange) refuseBlocked() bool {
 func (x *exchange) judge(passes bool, paths map[string][]string) *refusal {
 	call := x.front.beginFor(x.r.Context(), x.owner)
 	defer call.end()
+	switch controls := x.controlsStream(passes); {
+	case controls && x.leaveStream():
+		return &refusal{status: http.StatusOK, body: []byte("{}")}
+	case controls && passes:
+		return nil
+	case controls:
+		return x.admit(call, nil)
+	}
 	if passes && (x.upload == nil || x.body == nil) && !x.head.MayCarry(call.Work, x.body) {
 		return nil
 	}
@@ -101,6 +118,9 @@ func (x *exchange) judge(passes bool, paths map[string][]string) *refusal {
 	isPage := (x.r.URL.Path == "/" || x.r.URL.Path == "/graphql") && x.r.URL.RawQuery == "" && len(x.body) == 0
 	if err == nil && len(request.Operations) == 0 && !isPage && x.engine.RequiresPrice() {
 		err = errNoOperation
+	}
+	if err == nil {
+		err = x.joinStream(call, request.Operations)
 	}
 	if err != nil {
 		return x.front.refusalFor(x.engine, call, err)

@@ -31,6 +31,8 @@ type flight struct {
 	// running is nil unless the request's fetches may come through us. value is its name in their header.
 	running *inflight.Request
 	value   string
+	// subscription is nil unless the request is one, or its response may never end.
+	subscription *subscription
 	// admitted is true from the admission until the flight has been settled.
 	admitted bool
 	// answered, unless nil, tells the quotas that adapt how the request ended. Only its first call counts.
@@ -88,7 +90,7 @@ func (f *flight) admit(call *call, operations []intake.Operation) *refusal {
 	}
 	// An entry whose text we lack is answered as a server would: the client then sends the text.
 	lacksText = lacksText && f.engine.RequiresPrice()
-	arrival := admission.Arrival{ID: f.front.newID(), Caller: f.who, WhyAnonymous: f.why, Source: &call.source}
+	arrival := admission.Arrival{ID: f.front.newID(), Caller: f.who, WhyAnonymous: f.why, Source: &call.source, FollowsStreams: true}
 	if call.source.OpenOperations(&pricer, requests); len(requests) == 0 {
 		arrival.Source = noOperation
 	} else if len(requests) > 1 || lacksText {
@@ -125,7 +127,9 @@ func (f *flight) admit(call *call, operations []intake.Operation) *refusal {
 	for i := range operations[:min(len(operations), len(f.entries))] {
 		f.entries[i].mayBeUnknown = !operations[i].HasText() && f.entries[i].ticket.Operation.Reading == operation.Priced
 	}
-	f.watch()
+	if f.watch(); f.isSubscription() {
+		f.openSubscription()
+	}
 	if f.front.Running != nil {
 		f.learnKind(call)
 		f.openToFetches()
@@ -318,8 +322,9 @@ func (e *entry) withExtensions(body jsonscan.Value, actualCost int64) jsonscan.V
 	return w.Literal("}}").Text
 }
 
-// close settles the flight if that has not been done, and makes its value worthless.
+// close settles the flight if that has not been done, frees its place as a subscription, and makes its value worthless.
 func (f *flight) close() {
+	f.subscription.end()
 	if f.settle(outcome{}); f.running != nil {
 		f.front.Running.Remove(f.value)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/overload"
 	"graphquota/internal/proxy/intake"
 	"graphquota/internal/router/inflight"
 )
@@ -22,10 +23,15 @@ import (
 func (x *exchange) forward() {
 	// By the values of the server's context, ReverseProxy knows to break off a response that the upstream has.
 	ctx, stop := context.WithCancel(context.WithValue(context.WithoutCancel(x.r.Context()), exchangeKey{}, x))
-	defer stop()
 	x.stop = stop
 	patience := x.engine.Patience()
-	if !x.admitted || x.isSubscription() {
+	switch {
+	case x.joined != nil && x.mayNeverEnd():
+		x.joined.follow(x.openSubscription())
+	case x.isSubscription():
+		x.openSubscription().watch(func(*refusal) { stop() })
+		patience = 0
+	case !x.admitted:
 		patience = 0
 	}
 	defer context.AfterFunc(x.r.Context(), func() { stopAfter(ctx, stop, patience) })()
@@ -56,8 +62,10 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	}
 	switch {
 	case x.upload != nil:
-		out.Body, out.ContentLength = io.NopCloser(yieldingReader{x.upload}), -1
+		out.Body, out.ContentLength = io.NopCloser(x.upload), -1
 		out.Header.Set("Content-Type", x.upload.ContentType())
+	case len(x.body) > overload.SmallCall:
+		out.Body, out.ContentLength = io.NopCloser(inTurns{bytes.NewReader(x.body), &x.transfer}), int64(len(x.body))
 	case len(x.body) > 0:
 		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(x.body)), int64(len(x.body))
 	default:
@@ -70,14 +78,10 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			out.Header.Set("Accept-Encoding", "gzip")
 		}
 	}
-}
-
-type yieldingReader struct{ io.Reader }
-
-func (r yieldingReader) Read(buffer []byte) (int, error) {
-	n, err := r.Reader.Read(buffer)
-	yieldAfter(n)
-	return n, err
+	// Events are counted, and errors put between them, only in a stream that is not compressed.
+	if needs := x.engine.Needs(); (needs.CountsStreams() || needs.Grants) && x.asksForStream() {
+		out.Header.Del("Accept-Encoding")
+	}
 }
 
 func acceptsGzip(header http.Header) bool {
@@ -109,6 +113,12 @@ var requestHeader = http.CanonicalHeaderKey(inflight.Header)
 
 // failUpstream answers a request that the upstream has not. Its cost comes back if it never got there.
 func (x *exchange) failUpstream(err error) {
+	if errors.Is(err, errTakenOver) {
+		return
+	} else if refused := x.subscription.refusal(); refused != nil {
+		x.refuse(refused)
+		return
+	}
 	if refused, ok := errors.AsType[*intake.Error](err); ok {
 		x.fail(refused)
 		return

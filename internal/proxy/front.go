@@ -7,7 +7,6 @@ import (
 	"net/http/httputil"
 	"net/netip"
 	"net/url"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,12 +20,10 @@ import (
 )
 
 const (
-	// MaxOpen bounds the requests, WebSockets and operations on them that are open at once. Under GOMEMLIMIT
-	// there may be fewer, since each can take openBytes.
-	MaxOpen   = 24_000
-	openBytes = 96 << 10
 	// heldBytes bounds the bodies that are in memory, beyond the first freeBytes of each.
 	heldBytes = 64 << 20
+	// longURL is the length from which a URL is read in a turn.
+	longURL = 4 << 10
 )
 
 // Front stands between clients and a GraphQL server. It is safe for concurrent use.
@@ -43,35 +40,39 @@ type Front struct {
 	idPrefix string
 	ids      atomic.Uint64
 
-	// closing ends when streams are to be closed. sockets counts the WebSockets that are open.
-	closing context.Context
-	close   context.CancelFunc
-	sockets sync.WaitGroup
+	// subscriptions has each open *subscription as a key, and shared each *sharedStream under its token.
+	subscriptions, shared sync.Map
+
+	// closing ends when streams are to be closed. exchanges counts all that are open, detached ones too.
+	closing   context.Context
+	close     context.CancelFunc
+	exchanges sync.WaitGroup
 }
 
 // NewFront returns a proxy for the origin upstream. The paths in pass are exact, or prefixes that end in a slash.
 func NewFront(core Core, upstream *url.URL, pass []string) *Front {
 	f := &Front{
 		Core: core, upstream: upstream, pass: pass, forward: newReverseProxy(newTransport()), texts: newTexts(),
-		open: overload.NewShares(int(min(MaxOpen, debug.SetMemoryLimit(-1)/openBytes))), bytes: overload.NewShares(heldBytes),
+		open: newOpenShares(), bytes: overload.NewShares(heldBytes),
 		idPrefix: rand.Text()[:12] + "-",
 	}
 	f.closing, f.close = context.WithCancel(context.Background())
 	f.forward.Rewrite = func(r *httputil.ProxyRequest) { exchangeOf(r.In).rewrite(r) }
 	f.forward.ModifyResponse = func(r *http.Response) error { return exchangeOf(r.Request).respond(r) }
 	f.forward.ErrorHandler = func(_ http.ResponseWriter, r *http.Request, err error) { exchangeOf(r).failUpstream(err) }
+	go f.watchSubscriptions()
 	return f
 }
 
 // CloseStreams ends every subscription, and closes each WebSocket once its other operations have finished.
 func (f *Front) CloseStreams() { f.close() }
 
-// AwaitSockets returns when all WebSockets have closed, or when ctx ends. An HTTP server does not wait for them.
+// AwaitSockets returns when all WebSockets and streams have closed, or when ctx ends. An HTTP server does not wait for them.
 func (f *Front) AwaitSockets(ctx context.Context) {
 	ctx, closed := context.WithCancel(ctx)
 	go func() {
 		defer closed()
-		f.sockets.Wait()
+		f.exchanges.Wait()
 	}()
 	<-ctx.Done()
 }
@@ -81,12 +82,18 @@ func (f *Front) AwaitSockets(ctx context.Context) {
 func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 	x := &exchange{w: w, r: r, arrived: arrived}
 	x.front, x.engine = f, f.Engine()
-	defer x.release()
+	f.exchanges.Add(1)
+	defer x.finish()
 	if isPreflight(r) {
 		// It has the URL of the request that is to follow. Without the operation, nothing runs or is charged twice.
 		r.URL.RawQuery = ""
 	}
+	if len(r.RequestURI) > longURL {
+		x.transfer.Identify(f.Guard, overload.Owner{Anonymous: true})
+		x.transfer.Continue()
+	}
 	head, err := intake.ReadHead(r)
+	x.transfer.Pause()
 	if err != nil {
 		x.fail(err)
 		return
@@ -94,7 +101,7 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 	x.head = head
 	x.identify(r.Context(), r, r.Header.Get("Authorization"))
 	f.reportGaps(x.engine, r)
-	if x.isOpen = f.open.Take(x.owner, 1); !x.isOpen {
+	if x.transfer.Identify(f.Guard, x.owner); !x.movePlace(x.owner, requestBytes+headBytes(r)) {
 		x.fail(overload.ErrBusy)
 	} else if r.Header["Upgrade"] != nil {
 		x.upgrade()

@@ -21,13 +21,11 @@ func (x *exchange) readBody(passes bool) (paths map[string][]string, err error) 
 	} else if size > MaxBody && x.head.Format != intake.Multipart {
 		return nil, errTooLarge
 	}
-	var body io.Reader = &pacedBody{x.r.Body, http.NewResponseController(x.w), stallTime}
+	body := inTurns{&pacedBody{x.r.Body, http.NewResponseController(x.w), stallTime}, &x.transfer}
 	if x.head.Gzip {
 		// It is passed on as we read it, so that a second member of the stream hides nothing.
-		if body, err = x.unzip(body); err != nil {
-			return nil, err
-		}
-		size = -1
+		x.body, err = x.unzip(body)
+		return nil, err
 	}
 	if x.head.Format != intake.Multipart {
 		x.body, err = x.held.readAll(body, size)
@@ -49,8 +47,8 @@ func (x *exchange) readBody(passes bool) (paths map[string][]string, err error) 
 	return x.upload.ReadMap(x.body, func(part io.Reader) ([]byte, error) { return x.held.readAll(part, -1) })
 }
 
-// unzip returns a reader whose work takes turns with other heavy work, since a few bytes can unpack to megabytes.
-func (x *exchange) unzip(body io.Reader) (io.Reader, error) {
+// unzip takes turns with other heavy work, since a few bytes can unpack to megabytes.
+func (x *exchange) unzip(body io.Reader) ([]byte, error) {
 	if x.head.Format == intake.Multipart {
 		return nil, &intake.Error{Status: http.StatusUnsupportedMediaType, Message: "An upload must not be compressed as a whole."}
 	}
@@ -60,8 +58,7 @@ func (x *exchange) unzip(body io.Reader) (io.Reader, error) {
 	}
 	call := x.front.beginFor(x.r.Context(), x.owner)
 	defer call.end()
-	text, err := unpack(call.Work, &x.held, packed)
-	return bytes.NewReader(text), err
+	return unpack(call.Work, &x.held, packed)
 }
 
 // unpack decompresses gzip, as metered work.

@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/overload"
+	"graphquota/internal/proxy/frames"
 )
 
 var errBatchUnread = errors.New("the response to a batch could not be read, so our own answers could not be put into it")
@@ -27,12 +27,15 @@ func (x *exchange) respond(response *http.Response) error {
 	if x.answered != nil {
 		x.answered(admission.Answer{Status: o.status, Withdrawn: x.running.Refused()}) // A stream is judged by its start.
 	}
-	contentType := response.Header.Get("Content-Type")
-	switch streams := strings.HasPrefix(contentType, "multipart/") || strings.HasPrefix(contentType, "text/event-stream"); {
+	if x.joined != nil && o.status == http.StatusAccepted {
+		x.joined, x.subscription = nil, nil // They are the stream's now.
+	}
+	x.joined.withdraw()
+	x.transfer.Allow(overload.SmallCall)
+	format := frames.For(response.Header)
+	switch streams := format != nil; {
 	case streams && x.mayNeverEnd():
-		// `concurrent` holds a subscription only while it is set up.
-		x.settle(o)
-		response.Body = x.subscriptionBody(response)
+		return x.respondEndlessly(response, format, o)
 	case streams:
 		response.Body = &streamBody{response.Body, func() { x.settle(o) }}
 	case x.admitted && x.readsResponse():
@@ -42,11 +45,18 @@ func (x *exchange) respond(response *http.Response) error {
 	default:
 		x.settle(o)
 	}
-	setHeaders(response.Header, x.headers)
-	if response.Header["Access-Control-Allow-Origin"] != nil {
-		expose(response.Header, x.headers)
+	if response.ContentLength < 0 || response.ContentLength > overload.SmallCall {
+		response.Body = x.paced(response.Body)
 	}
+	x.addHeaders(response.Header)
 	return nil
+}
+
+// addHeaders puts ours among those of the upstream's response.
+func (x *exchange) addHeaders(header http.Header) {
+	if setHeaders(header, x.headers); header["Access-Control-Allow-Origin"] != nil {
+		expose(header, x.headers)
+	}
 }
 
 // mayNeverEnd is for a response that streams. It is true for a subscription, and for a request with no operation.
@@ -60,7 +70,7 @@ func (x *exchange) mayNeverEnd() bool {
 // measure reads a whole response, settles by it, and puts in its place what the client is to get. A response that
 // is too large, or finds no room, streams on as it is.
 func (x *exchange) measure(response *http.Response, o outcome) error {
-	sent, err := x.held.readAll(response.Body, response.ContentLength)
+	sent, err := x.held.readAll(inTurns{response.Body, &x.transfer}, response.ContentLength)
 	if err != nil && !errors.Is(err, errTooLarge) && !errors.Is(err, overload.ErrBusy) {
 		return err
 	}
@@ -133,31 +143,5 @@ func (b *streamBody) Read(buffer []byte) (int, error) {
 // Close first waits for the rest, if the client has gone. The exchange's patience bounds that.
 func (b *streamBody) Close() error {
 	_, _ = io.Copy(io.Discard, b) // An error is an end too.
-	return b.ReadCloser.Close()
-}
-
-// subscriptionBody returns a stream that stops when its client hangs up, and ends in good order when the proxy closes.
-func (x *exchange) subscriptionBody(response *http.Response) io.ReadCloser {
-	context.AfterFunc(x.r.Context(), x.stop)
-	unregister := context.AfterFunc(x.front.closing, x.stop)
-	return &closingBody{response.Body, x.front.closing, unregister}
-}
-
-type closingBody struct {
-	io.ReadCloser
-	closing    context.Context
-	unregister func() bool
-}
-
-func (b *closingBody) Read(buffer []byte) (int, error) {
-	n, err := b.ReadCloser.Read(buffer)
-	if err != nil && b.closing.Err() != nil {
-		err = io.EOF
-	}
-	return n, err
-}
-
-func (b *closingBody) Close() error {
-	b.unregister()
 	return b.ReadCloser.Close()
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -27,6 +29,10 @@ const (
 const (
 	// freeMessagesEachSecond paces a connection's messages that are no admitted operation, since no quota does.
 	freeMessagesEachSecond = 100
+	// unpacedMessagesEachSecond is how many a connection's client may send before they take turns with others'.
+	unpacedMessagesEachSecond = 10
+	// maxInitBytes bounds the payload of connection_init, whose credentials the connection keeps.
+	maxInitBytes = 64 << 10
 	// These close codes are those of graphql-transport-ws.
 	closeBadRequest websocket.StatusCode = 4400
 	closeForbidden  websocket.StatusCode = 4403
@@ -39,17 +45,22 @@ var errUpgrade = &intake.Error{
 	Message: "Only a WebSocket that speaks " + currentProtocol + " or " + legacyProtocol + ", with no operation in its URL, can be opened.",
 }
 
+var closeBusy = websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: "The rate limiter is busy."}
+
 // socket relays one WebSocket, message by message.
 type socket struct {
 	// upgrade is the request that opened it.
 	upgrade          *exchange
 	client, upstream *websocket.Conn
 	// ctx ends when both connections are to be dropped.
-	ctx  context.Context
-	stop context.CancelFunc
-	pace *rate.Limiter
+	ctx           context.Context
+	stop          context.CancelFunc
+	pace, unpaced *rate.Limiter
 
-	// These belong to the goroutine that reads the client.
+	// owner is the upgrade's, until connection_init has named the caller.
+	owner atomic.Pointer[overload.Owner]
+
+	// These belong to whichever goroutine handles the client's next message.
 	authorization string
 	initialised   bool
 	caller        client
@@ -77,35 +88,41 @@ func (x *exchange) upgrade() {
 		return
 	}
 	x.arrive()
-	x.front.sockets.Add(1)
-	defer x.front.sockets.Done()
+	x.transfer.Continue() // A handshake is the work of many requests, and no quota counts it.
 	s := &socket{
 		upgrade: x, pace: rate.NewLimiter(freeMessagesEachSecond, freeMessagesEachSecond),
+		unpaced:       rate.NewLimiter(unpacedMessagesEachSecond, unpacedMessagesEachSecond),
 		authorization: x.r.Header.Get("Authorization"), caller: x.client,
 		operations: map[string]*socketOperation{}, byClientID: map[string]*socketOperation{},
 	}
-	s.ctx, s.stop = context.WithCancel(context.Background())
-	defer s.stop()
+	s.owner.Store(&x.owner)
 	if s.upstream = x.dial(offered, s.passPing); s.upstream == nil {
 		return
 	}
-	defer func() { _ = s.upstream.CloseNow() }()
 	var err error
-	s.client, err = websocket.Accept(x.w, x.r, &websocket.AcceptOptions{
+	s.client, err = websocket.Accept(leanHijacker{x.w, &x.transfer}, x.r, &websocket.AcceptOptions{
 		Subprotocols:       []string{s.upstream.Subprotocol()},
 		InsecureSkipVerify: true, // The upstream has checked the origin.
-		OnPingReceived:     func(ctx context.Context, _ []byte) bool { return s.pace.Wait(ctx) == nil },
-		OnPongReceived:     func(ctx context.Context, _ []byte) { _ = s.pace.Wait(ctx) },
+		OnPingReceived:     func(ctx context.Context, _ []byte) bool { return s.paceFrame(ctx) == nil },
+		OnPongReceived:     func(ctx context.Context, _ []byte) { _ = s.paceFrame(ctx) },
 	})
 	if err != nil {
-		return // Accept has answered.
+		_ = s.upstream.CloseNow() // Accept has answered the client.
+		return
 	}
-	defer func() { _ = s.client.CloseNow() }()
+	x.detach(socketBytes, s.run)
+}
+
+// run returns when both connections have closed.
+func (s *socket) run() {
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	defer s.stop()
+	defer func() { _, _ = s.upstream.CloseNow(), s.client.CloseNow() }()
 	// Each message is read through a holding, which has the limit.
 	s.client.SetReadLimit(-1)
 	s.upstream.SetReadLimit(-1)
 
-	defer context.AfterFunc(x.front.closing, s.drain)()
+	defer context.AfterFunc(s.upgrade.front.closing, s.drain)()
 	var relaying sync.WaitGroup
 	var cause error
 	relaying.Go(func() { cause = s.readUpstream() })
@@ -113,6 +130,21 @@ func (x *exchange) upgrade() {
 	s.drain()
 	relaying.Wait()
 	s.endAll(cause)
+}
+
+// takeTurn comes before the work on a client's message, so that one which sends without a pause delays no others.
+func (s *socket) takeTurn() {
+	if !s.unpaced.Allow() {
+		s.upgrade.transfer.Continue()
+	}
+}
+
+// paceFrame comes before the work on a client's ping or pong.
+func (s *socket) paceFrame(ctx context.Context) error {
+	s.upgrade.transfer.Pause()
+	err := s.pace.Wait(ctx)
+	s.takeTurn()
+	return err
 }
 
 // passPing pings the client when the upstream pings us, which keeps a load balancer from finding it idle.
@@ -156,29 +188,39 @@ func (s *socket) isLegacy() bool { return s.upstream.Subprotocol() != currentPro
 
 // relay gives handle each message of a connection, until either fails.
 func (s *socket) relay(from *websocket.Conn, handle func(text []byte) error) error {
-	held := holding{shares: s.upgrade.front.bytes, owner: s.upgrade.owner}
-	defer held.release()
 	for {
-		_, reader, err := from.Reader(s.ctx)
+		_, message, err := from.Reader(s.ctx)
+		if err == nil {
+			err = s.upgrade.front.apart(func() error { return s.receive(from, message, handle) })
+		}
 		if err != nil {
 			return err
 		}
-		// A message that has begun must arrive in good time, since it holds memory.
-		stalled := time.AfterFunc(3*stallTime, func() { _ = from.CloseNow() })
-		text, err := held.readAll(reader, -1)
-		switch stalled.Stop(); {
-		case errors.Is(err, errTooLarge):
-			return websocket.CloseError{Code: websocket.StatusMessageTooBig, Reason: "The message is too large."}
-		case errors.Is(err, overload.ErrBusy):
-			return websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: "The rate limiter is busy."}
-		case err != nil:
-			return err
-		}
-		if err := handle(text); err != nil {
-			return err
-		}
-		held.release()
 	}
+}
+
+// receive reads a message that has begun. It must arrive in good time, since it holds memory.
+func (s *socket) receive(from *websocket.Conn, message io.Reader, handle func(text []byte) error) error {
+	front, owner := s.upgrade.front, *s.owner.Load()
+	held := holding{shares: front.bytes, owner: owner}
+	defer held.release()
+	if from == s.upstream {
+		var transfer overload.Transfer
+		transfer.Identify(front.Guard, owner)
+		transfer.Allow(overload.SmallCall)
+		message = inTurns{message, &transfer}
+	}
+	stalled := time.AfterFunc(3*stallTime, func() { _ = from.CloseNow() })
+	text, err := held.readAll(message, -1)
+	switch stalled.Stop(); {
+	case errors.Is(err, errTooLarge):
+		return websocket.CloseError{Code: websocket.StatusMessageTooBig, Reason: "The message is too large."}
+	case errors.Is(err, overload.ErrBusy):
+		return closeBusy
+	case err != nil:
+		return err
+	}
+	return handle(text)
 }
 
 // send drops the connection of a peer that has stopped reading.
@@ -202,8 +244,9 @@ func (s *socket) readClient() {
 	silent := time.AfterFunc(stallTime, s.stop)
 	defer silent.Stop()
 	s.closeClient(s.relay(s.client, func(text []byte) error {
+		s.takeTurn()
 		admitted, err := s.fromClient(text)
-		if s.initialised {
+		if s.upgrade.transfer.Pause(); s.initialised {
 			silent.Stop()
 		}
 		if err == nil && !admitted {
@@ -218,14 +261,19 @@ func (s *socket) readUpstream() (cause error) {
 	defer s.stop()
 	defer s.upgrade.front.recoverFrom("relaying a WebSocket")
 	cause = s.relay(s.upstream, func(text []byte) error {
-		s.fromUpstream(intake.SplitMessage(text))
+		call := s.upgrade.front.beginFor(s.ctx, *s.owner.Load())
+		_ = call.Work.Spend(jsonscan.ScanSteps(text)) // What the upstream has sent is passed on even without a turn.
+		m := intake.SplitMessage(text)
+		call.end()
+		s.fromUpstream(m)
 		return nil
 	})
 	s.closeClient(cause)
 	return cause
 }
 
-// fromClient passes a message on, or answers it. It reports whether that was an operation which was admitted.
+// fromClient passes a message on, or answers it. It reports whether that started or stopped an operation which
+// was admitted.
 func (s *socket) fromClient(text []byte) (admitted bool, err error) {
 	call := s.upgrade.front.beginFor(s.ctx, s.caller.owner)
 	m, err := intake.ReadMessage(call.Work, text)
@@ -236,11 +284,18 @@ func (s *socket) fromClient(text []byte) (admitted bool, err error) {
 	case "subscribe", "start":
 		return s.start(m)
 	case "complete", "stop":
-		s.cancel(m)
-		return false, nil
+		return s.cancel(m), nil
 	case "connection_init":
-		if err := s.initialise(m.Payload); err != nil {
+		if len(m.Payload) > maxInitBytes {
+			return false, websocket.CloseError{Code: websocket.StatusMessageTooBig, Reason: "The payload of connection_init is too large."}
+		} else if err := s.initialise(m.Payload); err != nil {
 			return false, err
+		}
+		// From here on, the connection counts against its caller, and not against all who share an address.
+		x, owner := s.upgrade, s.caller.owner
+		s.owner.Store(&owner)
+		if x.transfer.Identify(x.front.Guard, owner); !x.movePlace(owner, x.place.bytes+len(m.Payload)) {
+			return false, closeBusy
 		}
 	case "connection_terminate":
 		return false, websocket.CloseError{Code: websocket.StatusNormalClosure}

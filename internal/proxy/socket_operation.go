@@ -51,10 +51,12 @@ func (s *socket) start(m intake.Message) (admitted bool, err error) {
 	if answer := o.admitPayload(s, m.Payload); answer != nil {
 		return false, s.sendError(o.clientID, answer)
 	}
-	o.requests = nil // It would keep the message in memory.
+	o.requests, o.headers = nil, nil // They would keep the message in memory.
 	if o.isSubscription() {
 		// `concurrent` holds a subscription only while it is set up, and neither protocol says when that is.
 		o.settle(outcome{})
+		// It is watched only once it has been sent, so that its end cannot overtake its start.
+		defer o.openSubscription().watch(func(refused *refusal) { s.cut(o, refused) })
 	}
 	s.mu.Lock()
 	s.operations[string(o.id)], s.byClientID[string(o.clientID)] = o, o
@@ -71,7 +73,7 @@ func (o *socketOperation) admitPayload(s *socket, payload jsonscan.Value) jsonsc
 	if err == nil && intake.Credentials(operation.Extensions, "authorization") != nil {
 		err = errOwnCredentials
 	}
-	if err == nil && !o.front.open.Take(o.owner, 1) {
+	if err == nil && !o.front.open.Take(o.owner, operationBytes) {
 		err = overload.ErrBusy
 	}
 	if err != nil {
@@ -96,7 +98,7 @@ func (o *socketOperation) end() {
 	o.settling.Lock()
 	defer o.settling.Unlock()
 	o.close()
-	o.front.open.Release(o.owner, 1)
+	o.front.open.Release(o.owner, operationBytes)
 }
 
 // settleBy takes a result of a query or a mutation, and returns it as the client is to get it.
@@ -124,7 +126,8 @@ func (s *socket) sendError(id, response jsonscan.Value) error {
 }
 
 // cancel stops a subscription. A query or a mutation goes on at the upstream whatever we tell it, so we wait for its end.
-func (s *socket) cancel(m intake.Message) {
+// It reports whether the operation was running.
+func (s *socket) cancel(m intake.Message) bool {
 	s.mu.Lock()
 	o := s.byClientID[string(m.ID)]
 	if o != nil {
@@ -137,17 +140,27 @@ func (s *socket) cancel(m intake.Message) {
 	if o != nil && o.isSubscription() {
 		s.abandon(o)
 	}
+	return o != nil
 }
 
-// abandon ends an operation, and tells the upstream to stop it.
-func (s *socket) abandon(o *socketOperation) {
+// cut ends a subscription with a refusal.
+func (s *socket) cut(o *socketOperation, refused *refusal) {
+	if s.abandon(o) {
+		_ = s.sendError(o.clientID, refused.body) // If the client has gone, there is no one to tell.
+	}
+}
+
+// abandon ends an operation, and tells the upstream to stop it. It reports whether it was still running.
+func (s *socket) abandon(o *socketOperation) bool {
 	stop := intake.Message{Type: "complete", ID: o.id}
 	if s.isLegacy() {
 		stop.Type = "stop"
 	}
-	if s.remove(o) {
+	running := s.remove(o)
+	if running {
 		_ = s.send(s.upstream, stop) // If the connection has closed, that has stopped it.
 	}
+	return running
 }
 
 // remove ends an operation, and reports whether it was still running.
@@ -185,6 +198,11 @@ func (s *socket) fromUpstream(m intake.Message) {
 		defer s.closeIfDrained()
 	case !o.isSubscription():
 		m.Payload = o.settleBy(m.Payload)
+	case wanted:
+		if refused := o.subscription.deliver(); refused != nil {
+			s.cut(o, refused)
+			return
+		}
 	}
 	if m.ID = o.clientID; wanted {
 		_ = s.send(s.client, m)
