@@ -7,7 +7,7 @@
 //	PriceLate   does that for one operation whose text was not known yet    admit.go
 //	Reserve     charges the fetches of a query plan                         fetch.go
 //	AdmitFetch  charges one fetch, and EndFetch frees its leases            fetch.go
-//	Settle      refunds one operation, and frees its leases                 settle.go
+//	Settle      corrects one operation, and frees its leases                settle.go
 //	EndRequest  frees the request's leases                                  settle.go
 //	Deliver     charges an event of a subscription, or ends that            stream.go
 //
@@ -130,8 +130,10 @@ func (e *Engine) Schemas() *pricing.Schemas { return e.schemas }
 // Limiter answers operators' questions about counts.
 func (e *Engine) Limiter() *limiter.Limiter { return e.limiter }
 
-// WatchesFetches reports whether a request's fetches are counted or recorded.
-func (e *Engine) WatchesFetches() bool { return e.limiter.FetchQuotas() > 0 || e.options.Recording }
+// WatchesFetches reports whether a request's fetches are counted, recorded or read for reports.
+func (e *Engine) WatchesFetches() bool {
+	return e.limiter.FetchQuotas() > 0 || e.options.Recording || e.needs.Reports()
+}
 
 // RequiresPrice reports whether an operation that cannot be priced is refused.
 func (e *Engine) RequiresPrice() bool { return e.modes.document == policy.Enforce }
@@ -143,9 +145,9 @@ func (e *Engine) RequiresStreams() bool { return e.modes.stream == policy.Enforc
 // else a minute.
 func (e *Engine) Patience() time.Duration { return e.patience }
 
-// refunds reports whether cost or fields can ever come back under this policy.
+// refunds reports whether cost, fields or holds can ever come back under this policy.
 func (e *Engine) refunds() bool {
-	return e.needs.Refund || e.needs.Refundable && (e.limiter.FetchQuotas() > 0 || e.options.MayGoUnsent)
+	return e.needs.Corrects() || e.needs.Refundable && (e.limiter.FetchQuotas() > 0 || e.options.MayGoUnsent)
 }
 
 // Identify says who sent a request, and why it is anonymous if it brought a token. Its Authorization header,

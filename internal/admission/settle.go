@@ -7,6 +7,7 @@ import (
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
+	"graphquota/internal/pricing"
 	"graphquota/internal/reply"
 )
 
@@ -28,6 +29,12 @@ type Ending struct {
 	Rejected bool
 	// Unsent is true when the request never reached the server.
 	Unsent bool
+	// Parts is what a response that comes in parts has measured so far, and EarlierParts that before this part.
+	Parts, EarlierParts int64
+	// Units is what was used of the policy's own units. Settle works out those that the transport leaves out.
+	Units []UnitUse
+	// Successes lists the uses of fields that free_if_returned may give back.
+	Successes []operation.Success
 }
 
 // Answer is how a request or a fetch was answered. What the transport does not know is zero.
@@ -36,7 +43,9 @@ type Answer struct {
 	Began  int64
 	Took   time.Duration
 	Status int
-	Header interface{ Values(name string) []string }
+	Header pricing.Header
+	// Reports is what the answer says of the policy's own units.
+	Reports pricing.Reports
 	// Missing is true if the connection failed. Withdrawn is true if the client canceled, or if the answer is our own refusal.
 	Missing, Withdrawn bool
 }
@@ -48,9 +57,13 @@ type Response struct {
 	// Fetches lists, after errors, all that were tried. FetchRefusal is the first-ranking of their refusals.
 	Fetches      []Fetch
 	FetchRefusal reply.Refusal
+	// FetchUses has one for each fetch that was seen. FromOneServer is true if no router is known to have
+	// merged the response from several.
+	FetchUses     []FetchUse
+	FromOneServer bool
 }
 
-// Settle takes an operation's response. It refunds what the operation did not use, and frees its leases.
+// Settle takes an operation's response. It corrects the charges to what was used, and frees the leases.
 func (e *Engine) Settle(call *Call, ticket Ticket, response *Response) *Result {
 	r := e.begin(call, StepSettle, &ticket)
 	ending := response.Ending
@@ -70,7 +83,13 @@ func (e *Engine) Settle(call *Call, ticket Ticket, response *Response) *Result {
 	case ending.Rejected && ticket.Size == Single:
 		back.cost = true
 	case ending.Measured:
-		back.cost, back.used = true, max(ending.Used, 1)
+		back.cost, back.used, back.surcharge = true, max(ending.Used, 1), e.needs.Surcharge
+	}
+	if !back.all && ticket.Operation.Kind != operation.Subscription {
+		if !ending.More {
+			r.Ending.Units = e.unitsUsed(&ticket, response)
+		}
+		back.outcome = e.outcomeAdjustments(call, r)
 	}
 	if ending.More {
 		e.giveBack(call, r, back, nil)
@@ -85,6 +104,8 @@ func (e *Engine) Settle(call *Call, ticket Ticket, response *Response) *Result {
 		}
 		freeing.Wait()
 	}
+	e.surchargeParts(call, r)
+	r.Charges = e.limiter.Raised(&call.Call, r.Ticket.subject(), r.Adjustments)
 	if ending.Refused {
 		r.FetchRefusal = response.FetchRefusal.WithWait(e.waitForRetry(call, r))
 	}
@@ -113,23 +134,30 @@ func (e *Engine) freeFetches(call *Call, r *Result, group *sync.WaitGroup) {
 }
 
 // EndRequest frees what a request still holds. It is the one step that an admitted request reaches however
-// early it is turned away. If rejected, the request was found invalid and was not settled: under
-// cost.refund, a lone operation then gets its cost back.
+// early it is turned away. If rejected, the request was found invalid and was not settled: a lone
+// operation then gets its holds back, and under cost.refund its cost.
 func (e *Engine) EndRequest(call *Call, ticket Ticket, rejected bool, answer Answer) *Result {
 	r := e.begin(call, StepEndRequest, &ticket)
-	r.Ending.Rejected, r.Answer = rejected && e.needs.Refund && ticket.Size == Single, answer
-	e.giveBack(call, r, refund{cost: r.Ending.Rejected, leases: true}, ticket.RequestReceipts)
+	r.Ending.Rejected, r.Answer = rejected && (e.needs.Refund || e.needs.Reports()) && ticket.Size == Single, answer
+	back := refund{cost: r.Ending.Rejected && e.needs.Refund, leases: true}
+	if r.Ending.Rejected {
+		r.Ending.Units = e.unitsUsed(&ticket, &Response{Ending: r.Ending})
+		back.outcome = e.outcomeAdjustments(call, r)
+	}
+	e.giveBack(call, r, back, ticket.RequestReceipts)
 	return e.finish(call, r)
 }
 
 // refund says what comes back of an operation's charges.
 type refund struct {
-	// all is its cost and its fields.
+	// all is its cost, its fields and its holds.
 	all bool
-	// cost is its cost, except for what was used.
-	cost   bool
-	used   int64
-	leases bool
+	// cost is its cost, except for what was used. With surcharge that may be less than nothing.
+	cost, surcharge bool
+	used            int64
+	leases          bool
+	// outcome has the corrections of its fields and its holds.
+	outcome []limiter.Adjustment
 }
 
 // of returns how much comes back of one charge.
@@ -137,17 +165,17 @@ func (f refund) of(unit policy.Unit, charged int64) int64 {
 	switch {
 	case unit == policy.Concurrent && f.leases, unit != policy.Concurrent && f.all:
 		return charged
-	case unit == policy.CostUnits && f.cost:
-		return max(charged-f.used, 0)
+	case unit == policy.CostUnits && f.cost && (f.surcharge || f.used < charged):
+		return charged - f.used
 	default:
 		return 0
 	}
 }
 
-// appendAdjustments adds an adjustment for each receipt of which something comes back.
+// appendAdjustments adds an adjustment for each receipt that is corrected.
 func (f refund) appendAdjustments(adjustments []limiter.Adjustment, receipts []limiter.Receipt) []limiter.Adjustment {
 	for _, receipt := range receipts {
-		if amount := f.of(receipt.Unit, receipt.Amount); amount > 0 {
+		if amount := f.of(receipt.Unit, receipt.Amount); amount != 0 {
 			adjustments = append(adjustments, limiter.Adjustment{Receipt: receipt, Change: -amount})
 		}
 	}
@@ -160,7 +188,7 @@ func (e *Engine) giveBack(call *Call, r *Result, back refund, ofRequest []limite
 	cost := t.Operation.Cost
 	r.Use.Cost = min(cost-back.of(policy.CostUnits, cost), maxUsedCost) - min(cost, maxUsedCost)
 
-	own := back.appendAdjustments(nil, t.EntryReceipts)
+	own := back.appendAdjustments(back.outcome, t.EntryReceipts)
 	r.Adjustments = refund{leases: true}.appendAdjustments(own, ofRequest)
 	if t.EntryID == t.RequestID {
 		e.adjust(call, r, r.Adjustments)

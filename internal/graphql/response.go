@@ -8,7 +8,7 @@ import (
 
 // Response is a GraphQL response, or one part of a response that comes in parts.
 type Response struct {
-	Data jsonscan.Value
+	Data, Extensions jsonscan.Value
 	// HasErrors also covers the errors that Apollo Router lists in extensions.valueCompletion: the values
 	// that it has replaced by null.
 	HasErrors bool
@@ -30,7 +30,7 @@ func ReadResponse(meter Meter, body jsonscan.Value) (Response, error) {
 		case "errors":
 			r.addErrors(value)
 		case "extensions":
-			r.HasErrors = r.HasErrors || value.Get("valueCompletion").Present()
+			r.Extensions, r.HasErrors = value, r.HasErrors || value.Get("valueCompletion").Present()
 		case "incremental":
 			for part := range value.Elements() {
 				r.addErrors(part.Get("errors"))

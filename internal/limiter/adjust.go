@@ -8,7 +8,7 @@ import (
 	"graphquota/internal/store/counter"
 )
 
-// Receipt records a charge that may be adjusted later, perhaps by another replica: a lease, cost or fields.
+// Receipt records a charge that may be adjusted later, perhaps by another replica: a lease, cost, fields or a hold.
 type Receipt struct {
 	Rule   string      `json:"rule"`
 	Unit   policy.Unit `json:"unit"`
@@ -63,8 +63,8 @@ type Adjustment struct {
 	Change int64
 }
 
-// Adjust corrects the charges that were made for a subject in the name of holder. A refund is made once
-// for each holder, however often it is asked for. A further charge is made even past the limit. Receipts that
+// Adjust corrects the charges that were made for a subject in the name of holder. A count is corrected
+// once for each holder, however often that is asked for. A further charge is made even past the limit. Receipts that
 // this replica cannot honour are passed over: those of a rule that its policy lacks, or of another replica's memory.
 //
 // use corrects the caller's history along with them, once for each holder. It is passed over if it has no time.
@@ -73,8 +73,8 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 	if hasUse = hasUse && use.At != 0; len(adjustments) == 0 && !hasUse {
 		return
 	}
-	down, up, upInLedger := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller), Bill{limiter: l, call: call}
-	upInLedger.terms = down.terms
+	// The ledger takes a further charge as a refund below zero.
+	down, up := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller)
 	for _, a := range adjustments {
 		r, key := l.rules[a.Receipt.Rule], countKey{a.Receipt.Key, a.Receipt.Member}
 		elsewhere := a.Receipt.Instance != "" && a.Receipt.Instance != l.options.InstanceID
@@ -84,14 +84,11 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 		}
 		switch {
 		case r == nil || elsewhere:
-		case a.Change < 0:
-			charge := down.add(r.asInForce(s), s, key, -a.Change, counter.Binding)
-			charge.Result = counter.Result{Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
-		case a.Change > 0 && r.written.InLedger():
-			charge := upInLedger.add(r.asInForce(s), s, key, 0, counter.Binding)
+		case a.Change < 0, a.Change > 0 && r.written.InLedger():
+			charge := down.add(r.asInForce(s), s, key, 0, counter.Binding)
 			charge.Amount, charge.Result = counter.Sum(charge.Amount, -a.Change), counter.Result{Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
 		case a.Change > 0:
-			charge := up.add(r.asInForce(s), s, key, a.Change, counter.Binding)
+			charge := up.add(r.asInForce(s), s, key, min(a.Change, counter.MaxLimit), counter.Binding)
 			charge.Rule = withoutLimit(*charge.Rule)
 		}
 	}
@@ -99,8 +96,7 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 		shared.charges = append(shared.charges, history)
 	}
 	down.Release(holder)
-	upInLedger.Release("")
-	up.Charge(holder)
+	up.force(holder)
 }
 
 // withoutLimit returns a rule that has the same counts, and room for any amount. A bucket keeps its rate.

@@ -36,7 +36,9 @@ type Rule struct {
 	quota   *quota
 	// varies is true if a caller's claim or context can change the limit or the billing day.
 	varies bool
-	target grants.Target
+	// reported is true for a unit of the policy's own.
+	reported bool
+	target   grants.Target
 }
 
 // compileQuota prepares a quota, and adds its rules to byID.
@@ -68,7 +70,7 @@ func compileQuota(p *policy.Policy, spec *policy.Quota, byID map[string]*Rule) *
 func (q *quota) compileRule(spec *policy.Rule) *Rule {
 	r := &Rule{Spec: spec, Name: q.spec.Name + "." + spec.Unit.String(), written: q.spec.CounterRule(spec), quota: q}
 	r.varies, r.target = q.spec.Varies(spec), grants.TargetOf(q.spec, spec)
-	if !r.Leased() {
+	if r.reported = spec.Unit.Reported(); !r.Leased() {
 		r.Window = spec.Window()
 		r.Name += "." + r.Window
 	}
@@ -104,7 +106,7 @@ func (r *Rule) Leased() bool { return r.written.Algorithm == counter.Lease }
 
 // Refundable reports whether the rule counts work that an operation may turn out not to cause.
 func (r *Rule) Refundable() bool {
-	return r.Spec.Unit == policy.CostUnits || r.Spec.Unit == policy.Fields
+	return r.Spec.Unit == policy.CostUnits || r.Spec.Unit == policy.Fields || r.reported
 }
 
 // NeedsDocument reports whether the operation must be priced before the rule can be matched and charged.
@@ -124,6 +126,9 @@ func (r *Rule) OwnFigures() bool {
 
 // amount is what a rule charges for an operation, for a fetch of so many entities, or for so many events.
 func (r *Rule) amount(s policy.Subject, entities int64) int64 {
+	if r.reported {
+		return s.Operation.Held(r.Spec.Unit.String())
+	}
 	switch r.Spec.Unit {
 	case policy.CostUnits:
 		return s.Operation.Cost

@@ -36,6 +36,8 @@ var policyForm = mapping("the policy", Policy{Callers: defaultCallers, Caps: noC
 		"The most that one request may ask for. Over a cap, it is refused with 400."),
 	setting("cost", costForm, func(p *Policy) *Cost { return &p.Cost },
 		"The parameters of the cost model."),
+	action("units", unitsForm, (*Policy).setUnits,
+		"Up to eight units of your own, by name, whose true amounts a backend reports. A rule counts them as it does cost."),
 	setting("store", storeForm, func(p *Policy) **Store { return &p.Store },
 		"Where for_environment quotas are counted."),
 	setting("accounts", accountsForm, func(p *Policy) *Accounts { return &p.Accounts },
@@ -133,6 +135,8 @@ var costForm = mapping("cost", defaultCost,
 		"A field also pays for the fields that it @requires."),
 	setting("refund", boolean, func(c *Cost) *bool { return &c.Refund },
 		"Reserve the estimate, and give back what the response did not use."),
+	setting("surcharge", boolean, func(c *Cost) *bool { return &c.Surcharge },
+		"Also charge what a response measures beyond its estimate. It needs refund."),
 )
 
 var listSizeForm = nonEmpty("give size, arguments or fields", mapping("an entry of lists", operation.List{},

@@ -42,6 +42,8 @@ var quotasForm = dictionary("a quota's name, with its rules below it", quotaName
 			"The shares of a fixed window's limit at which an event goes to accounts.webhook, as in [80%, 100%]. With overage they may pass 100%."),
 		setting("message", messageForm, func(q *Quota) *string { return &q.Message },
 			"A sentence that is added to the quota's refusals."),
+		setting("free_if_returned", matching(returnPath), func(q *Quota) *string { return &q.FreeIfReturned },
+			"For the unit fields: a use comes back if its response has a value at this path of field names that is not null, false or empty."),
 		setting("fair", pointer(fairForm), func(q *Quota) **Fair { return &q.Fair },
 			"Shares each limit among the members that use it, so that a heavy one cannot take it all."),
 		setting("priorities", prioritiesForm, func(q *Quota) *[]Priority { return &q.Priorities },

@@ -57,7 +57,22 @@ var ruleKeys = []key[Rule]{
 // unread marks a limit that could not be read.
 const unread = -1
 
-var ruleForm = then(mapping("a rule", Rule{Algorithm: scopeAlgorithm, Limit: unread}, ruleKeys...), finishRule)
+// ruleForm also has a key for each of the file's own units, whose names JSON Schema cannot know.
+var ruleForm = func() form[Rule] {
+	described := ruleFormOf(nil).schema
+	described.PropertyNames, described.AdditionalProperties = &schema{Pattern: unitName.pattern.String()}, new(ref("limit"))
+	return form[Rule]{described, func(v value) (Rule, bool) { return v.in.rules.read(v) }}
+}()
+
+func ruleFormOf(units []Unit) form[Rule] {
+	keys := slices.Clone(ruleKeys)
+	for _, unit := range units {
+		if unit.Reported() {
+			keys = append(keys, unitKey(unit, ""))
+		}
+	}
+	return then(mapping("a rule", Rule{Algorithm: scopeAlgorithm, Limit: unread}, keys...), finishRule)
+}
 
 func unitKey(unit Unit, description string) key[Rule] {
 	return action(unit.String(), defined("limit", limitForm), func(r *Rule, b brought[int64]) { r.Limit, r.LimitFrom = b.value, b.from }, description)
@@ -106,7 +121,7 @@ func finishRule(v value, r Rule) (Rule, bool) {
 // unitOf finds the rule's one unit.
 func unitOf(v value) (unit Unit, found bool) {
 	var unitNames []string
-	for _, known := range builtInUnits {
+	for _, known := range v.in.units {
 		unitNames = append(unitNames, known.String())
 	}
 	for _, entry := range v.Entries {
@@ -132,6 +147,9 @@ func (v value) attemptsInRule(name string) bool {
 	known := make([]string, len(ruleKeys))
 	for i, k := range ruleKeys {
 		known[i] = k.name
+	}
+	for _, unit := range v.in.units[len(builtInUnits):] {
+		known = append(known, unit.String())
 	}
 	return v.attempts(name, known)
 }

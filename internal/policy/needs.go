@@ -25,8 +25,15 @@ type Needs struct {
 	AdaptsRequests, AdaptsFetches bool
 	// Plan is true when fetches are reserved from the query plan.
 	Plan bool
-	// Refundable is true when cost or fields are counted, and Refund when unused cost comes back.
+	// Refundable is true when cost, fields or reported units are counted, and Refund when unused cost comes back.
 	Refundable, Refund bool
+	// Surcharge is true when a response may cost more than its estimate.
+	Surcharge bool
+	// Units lists the policy's own units that are counted. HeaderReports and ExtensionReports say where those are reported.
+	Units                           []*ReportedUnit
+	HeaderReports, ExtensionReports bool
+	// Returns lists the fields whose uses come back under free_if_returned.
+	Returns []operation.ReturnRule
 	// Schema is true when the schema comes from the router.
 	Schema bool
 	// CostHeader, CostExtension and Quotes are what responses tell a client of cost.
@@ -75,6 +82,7 @@ func (p *Policy) Needs() Needs {
 	n.Plan = n.Fetches && p.Graph.ReserveFromPlan
 	n.Refundable = used[CostUnits] || used[Fields]
 	n.Refund = (used[CostUnits] || n.History) && p.Cost.Refund
+	n.addOutcomes(p, used)
 	n.Document = n.Document || n.Refundable || n.History || n.CostHeader || n.Quotes
 	for _, list := range []*[]string{&n.Claims, &n.Context, &n.Scopes, &n.Fields, &n.Subgraphs} {
 		*list = sortedSet(*list)
@@ -101,6 +109,7 @@ func (n *Needs) addQuota(q *Quota, used map[Unit]bool) {
 			rule := &node.Rules[i]
 			used[rule.Unit] = true
 			n.addArguments(q, rule)
+			n.addReturns(q, rule)
 			for _, source := range q.Sources(rule) {
 				if !slices.Contains(n.Numbers, source) {
 					n.Numbers = append(n.Numbers, source)

@@ -59,6 +59,8 @@ func (r *reading) read(root *yamltree.Node) *Policy {
 		r.fail(place(root), "the policy is empty", "write version: 1 and at least one quota")
 		return nil
 	}
+	r.units = unitsOf(root)
+	r.rules = ruleFormOf(r.units)
 	v := value{Node: root, in: r, name: "the policy"}
 	p, ok := policyForm.read(v)
 	if !ok {

@@ -20,7 +20,9 @@ type Policy struct {
 	// CapOverrides holds the exceptions to Caps, in the file's order.
 	CapOverrides []*CapOverride
 	Cost         Cost
-	Accounts     Accounts
+	// Units holds the policy's own units, in the file's order.
+	Units    []*ReportedUnit
+	Accounts Accounts
 	// Store is nil when the file has no store.
 	Store     *Store
 	Headers   HeaderStyle
@@ -118,8 +120,9 @@ type Cost struct {
 	ListSize      int64
 	ListArguments []string
 	// Weights and Lists are keyed by Type.field.
-	Weights  map[string]int64
-	Lists    map[string]operation.List
-	Requires bool
-	Refund   bool
+	Weights   map[string]int64
+	Lists     map[string]operation.List
+	Requires  bool
+	Refund    bool
+	Surcharge bool
 }

@@ -40,6 +40,8 @@ type Quota struct {
 	Notify []int
 	// Message is added to the quota's refusals. It is one line of plain text.
 	Message string
+	// FreeIfReturned, unless it is empty, is the dotted path of fields at which a value gives a use back.
+	FreeIfReturned string
 	// Fair is nil unless the quota's limits are shared among members.
 	Fair *Fair
 	// Priorities lists what yields, in the order in which it is matched.

@@ -42,6 +42,7 @@ func validate(root value, p *Policy) {
 		v.quota(q)
 	}
 	v.formerNames()
+	v.outcomes()
 	// A file that was cut short must not pass for one that lifts every limit.
 	if len(v.in.problems) == 0 && !p.hasEffect() && p.Mode != Disabled {
 		v.fail("the policy limits nothing", "add a rule or a cap, or say mode: disabled if that is meant")

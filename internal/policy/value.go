@@ -15,6 +15,9 @@ type reading struct {
 	problems Problems
 	// unset lists the variables that were not set, where Options.Offline allows that.
 	unset []string
+	// units lists those that a rule may count, and rules reads a rule with them.
+	units []Unit
+	rules form[Rule]
 	// sources holds the text that each quota and override was read from.
 	sources    map[*Node]*yamltree.Node
 	capSources map[*CapOverride]*yamltree.Node

@@ -120,14 +120,14 @@ func (r *Request) priceLone(work *overload.Work, facts *operation.Facts) {
 	case analyzed == nil:
 	case r.VariablesHidden && analyzed.ReadsVariables():
 		*facts = operation.Facts{Reading: operation.Unpriced, Problem: ErrVariablesHidden}
-	case r.pricer.needs.Refund && !analyzed.Defers && analyzed.Kind != operation.Subscription:
+	case r.pricer.needs.Refund && (!analyzed.Defers || r.pricer.needs.Surcharge) && analyzed.Kind != operation.Subscription:
 		r.writeDocument(work, analyzed)
 	}
 }
 
 // Document is what it takes to measure the response to a lone operation that has been priced: a request
 // object, with only the variables that the price depends on. It is empty if the policy makes no
-// refunds, or if the response may come in parts.
+// refunds, or if the response may come in parts and there is no surcharge.
 func (r *Request) Document() []byte { return r.document.Text }
 
 func (r *Request) writeDocument(work *overload.Work, analyzed *operation.Operation) {

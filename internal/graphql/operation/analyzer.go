@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"strings"
 
+	"github.com/vektah/gqlparser/v2/ast"
+
 	"graphquota/internal/cache"
 	"graphquota/internal/graphql/jsonscan"
 )
@@ -35,6 +37,11 @@ type Options struct {
 	RootFields bool
 	// ArgumentKeys lists the arguments by whose values watched fields are counted.
 	ArgumentKeys []ArgumentKey
+	// Holds and Returns watch their fields too.
+	Holds   []HoldRule
+	Returns []ReturnRule
+	// Surcharge lets a response measure more than its estimate.
+	Surcharge bool
 	// Lists is keyed by Type.field. An entry takes the place of the field's @listSize.
 	Lists map[string]List
 	// Requires makes a field also pay for the fields that it @requires.
@@ -150,6 +157,7 @@ func (a *Analyzer) read(b *budget, router Router, text, name []byte, quoted bool
 	checked, err := checkOperation(d, chosen)
 	b.fail(err)
 	o := &Operation{Kind: Kind(chosen.Operation), Name: strings.Clone(chosen.Name), Introspection: !checked.readsData, Defers: checked.defers, Shape: checked.Shape}
+	o.surcharged = a.model.surcharge
 	o.router, o.hasReservedAlias, o.readsSchema = router, checked.hasReservedAlias, checked.readsSchema
 	if a.manifest != nil && b.spend(len(text)/bytesFingerprintedInOneStep+stepsToFingerprintToken*d.tokens) {
 		o.PersistedName, o.Persisted = a.manifest.names[manifestKey{fingerprintOf(text), o.Name}]
@@ -162,7 +170,11 @@ func (a *Analyzer) read(b *budget, router Router, text, name []byte, quoted bool
 	c := newCompiler(b, a.model, d, chosen)
 	// When Apollo's planner lifts a variable condition into its plan, it strips the literal ones below it.
 	c.doubtsLiterals, c.doubtsVariables = checked.hasVariableCondition, router >= Hive
-	if o.program = c.compile(); b.err == nil && !o.program.root.varies {
+	// A router may put a value of its own under a reserved alias.
+	if o.program = c.compile(); len(c.returning) > 0 && !o.hasReservedAlias {
+		c.proofKeys([]ast.SelectionSet{chosen.SelectionSet}, nil)
+	}
+	if b.err == nil && !o.program.root.varies {
 		b.allow(maxFixedPriceSteps, errSteps)
 		o.price = o.program.price(b, nil)
 	}

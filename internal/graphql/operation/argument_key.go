@@ -111,8 +111,9 @@ func (c *compiler) keyedArguments(node *ast.Field, rules []*keyRule) (positions 
 	return positions, varies
 }
 
-// valueUses counts the uses of watched fields by the values of their arguments.
-func (e *evaluation) valueUses(p *program) (uses []ValueUse) {
+// valueUses counts the uses of watched fields by the values of their arguments. counts says how often one use
+// of each of p.keyed has each value.
+func (e *evaluation) valueUses(p *program) (uses []ValueUse, counts []valueCounts) {
 	type keyValue struct {
 		name  string
 		value valueTuple
@@ -121,8 +122,7 @@ func (e *evaluation) valueUses(p *program) (uses []ValueUse) {
 		coordinate string
 		keyValue
 	}
-	// counts says how often one use of each of p.keyed has each value.
-	counts := make([]valueCounts, len(p.keyed))
+	counts = make([]valueCounts, len(p.keyed))
 	found, known, distinct := map[fieldKeyValue]bool{}, map[keyValue]bool{}, map[string]int{}
 	for i, arguments := range p.keyed {
 		rule := arguments.rule
@@ -139,15 +139,14 @@ func (e *evaluation) valueUses(p *program) (uses []ValueUse) {
 			found[fieldKeyValue{rule.coordinate, key}] = true
 		}
 		if !e.spend(stepsToLookUp * len(counts[i])) {
-			return nil
+			return nil, nil
 		}
 	}
 	// The order is fixed so that the steps are the same each time.
 	for _, use := range slices.SortedFunc(maps.Keys(found), func(a, b fieldKeyValue) int {
 		return cmp.Or(cmp.Compare(a.coordinate, b.coordinate), cmp.Compare(a.name, b.name), cmp.Compare(a.value, b.value))
 	}) {
-		at := slices.IndexFunc(p.watched, func(w watch) bool { return w.coordinate == use.coordinate })
-		count := e.count(p, p.watched[at].bit, func(f *field) int64 {
+		count := e.count(p, p.bitOf(use.coordinate), func(f *field) int64 {
 			for _, position := range f.keyed {
 				if rule := p.keyed[position].rule; rule.coordinate == use.coordinate && rule.name == use.name {
 					return counts[position][use.value]
@@ -159,5 +158,5 @@ func (e *evaluation) valueUses(p *program) (uses []ValueUse) {
 			uses = append(uses, ValueUse{use.coordinate, use.name, use.value.hash(), count})
 		}
 	}
-	return uses
+	return uses, counts
 }

@@ -48,6 +48,10 @@ type compiler struct {
 	traits     map[string][]trait
 	groups     map[groupsOf][]*namedType
 
+	// returning has the rules of each field that has any, and none for a field that may lead to one.
+	returning   map[*ast.Field][]ReturnRule
+	proofVisits int
+
 	// bytes is about how much memory the program holds.
 	bytes int
 }
@@ -80,6 +84,9 @@ func newCompiler(b *budget, m *model, d *document, operation *ast.OperationDefin
 		formulaPositions: map[formula]int32{}, keyedPositions: map[keyedArguments]int{}, handedSizes: map[handedSize]*handedSize{},
 		watchBits: map[string]watchBits{}, declared: map[string]*ast.Value{}, affectsCost: map[int]bool{},
 		rootFields: map[string][]string{}, traits: map[string][]trait{}, groups: map[groupsOf][]*namedType{},
+	}
+	if len(m.returns) > 0 {
+		c.returning, c.provable = map[*ast.Field][]ReturnRule{}, map[proofPlace][]string{}
 	}
 	for _, variable := range operation.VariableDefinitions {
 		c.declared[variable.Variable] = variable.DefaultValue

@@ -40,9 +40,11 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 	for _, coordinate := range f.watched {
 		watches |= c.watchBit(coordinate)
 	}
-	var varies bool
+	c.noteReturns(node, &f)
+	var varies, holdsVary bool
+	f.holds, holdsVary = c.fieldHolds(node, f.watched)
 	f.keyed, varies = c.keyedArguments(node, r.keys)
-	varies = varies || when.varies() || f.value.varies || f.sliced.varies() || f.size.varies() || f.extra.varies()
+	varies = varies || holdsVary || when.varies() || f.value.varies || f.sliced.varies() || f.size.varies() || f.extra.varies()
 	c.open = append(c.open, selection{field: new(f), condition: when, watches: watches, varies: varies})
 }
 

@@ -31,6 +31,9 @@ type Price struct {
 	Uses []Use
 	// Values divides the uses by each ArgumentKey. It is sorted by field and key, and shared in the same way.
 	Values []ValueUse
+	// Holds and Proofs are shared in the same way.
+	Holds  []Hold
+	Proofs []Proof
 }
 
 // Reading says how much is known of an operation. Its numbers travel in the router's context.
@@ -63,6 +66,8 @@ type Facts struct {
 	Cost        int64      `json:"cost,omitempty"`
 	Uses        []Use      `json:"uses,omitempty"`
 	Values      []ValueUse `json:"values,omitempty"`
+	Holds       []Hold     `json:"holds,omitempty"`
+	Proofs      []Proof    `json:"proofs,omitempty"`
 	Shape       Shape      `json:"-"`
 	// Problem says why the operation is unpriced or oversized. It may quote the document.
 	Problem error `json:"-"`

@@ -12,6 +12,9 @@ const (
 // list really has as its size. Whatever the response may hide keeps its estimate: in a response with
 // errors, that is every value that is null or missing. The result is at least 1 and at most the estimate.
 // It spends at most MaxMeasureSteps, and returns the estimate for a response that needs more.
+//
+// Under Options.Surcharge the result may pass the estimate. A response that needs more steps then weighs
+// what was counted until they ran out, if that is more than the estimate.
 func (m Metered) Measure(o *Operation, variables, data jsonscan.Value, hasErrors bool) (int64, error) {
 	p := &o.program
 	e := p.evaluate(budget{meter: m.meter, limit: MaxPriceSteps, overLimit: errVariables}, variables)
@@ -20,25 +23,57 @@ func (m Metered) Measure(o *Operation, variables, data jsonscan.Value, hasErrors
 		return 0, e.err
 	}
 	estimate := e.total(p)
-	if o.hasReservedAlias {
+	if o.hasReservedAlias && !o.surcharged {
 		return estimate, nil
 	}
-	cost := estimate
-	e.allow(min(responseSteps+responseStepsPerByte*len(data), maxResponseSteps), ErrTooLarge)
-	if response, ok := readResponse(&e.budget, data, p.keys); ok && e.spend((len(p.sets)+p.valueCount)/2) {
-		walk := measurement{
-			evaluation: e, response: response, hasErrors: hasErrors, doubtsNulls: hasErrors || o.router >= Hive,
-			sets: make([]measured, len(p.sets)), fieldValues: make([]measured, p.valueCount),
-		}
-		cost = walk.object(p.root, 0, noSize)
-	}
+	walk := measurement{evaluation: e, hasErrors: hasErrors, doubtsNulls: hasErrors || o.router >= Hive, surcharged: o.surcharged}
+	cost, whole := walk.data(p, data)
 	switch {
 	case e.interrupted:
 		return 0, e.err
-	case e.err != nil:
-		return estimate, nil
+	case !whole || o.hasReservedAlias:
+		cost = max(cost, estimate)
+	}
+	if o.surcharged {
+		return max(cost, 1), nil
 	}
 	return min(max(cost, 1), estimate), nil
+}
+
+// Weigh is Measure for data that is only a part of a response. It counts only what the data shows, and as
+// much of that as it has steps for.
+func (m Metered) Weigh(o *Operation, variables, data jsonscan.Value) int64 {
+	e := o.program.evaluate(budget{meter: m.meter, limit: MaxPriceSteps, overLimit: errVariables}, variables)
+	defer e.release()
+	if e.err != nil {
+		return 0
+	}
+	walk := measurement{evaluation: e, surcharged: true, partial: true}
+	cost, _ := walk.data(&o.program, data)
+	return cost
+}
+
+// data returns the cost of a response's data, and whether all of that was counted.
+func (m *measurement) data(p *program, data jsonscan.Value) (cost int64, whole bool) {
+	steps := min(responseSteps+responseStepsPerByte*len(data), maxResponseSteps)
+	if m.surcharged {
+		// Neither a long response nor its reading may use up the steps for counting.
+		m.allow(maxResponseSteps+len(data)/bytesScannedInOneStep, ErrTooLarge)
+	} else {
+		m.allow(steps, ErrTooLarge)
+	}
+	m.response, whole = readResponse(&m.budget, data, p.keys)
+	if m.surcharged && !m.interrupted && len(m.response) > 0 {
+		m.err = nil
+		m.allow(steps, ErrTooLarge)
+	} else if !whole {
+		return 0, false
+	}
+	if m.spend((len(p.sets) + p.valueCount) / 2) {
+		m.sets, m.fieldValues = make([]measured, len(p.sets)), make([]measured, p.valueCount)
+		cost = m.object(p.root, 0, noSize)
+	}
+	return cost, whole && m.err == nil
 }
 
 type measurement struct {
@@ -47,6 +82,8 @@ type measurement struct {
 	hasErrors bool
 	// doubtsNulls says that the router may have put any null in place of a value that it had fetched.
 	doubtsNulls bool
+	// surcharged says that the cost may pass the estimate, and partial that other parts have the rest of the data.
+	surcharged, partial bool
 	// sets and fieldValues remember their latest result, which fragments and type cases ask for repeatedly.
 	sets, fieldValues []measured
 }
@@ -87,18 +124,26 @@ func (m *measurement) object(s *set, node int32, pageSize number) int64 {
 	for _, selection := range s.selections {
 		switch {
 		case !m.spend(1):
-			return 0
+			return cost
 		case !m.runs(selection.condition):
-		case selection.condition.doubted:
-			cost = add(cost, m.estimate(selection, pageSize))
-		case selection.field == nil:
-			cost = add(cost, m.object(selection.fragment, node, pageSize))
+		case !selection.condition.doubted || m.partial:
+			cost = add(cost, m.shown(selection, node, pageSize))
+		case m.surcharged:
+			cost = add(cost, max(m.estimate(selection, pageSize), m.shown(selection, node, pageSize)))
 		default:
-			cost = add(cost, m.member(selection, node, pageSize))
+			cost = add(cost, m.estimate(selection, pageSize))
 		}
 	}
 	m.sets[s.id] = measured{key, cost, true}
 	return cost
+}
+
+// shown is the cost of a selection in one object of the response.
+func (m *measurement) shown(s selection, node int32, pageSize number) int64 {
+	if s.field == nil {
+		return m.object(s.fragment, node, pageSize)
+	}
+	return m.member(s, node, pageSize)
 }
 
 // estimate is what a selection was charged.
@@ -193,8 +238,12 @@ func (m *measurement) single(f sizedField, node int32) (cost int64) {
 		multiplier, pageSize := m.applySize(f, c)
 		inner := m.cost(c.set).at(pageSize.constant)
 		if m.response[node].kind == jsonscan.Object {
-			if seen := m.object(c.set, node, pageSize); multiplier <= 1 || seen < inner {
+			seen := m.object(c.set, node, pageSize)
+			if multiplier <= 1 || seen < inner {
 				inner = seen
+			}
+			if m.surcharged {
+				cost = max(cost, add(f.weightOf(c), seen))
 			}
 		}
 		cost = max(cost, times(max(multiplier, 1), add(f.weightOf(c), inner)))

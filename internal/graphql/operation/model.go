@@ -20,6 +20,9 @@ type model struct {
 	byName map[string]*rule
 	// rootFields says that every root field is watched.
 	rootFields bool
+	holds      []*holdRule
+	returns    []ReturnRule
+	surcharge  bool
 }
 
 type fieldOf struct {
@@ -70,6 +73,12 @@ func newModel(o Options) *model {
 	for _, key := range o.ArgumentKeys {
 		o.Fields = append(o.Fields, key.Field)
 	}
+	for _, hold := range o.Holds {
+		o.Fields = append(o.Fields, hold.Field)
+	}
+	for _, rule := range o.Returns {
+		o.Fields = append(o.Fields, rule.Field)
+	}
 	b := modelBuilder{
 		Options: o, lists: map[string]*listSize{},
 		rules: map[string]*rule{}, slicing: map[string]*slicingArgument{}, fields: map[string]*sizedFields{},
@@ -78,6 +87,7 @@ func newModel(o Options) *model {
 		b.lists[coordinate] = list.directive()
 	}
 	m := &model{schema: o.Schema, listSize: o.ListSize, rootFields: o.RootFields, rules: map[fieldOf]*rule{}}
+	m.holds, m.returns, m.surcharge = newHoldRules(o.Holds), o.Returns, o.Surcharge
 	if m.schema == nil {
 		m.schema = emptySchema()
 	}

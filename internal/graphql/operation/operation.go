@@ -24,8 +24,8 @@ type Operation struct {
 	// Steps is the work of reading the document when it is not cached.
 	Steps int
 
-	router                        Router
-	hasReservedAlias, readsSchema bool
+	router                                    Router
+	hasReservedAlias, readsSchema, surcharged bool
 
 	program program
 	// price holds for every request if the program does not vary.
@@ -68,8 +68,14 @@ func (p *program) price(b *budget, variables jsonscan.Value) Price {
 			price.Uses = append(price.Uses, Use{w.coordinate, count})
 		}
 	}
+	var values []valueCounts
 	if len(p.keyed) > 0 && e.err == nil {
-		price.Values = e.valueUses(p)
+		price.Values, values = e.valueUses(p)
+	}
+	if price.Holds = e.holds(p); len(p.provable) > 0 && e.err == nil {
+		proving := prover{evaluation: e, program: p, values: values}
+		proving.walk(p.root, nil)
+		price.Proofs = proving.proofs
 	}
 	if *b = e.budget; b.err != nil {
 		return Price{}
@@ -84,6 +90,7 @@ func (o *Operation) Facts(price Price, trustName bool) Facts {
 	facts := Facts{
 		Reading: Priced, Kind: o.Kind, Name: o.PersistedName, Persisted: o.Persisted, Introspection: o.Introspection,
 		ReadsSchema: o.readsSchema, Cost: price.Cost, Uses: price.Uses, Values: price.Values, Shape: o.Shape,
+		Holds: price.Holds, Proofs: price.Proofs,
 	}
 	if trustName && !o.Persisted {
 		facts.Name = o.Name

@@ -26,6 +26,10 @@ type program struct {
 	// watched lists the watched fields that the operation mentions, sorted.
 	watched []watch
 	keyed   []keyedArguments
+	// holds lists the rules whose fields the operation mentions.
+	holds []*holdRule
+	// provable has the response keys of the path of a ReturnRule, where a response can prove a success.
+	provable map[proofPlace][]string
 }
 
 type watch struct {
@@ -95,8 +99,10 @@ type field struct {
 	usualSize int64
 	watched   []string
 	// keyed holds positions in program.keyed.
-	keyed []int
-	value *fieldValue
+	keyed   []int
+	holds   []fieldHold
+	returns []ReturnRule
+	value   *fieldValue
 }
 
 // fieldValue lists what a field's value can be: one case for each group of object types that cost the same.

@@ -23,7 +23,8 @@ type responseNode struct {
 	members, objects, scalars, nulls int32
 }
 
-// readResponse reads the data in one pass, and reports false unless it is an object of a usable size.
+// readResponse reads the data in one pass, and reports false unless it is an object of a usable size. Of a
+// larger object it returns the beginning.
 func readResponse(b *budget, data jsonscan.Value, keys map[string]int32) (response, bool) {
 	if data.Kind() != jsonscan.Object || !b.scan(data) {
 		return nil, false
@@ -57,7 +58,7 @@ func (r *responseReader) read(key int32) {
 				r.read(key)
 			}
 			if r.err != nil {
-				return
+				break
 			}
 		}
 	case jsonscan.Array:
@@ -74,7 +75,7 @@ func (r *responseReader) read(key int32) {
 				r.nodes[at].scalars++
 			}
 			if r.err != nil {
-				return
+				break
 			}
 		}
 	}

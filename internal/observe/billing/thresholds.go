@@ -36,7 +36,7 @@ func NewThresholds(p *policy.Policy, notifier *events.Notifier, options limiter.
 		t.notifying[q.Name] = q
 		q.Walk(func(n *policy.Node) {
 			for _, rule := range n.Rules {
-				if p.Cost.Refund && rule.Unit == policy.CostUnits && rule.Algorithm == policy.FixedWindow {
+				if p.Estimates(q, &rule) && rule.Algorithm == policy.FixedWindow {
 					t.estimated[rule.ID] = q
 				}
 			}
@@ -83,7 +83,8 @@ func (t *Thresholds) read(r *admission.Result, charge *limiter.Charge) {
 	if r.Refused() && charge.Enforced && answer.Source == counter.Counted {
 		reading.Needed = charge.Refused
 	}
-	if !answer.Spent && reading.Needed == 0 {
+	// Settle looks at the counts that it has raised.
+	if !answer.Spent && reading.Needed == 0 && r.Step != admission.StepSettle {
 		return
 	}
 	if t.estimated[answer.Rule.ID] != nil {

@@ -17,5 +17,8 @@ func (c *Config) OperationOptions() operation.Options {
 		Router:        c.Router,
 		Fields:        needs.Fields,
 		ArgumentKeys:  needs.Arguments,
+		Holds:         needs.Holds(),
+		Returns:       needs.Returns,
+		Surcharge:     needs.Surcharge,
 	}
 }

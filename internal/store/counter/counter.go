@@ -79,6 +79,10 @@ type Rule struct {
 	Billing *Billing
 }
 
+// Once is the rule of a count that admits one charge in each RefundHorizon. A set that has such a charge is
+// spent once, however often it is sent.
+var Once = &Rule{ID: ".once", Algorithm: SlidingWindow, Limit: 1, Per: RefundHorizon}
+
 // Fair reports whether the limit is shared among members.
 func (r *Rule) Fair() bool { return r.Reserve > 0 }
 

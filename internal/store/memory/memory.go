@@ -89,6 +89,9 @@ func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []
 			s.answerLeaseLocked(c, s.demands.Of(i), at)
 		case c.Rule.Fair():
 			s.answerShareLocked(c, s.demands.Of(i), at)
+		case c.Rule.ID == counter.Once.ID:
+			// It is kept with the refunds, so that it takes no other count's place.
+			c.Result = counter.Result{Fits: !s.refunds.has(s.key(c), at)}
 		case c.Rule.Algorithm == counter.Tally:
 			c.Result = counter.Result{Fits: true}
 		case c.Rule.Monthly():
@@ -104,6 +107,10 @@ func (s *Store) Take(_ context.Context, now time.Time, holder string, charges []
 		case c.Rule.Algorithm == counter.Lease:
 			s.spendLeaseLocked(c, holder, at)
 			hasLeases = true
+		case c.Rule.ID == counter.Once.ID:
+			if c.Spent {
+				s.refunds.first(s.key(c), at)
+			}
 		case c.Rule.Algorithm == counter.Tally:
 			if c.Spent {
 				c.Stamp = at
@@ -219,6 +226,8 @@ func (s *Store) Undo(now time.Time, holder string, charges []counter.Charge) {
 	for i := range slices.Backward(charges) {
 		switch c := &charges[i]; {
 		case !c.Spent:
+		case c.Rule.ID == counter.Once.ID:
+			delete(s.refunds.current, s.key(c))
 		case c.Rule.Algorithm == counter.Lease:
 			s.releaseLocked(c, holder, c.Stamp+c.Rule.Per.Microseconds())
 		case c.Rule.Fair():

@@ -16,15 +16,19 @@ type refunds struct {
 // first reports whether a refund is new, and remembers it. With no room to remember it, the answer
 // is no: a lost refund is safe, and a repeated one is not.
 func (r *refunds) first(id uint64, now int64) bool {
+	if r.has(id, now) || len(r.current) >= r.capacity {
+		return false
+	}
+	r.current[id] = struct{}{}
+	return true
+}
+
+func (r *refunds) has(id uint64, now int64) bool {
 	if r.current == nil || now >= r.rotateAt {
 		r.current, r.older = map[uint64]struct{}{}, r.current
 		r.rotateAt = now + counter.RefundHorizon.Microseconds() + count.MaxSkew
 	}
 	_, recent := r.current[id]
 	_, old := r.older[id]
-	if recent || old || len(r.current) >= r.capacity {
-		return false
-	}
-	r.current[id] = struct{}{}
-	return true
+	return recent || old
 }
