@@ -11,7 +11,7 @@ APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 SERVERS := e2e/proxy/testdata/servers
 PYTHON_CLIENT := e2e/proxy/testdata/python
 
-.PHONY: build node-servers python-client test test-router test-hive test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
+.PHONY: build node-servers python-client test test-router test-hive test-hive-proxy test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
 
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
@@ -42,6 +42,11 @@ test-hive: build ## The scenarios and e2e scripts through the real Hive Router, 
 	cd $(APOLLO_CLIENT) && npm ci && npm run build
 	$(E2E_TEST) -tags hive -v -run '$(ONLY)' ./hive/...
 
+test-hive-proxy: build ## Every scenario through the proxy in front of Hive Router; test-hive runs a few
+	.ci/install valkey-server
+	.ci/hive
+	EVERY_SCENARIO=1 $(E2E_TEST) -tags hive -v -run 'ScenariosInFront/$(ONLY)' ./hive
+
 test-work: export OPERATIONS ?= 5000
 test-work: build ## That no generated operation does more than it was charged for, through both routers; SEED=N tries others
 	.ci/install protoc
@@ -49,7 +54,7 @@ test-work: build ## That no generated operation does more than it was charged fo
 	$(E2E_TEST) -tags hive -v -timeout 2h -run PriceBoundsTheWork ./hive
 	$(ROUTER_ENV) cargo test $(CARGO_FLAGS) -- --nocapture work::is_bounded
 
-test-proxy: build node-servers python-client ## The proxy in front of the real Apollo Server and Yoga, with real clients
+test-proxy: build node-servers python-client ## The proxy in front of the real Apollo Server, Yoga and Hive Gateway, with real clients
 	.ci/install valkey-server
 	$(E2E_TEST) -tags proxy -v -parallel 4 -run '$(ONLY)' ./proxy/...
 
@@ -69,11 +74,11 @@ chaos: build ## Store faults under load
 	.ci/install valkey-server
 	$(E2E_TEST) -tags chaos -v ./chaos/...
 
-e2e: build ## The e2e scripts against the stand-in router, with limits on and off
+e2e: build ## The e2e scripts against the proxy, with limits on and off
 	.ci/install valkey-server curl
 	$(E2E_TEST) -tags scripts -v ./scripttest/...
 
-demo: build ## The stand-in router, the sidecar and Valkey, to try by hand; ROUTER=hive runs Hive Router
+demo: build ## The proxy, a small GraphQL server and Valkey, to try by hand; ROUTER=hive runs Hive Router
 	.ci/install valkey-server
 	$(if $(filter hive,$(ROUTER)),.ci/hive)
 	go build -C e2e -o ../bin/demo ./demo

@@ -94,7 +94,8 @@ groups:
           runbook_url: docs/runbook.md#graphquotawiringfault
 
       - alert: GraphquotaBadCalls
-        expr: sum by (namespace, job, reason) (rate(graphquota_bad_calls_total{job="graphquota"}[2m])) > 0
+        # Anyone on the internet can send the proxy an ambiguous request.
+        expr: sum by (namespace, job, reason) (rate(graphquota_bad_calls_total{job="graphquota", reason!="ambiguous"}[2m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -197,8 +198,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Requests come through a router that cannot enforce a part of the policy.
+          summary: Requests come through a router, or the proxy, that cannot enforce a part of the policy.
           runbook_url: docs/runbook.md#graphquotarouterunsupported
+
+      - alert: GraphquotaFetchUnattributed
+        expr: sum by (namespace, job) (rate(graphquota_unenforced_total{job="graphquota", reason="fetch_unattributed"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Fetches arrive without the value of a running request, so they count as anonymous.
+          runbook_url: docs/runbook.md#graphquotafetchunattributed
 
       - alert: GraphquotaChainFailing
         expr: sum by (namespace, job, reason) (rate(graphquota_chain_failures_total{job="graphquota"}[5m])) > 0

@@ -439,8 +439,31 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: graphquota}
             exp_annotations:
-              summary: Requests come through a router that cannot enforce a part of the policy.
+              summary: Requests come through a router, or the proxy, that cannot enforce a part of the policy.
               runbook_url: docs/runbook.md#graphquotarouterunsupported
+
+  - name: a router stops forwarding the header that names a fetch's request
+    interval: 1m
+    input_series:
+      - series: graphquota_unenforced_total{job="graphquota", instance="a", reason="fetch_unattributed"}
+        values: 0x20 60+60x30
+    alert_rule_test:
+      - {alertname: GraphquotaFetchUnattributed, eval_time: 30m, exp_alerts: []}
+      - alertname: GraphquotaFetchUnattributed
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: graphquota}
+            exp_annotations:
+              summary: Fetches arrive without the value of a running request, so they count as anonymous.
+              runbook_url: docs/runbook.md#graphquotafetchunattributed
+
+  - name: clients send the proxy ambiguous requests
+    interval: 1m
+    input_series:
+      - series: graphquota_bad_calls_total{job="graphquota", instance="a", reason="ambiguous"}
+        values: 0+60x30
+    alert_rule_test:
+      - {alertname: GraphquotaBadCalls, eval_time: 25m, exp_alerts: []}
 
   - name: the chained coprocessor stops answering
     interval: 1m

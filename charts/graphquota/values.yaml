@@ -1,7 +1,18 @@
 # sidecar: the router and graphquota in one pod, over a unix socket.
 # service: graphquota alone behind a Service, for a router that already runs.
 # overlay: no pods, but ConfigMaps, one of them a values overlay that adds the sidecar to Apollo's own chart.
+# proxy: graphquota alone in front of proxy.upstream, which is any GraphQL server.
 mode: sidecar
+
+proxy:
+  # Proxy mode: the origin of your server, such as http://shop:4000. Let nothing but graphquota reach it.
+  upstream: ""
+  # Sidecar mode: stand in front of the pod's router, and not as its coprocessor. Apollo Router then needs no licence.
+  inFront: false
+  # Paths of the upstream that are not counted: exact, or prefixes that end in /.
+  pass: []
+  # Sidecar mode: the subgraphs whose fetches go through graphquota, as name: URL. Apollo Router needs inFront for this.
+  subgraphs: {}
 
 nameOverride: ""
 fullnameOverride: ""
@@ -156,7 +167,7 @@ router:
   resources:
     requests: {cpu: 500m, memory: 256Mi}
 
-# The pods, in sidecar and service mode.
+# The pods, in every mode but overlay.
 replicaCount: 2
 autoscaling:
   enabled: false
@@ -181,7 +192,7 @@ affinity: {}
 topologySpreadConstraints: []
 extraVolumes: []
 
-# Leads to the router in sidecar mode, and to graphquota in service mode.
+# Leads to graphquota, or in sidecar mode without proxy.inFront to the router.
 service:
   # Service mode allows ClusterIP alone.
   type: ClusterIP
@@ -199,7 +210,7 @@ stageSecret:
 
 networkPolicy:
   enabled: true
-  # Sidecar and overlay mode: who may reach the router's own ports. Empty means anyone.
+  # Who may reach the proxy, and the router's own ports. Empty means anyone.
   clients: []
   # Service mode: who may make stage calls. The default is Apollo's chart, in this namespace.
   router:

@@ -29,6 +29,10 @@ func TestAgainstAnAPIServer(t *testing.T) {
 	t.Run("every option is admitted", func(t *testing.T) {
 		testbed.Must(t, k.admit(t, string(render(t, "--values", "testdata/every-option.yaml"))))
 	})
+	t.Run("the proxy is admitted", func(t *testing.T) {
+		testbed.Must(t, k.admit(t, string(render(t, inMode(t, "proxy")...))))
+		testbed.Must(t, k.admit(t, string(render(t, "--set=router.type=hive,proxy.inFront=true,proxy.subgraphs.a=http://a"))))
+	})
 	for _, mode := range modes {
 		t.Run(mode+" is restricted", func(t *testing.T) { testPodSecurity(t, k, mode) })
 		t.Run(mode+" is installed then upgraded then removed", func(t *testing.T) { testLifecycle(t, k, mode) })

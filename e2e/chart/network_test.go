@@ -72,6 +72,9 @@ func TestWhoReachesWhichPort(t *testing.T) {
 	for flags, wanted := range map[string]map[int]string{
 		"--set=mode=sidecar":                                           {8082: ops, 4000: everyone, 8088: everyone, 9090: everyone, 15008: everyone},
 		"--set=router.type=hive":                                       {8082: ops, 4000: everyone},
+		"--set=mode=proxy,proxy.upstream=http://shop":                  {8082: ops, 8080: everyone, 8081: ""},
+		"--set=proxy.inFront=true":                                     {8082: ops, 8080: everyone, 8081: "", 4000: "", 8088: everyone},
+		"--set=router.type=hive,proxy.subgraphs.a=http://a":            {8082: ops, 4000: everyone, 8081: ""},
 		"--set=mode=overlay":                                           {8082: ops, 4000: everyone, 8081: everyone, 8083: everyone},
 		"--set=mode=service":                                           {8082: ops, 8081: "router", 4000: ""},
 		"--set=networkPolicy.enabled=false":                            {8082: everyone},

@@ -34,7 +34,7 @@ func newNode(t *testing.T, r rendered) *node {
 	testbed.Must(t, err)
 	t.Cleanup(func() { testbed.Must(t, os.RemoveAll(dir)) })
 	n := &node{t: t, release: r, dir: dir, addresses: map[string]string{}, secrets: map[string]string{}}
-	for _, port := range []string{"8081", "8082", "6379"} {
+	for _, port := range []string{"4000", "8080", "8081", "8082", "6379"} {
 		n.addresses[port] = testbed.FreeAddress(t)
 	}
 	for _, o := range r.objects(t) {
@@ -122,6 +122,7 @@ func (n *node) local(c container, text string) string {
 	for port, address := range n.addresses {
 		pairs = append(pairs, "=:"+port, "="+address)
 	}
+	pairs = append(pairs, "=127.0.0.1:8081", "="+n.addresses["8081"], "=http://127.0.0.1:4000", "=http://"+n.addresses["4000"])
 	local := strings.NewReplacer(append(pairs, n.services()...)...).Replace(text)
 	if strings.Contains(local, "=:") || strings.Contains(local, "://"+release) {
 		n.t.Fatalf("%s names an address that the release lacks: %s", c.Name, text)

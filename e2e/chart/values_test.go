@@ -10,7 +10,7 @@ import (
 func TestLint(t *testing.T) {
 	lint := []string{"lint", "--strict", inRepo(t, "charts/graphquota")}
 	offline.run(t, "helm", lint...)
-	for _, mode := range modes {
+	for _, mode := range append(modes, "proxy") {
 		offline.run(t, "helm", append(lint, inMode(t, mode)...)...)
 	}
 }
@@ -18,6 +18,13 @@ func TestLint(t *testing.T) {
 func TestMistakesAreRefusedByName(t *testing.T) {
 	for _, c := range []struct{ flag, want string }{
 		{"--set=mode=daemon", "/mode"},
+		{"--set=mode=proxy", "needs proxy.upstream"},
+		{"--set=mode=proxy,proxy.upstream=http://shop/graphql", "/proxy/upstream"},
+		{"--set=mode=proxy,proxy.upstream=http://shop,proxy.subgraphs.a=http://a", "each router needs its own"},
+		{"--set=mode=service,router.type=hive,proxy.subgraphs.a=http://a", "each router needs its own"},
+		{"--set=proxy.subgraphs.a=http://a", "or set proxy.inFront"},
+		{"--set=mode=overlay,proxy.inFront=true", "is for sidecar mode"},
+		{"--set=proxy.upstream=http://shop", "needs mode=proxy"},
 		{"--set=replicas=3", "'replicas' not allowed"},
 		{"--set=replicaCount=many", "/replicaCount"},
 		{"--set=valkey.url=redis://valkey", "'url' not allowed"},

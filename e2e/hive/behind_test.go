@@ -5,6 +5,9 @@ package hive
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +80,7 @@ func TestCompressedFetchesHaveTheirEntitiesCounted(t *testing.T) {
 func stillLacking(reason string) bool { return !strings.Contains(reason, "does not show its fetches") }
 
 func TestScenariosInFront(t *testing.T) {
+	few := []string{"caps.yaml", "concurrent-fetches.yaml", "entities.yaml", "manifest.yaml", "refunds.yaml"}
 	proxy.RunScenarios(t, proxy.Upstream{
 		Subgraphs: testgraph.Subgraphs(t),
 		Start: func(t *testing.T, site proxy.Site) string {
@@ -86,6 +90,9 @@ func TestScenariosInFront(t *testing.T) {
 			}), "/graphql")
 		},
 		Restrict: func(s *scenario.Scenario) string {
+			if os.Getenv("EVERY_SCENARIO") == "" && !slices.Contains(few, filepath.Base(s.File)) {
+				return "`make test-hive-proxy` runs it."
+			}
 			s.InFrontOfHive(stillLacking)
 			return s.WhySkipped()
 		},

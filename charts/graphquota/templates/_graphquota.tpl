@@ -34,9 +34,11 @@ http://{{ include "graphquota.fullname" . }}.{{ .Release.Namespace }}.svc:{{ int
 
 {{- define "graphquota.container" -}}
 {{- $service := eq .Values.mode "service" -}}
+{{- $alone := or $service (eq .Values.mode "proxy") -}}
+{{- $upstream := include "graphquota.upstream" . -}}
 name: graphquota
 {{ include "graphquota.ownImage" . }}
-{{- if not $service }}
+{{- if not $alone }}
 {{- /* With a startup probe, this makes it start before the router and stop after it. */}}
 restartPolicy: Always
 {{- end }}
@@ -45,9 +47,24 @@ args:
   - --config=/etc/graphquota/policy.yaml
   {{- if $service }}
   - --listen=:8081
-  - --drain-delay={{ int .Values.drainSeconds }}s
   {{- else }}
-  - --listen={{ include "graphquota.socket" . }}
+  - --listen={{ include "graphquota.localURL" . | trimPrefix "http://" }}
+  {{- end }}
+  {{- if $alone }}
+  - --drain-delay={{ int .Values.drainSeconds }}s
+  {{- end }}
+  {{- with include "graphquota.proxyArgs" . | trim }}
+  {{- . | nindent 2 }}
+  {{- end }}
+  {{- if $upstream }}
+  - --proxy-listen=:8080
+  {{- range (.Values.proxy).pass }}
+  - {{ print "--pass=" . | quote }}
+  {{- end }}
+  {{- if and (not $alone) (include "graphquota.isHive" .) }}
+  {{- /* The router listens on loopback, so its probes come through us. */}}
+  - --pass=/health,/readiness
+  {{- end }}
   {{- end }}
   - --ops-listen=:8082
   - --log-level={{ .Values.logLevel }}
@@ -70,6 +87,9 @@ ports:
   {{- if $service }}
   - {name: coprocessor, containerPort: 8081}
   {{- end }}
+  {{- if $upstream }}
+  - {name: proxy, containerPort: 8080}
+  {{- end }}
   - {name: graphquota-ops, containerPort: 8082}
 startupProbe:
   httpGet: {path: /readyz, port: 8082}
@@ -89,7 +109,7 @@ securityContext:
   {{- toYaml .Values.securityContext | nindent 2 }}
 volumeMounts:
   - {name: graphquota-policy, mountPath: /etc/graphquota, readOnly: true}
-  {{- if not $service }}
+  {{- if not $alone }}
   - {name: graphquota-socket, mountPath: /run/graphquota}
   {{- end }}
   {{- with .Values.extraVolumeMounts }}
@@ -155,7 +175,7 @@ volumeMounts:
 
 {{- define "graphquota.volumes" -}}
 {{ include "graphquota.policyVolume" . }}
-{{- if ne .Values.mode "service" }}
+{{- if has .Values.mode (list "sidecar" "overlay") }}
 - name: graphquota-socket
   emptyDir: {medium: Memory, sizeLimit: 1Mi}
 {{- end }}

@@ -15,17 +15,23 @@
 {{- if eq .Values.mode "service" -}}
 {{- $_ := set $own.coprocessor "url" (dict "from_env" "GRAPHQUOTA_URL") -}}
 {{- else -}}
-{{- $_ := set $own.coprocessor "url" (include "graphquota.socket" .) -}}
+{{- $_ := set $own.coprocessor "url" (include "graphquota.localURL" .) -}}
 {{- $_ = set $own "http" (dict "host" "0.0.0.0" "port" 4000) -}}
+{{- if include "graphquota.upstream" . -}}
+{{- $own = dict "http" (dict "host" "127.0.0.1" "port" 4000) -}}
+{{- end -}}
 {{- if .Values.router.localSupergraph -}}
 {{- $_ = set $own "supergraph" (dict "source" "file" "path" "/etc/router-supergraph/supergraph.graphql" "poll_interval" "10s") -}}
 {{- end -}}
 {{- end -}}
-{{ mergeOverwrite (deepCopy .Values.router.configuration) $own | toYaml }}
+{{- $whole := mergeOverwrite (deepCopy .Values.router.configuration) $own -}}
+{{- include "graphquota.sendFetches" (list . $whole) -}}
+{{ toYaml $whole }}
 {{- end }}
 
 {{- define "graphquota.hiveContainer" -}}
 {{- $router := .Values.router -}}
+{{- $probed := empty (include "graphquota.upstream" .) | ternary "http" "8080" -}}
 name: router
 {{ include "graphquota.image" (required "router.hiveImage must name Hive Router's image" $router.hiveImage) }}
 env:
@@ -36,15 +42,15 @@ env:
 ports:
   - {name: http, containerPort: 4000}
 startupProbe:
-  httpGet: {path: /health, port: http}
+  httpGet: {path: /health, port: {{ $probed }}}
   periodSeconds: 2
   failureThreshold: 150
 readinessProbe:
-  httpGet: {path: /readiness, port: http}
+  httpGet: {path: /readiness, port: {{ $probed }}}
   periodSeconds: 5
   timeoutSeconds: 3
 livenessProbe:
-  httpGet: {path: /health, port: http}
+  httpGet: {path: /health, port: {{ $probed }}}
   periodSeconds: 10
   timeoutSeconds: 5
 {{- if gt (int .Values.drainSeconds) 0 }}

@@ -32,7 +32,18 @@
 {{- define "graphquota.routerConfiguration" -}}
 {{- $listen := dict "supergraph" (dict "listen" "0.0.0.0:4000") "health_check" (dict "enabled" true "listen" "0.0.0.0:8088" "path" "/health") -}}
 {{- $exposed := dict "cors" (pick (.Files.Get "files/router.yaml" | fromYaml).cors "expose_headers") -}}
+{{- if include "graphquota.upstream" . -}}
+{{- $whole := mergeOverwrite (deepCopy .Values.router.configuration) $listen (dict "supergraph" (dict "listen" "127.0.0.1:4000")) -}}
+{{- include "graphquota.sendFetches" (list . $whole) -}}
+{{ toYaml $whole }}
+{{- else -}}
 {{ mergeOverwrite $exposed (include "graphquota.readiness" . | fromYaml) (deepCopy .Values.router.configuration) $listen (include "graphquota.wiring" . | fromYaml) | toYaml }}
+{{- end -}}
+{{- end }}
+
+{{/* Empty unless graphquota is Apollo Router's coprocessor, which takes Rhai scripts. */}}
+{{- define "graphquota.needsScripts" -}}
+{{ if not (or (include "graphquota.isHive" .) (include "graphquota.upstream" .)) }}true{{ end }}
 {{- end }}
 
 {{- define "graphquota.rhaiVolume" -}}
@@ -48,7 +59,7 @@
 {{- end }}
 
 {{- define "graphquota.routerVolumes" -}}
-{{- if not (include "graphquota.isHive" .) }}
+{{- if include "graphquota.needsScripts" . }}
 {{- include "graphquota.rhaiVolume" . }}
 {{ end -}}
 - name: router-configuration
@@ -109,7 +120,9 @@ resources:
 securityContext:
   {{- toYaml .Values.securityContext | nindent 2 }}
 volumeMounts:
+  {{- if include "graphquota.needsScripts" . }}
   {{- include "graphquota.routerMounts" . | nindent 2 }}
+  {{- end }}
   - {name: router-configuration, mountPath: /etc/router, readOnly: true}
   - {name: router-tmp, mountPath: /tmp}
   {{- if $router.localSupergraph }}

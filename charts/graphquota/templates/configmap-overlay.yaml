@@ -1,4 +1,4 @@
-{{- if and (ne .Values.mode "sidecar") (not (include "graphquota.isHive" .)) }}
+{{- if and (ne .Values.mode "sidecar") (include "graphquota.needsScripts" .) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,4 @@
-{{- if not (include "graphquota.isHive" .) }}
+{{- if include "graphquota.needsScripts" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,3 +1,4 @@
+{{- if ne .Values.mode "proxy" }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,3 +10,4 @@ data:
     {{- else }}
     {{- include (eq .Values.mode "sidecar" | ternary "graphquota.routerConfiguration" "graphquota.routerFragment") . | nindent 4 }}
     {{- end }}
+{{- end }}

@@ -15,7 +15,13 @@ spec:
         {{- toYaml .Values.networkPolicy.router | nindent 8 }}
     {{- else }}
     {{- /* Every port but ours is the router's, or a mesh's. The usual ones are named too, for network plugins that ignore endPort. */}}
-    - ports: [{port: 4000}, {port: 8088}, {port: 9090}, {port: 1, endPort: 8081}, {port: 8083, endPort: 65535}]
+    {{- if eq .Values.mode "proxy" }}
+    - ports: [{port: 8080}, {port: 8083, endPort: 65535}]
+    {{- else if (.Values.proxy).inFront }}
+    - ports: [{port: 8080}, {port: 8088}, {port: 9090}, {port: 8083, endPort: 65535}]
+    {{- else }}
+    - ports: [{port: 4000}, {port: 8088}, {port: 9090}, {port: 1, endPort: {{ empty (.Values.proxy).subgraphs | ternary 8081 8080 }}}, {port: 8083, endPort: 65535}]
+    {{- end }}
       {{- with .Values.networkPolicy.clients }}
       from:
         {{- toYaml . | nindent 8 }}

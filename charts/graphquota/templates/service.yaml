@@ -14,5 +14,10 @@ spec:
   ports:
     - name: http
       port: {{ int .Values.service.port }}
+      {{- if include "graphquota.upstream" . }}
+      {{- /* By number, since older clusters do not look for a name among a pod's sidecars. */}}
+      targetPort: 8080
+      {{- else }}
       targetPort: {{ eq .Values.mode "sidecar" | ternary "http" "coprocessor" }}
+      {{- end }}
 {{- end }}

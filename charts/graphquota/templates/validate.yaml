@@ -64,6 +64,26 @@
 {{- end }}
 {{- end }}
 
+{{- $proxy := .proxy | default dict }}
+{{- if and $proxy.subgraphs (ne .mode "sidecar") }}
+{{- fail "proxy.subgraphs needs sidecar mode: a fetch must reach the very process that admitted its request, so each router needs its own" }}
+{{- end }}
+{{- if and $proxy.subgraphs (not $proxy.inFront) (not (include "graphquota.isHive" $)) }}
+{{- fail "as Apollo Router's coprocessor, graphquota sees every fetch already: remove proxy.subgraphs, or set proxy.inFront" }}
+{{- end }}
+{{- if and $proxy.inFront (ne .mode "sidecar") }}
+{{- fail "proxy.inFront is for sidecar mode: in front of a server that already runs, use mode=proxy and proxy.upstream" }}
+{{- end }}
+{{- if and $proxy.upstream (ne .mode "proxy") }}
+{{- fail "proxy.upstream needs mode=proxy" }}
+{{- end }}
+{{- if and $proxy.pass (not (include "graphquota.upstream" $)) }}
+{{- fail "proxy.pass needs mode=proxy or proxy.inFront" }}
+{{- end }}
+{{- if and (include "graphquota.upstream" $) (or .router.wiring .router.scripts) }}
+{{- fail "router.wiring and router.scripts are for a coprocessor: remove them, as graphquota stands in front" }}
+{{- end }}
+
 {{- if include "graphquota.isHive" $ }}
 {{- if eq .mode "overlay" }}
 {{- fail "overlay mode is for Apollo's chart: with router.type=hive, use mode sidecar or service" }}

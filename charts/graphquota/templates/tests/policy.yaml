@@ -1,4 +1,5 @@
 {{- /* The mounted policy is valid, and the wiring gives it all that it needs. */ -}}
+{{- $hasRouter := ne .Values.mode "proxy" -}}
 {{ include "graphquota.testPod" (list . "-check") }}
   containers:
     - name: check
@@ -6,11 +7,16 @@
       args:
         - check
         - /etc/graphquota/policy.yaml
+        {{- with include "graphquota.proxyArgs" . | trim }}
+        {{- . | nindent 8 }}
+        {{- end }}
+        {{- if $hasRouter }}
         - --router-config=/etc/router/router.yaml
+        {{- end }}
         {{- if include "graphquota.isHive" . }}
         - --router=hive
         {{- end }}
-        {{- if ne .Values.mode "sidecar" }}
+        {{- if and $hasRouter (ne .Values.mode "sidecar") }}
         {{- /* The rest of router.yaml, which validates tokens, is not this chart's. */}}
         - --wiring-only
         {{- end }}
@@ -20,14 +26,18 @@
         {{- toYaml .Values.securityContext | nindent 8 }}
       volumeMounts:
         - {name: graphquota-policy, mountPath: /etc/graphquota, readOnly: true}
+        {{- if $hasRouter }}
         - {name: router-configuration, mountPath: /etc/router, readOnly: true}
+        {{- end }}
         {{- with .Values.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
   volumes:
     {{- include "graphquota.policyVolume" . | nindent 4 }}
+    {{- if $hasRouter }}
     - name: router-configuration
       configMap: {name: "{{ include "graphquota.fullname" . }}-router"}
+    {{- end }}
     {{- with .Values.extraVolumes }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

@@ -7,6 +7,7 @@ import (
 
 	"graphquota/internal/policy"
 	apollo "graphquota/internal/router/apollo/wiring"
+	"graphquota/internal/router/gaps"
 )
 
 const (
@@ -39,28 +40,27 @@ var byCaller = quota("by: [caller], rules: [{requests: 1, per: 1s}]")
 // features has a policy for each row of the table that is about policies. The rows that begin with
 // "Clients" are about requests, and e2e/hive tries them on the real router.
 var features = map[string]string{
-	"Callers from the router's claims": byCaller,
-	"Callers from `callers.jwt`":       withTokens + byCaller,
-	"Keys of the context":              quota("by: [{context: key}], rules: [{requests: 1, per: 1s}]"),
-	"Callers by address":               "callers: {trusted_proxies: 1}\n" + quota("by: [ip], rules: [{requests: 1, per: 1s}]"),
-	"Caps":                             "caps: {depth: 3, cost: 10}\n",
-	"`requests`, `cost` and `fields`":  quota("when: {field: Query.a}, rules: [{requests: 1, per: 1s}, {cost: 9, per: 1s}, {fields: 1, per: 1s}]"),
-	"`concurrent`":                     quota("rules: [{concurrent: 1}]"),
-	"`fetches`":                        quota("rules: [{fetches: 1, per: 1s}]"),
-	"`entities`":                       quota("rules: [{entities: 1, per: 1s}]"),
-	"`concurrent_fetches`":             quota("rules: [{concurrent_fetches: 1}]"),
-	"`cost.refund`":                    "cost: {refund: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
-	"Months, grants and history":       strings.Replace(withTokens, "{jwt", "{account: org, jwt", 1) + "store: {url: memory}\naccounts: {grants: true, history: 30d}\nfor_environment: {q: {by: [account], rules: [{cost: 9, per: 1mo}]}}\n",
-	"Quota headers, cost and quotes":   "responses: {cost: extensions, quotes: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
-	"`graph.schema_from_router`":       "graph: {schema_from_router: true}\ncaps: {depth: 3}\n",
-	"`chain`":                          "chain: {url: 'http://127.0.0.1:8090', stages: [RouterRequest]}\ncaps: {depth: 3}\n",
+	"Callers from the router's claims":               byCaller,
+	"Callers from `callers.jwt`":                     withTokens + byCaller,
+	"Keys of the context":                            quota("by: [{context: key}], rules: [{requests: 1, per: 1s}]"),
+	"Callers by address":                             "callers: {trusted_proxies: 1}\n" + quota("by: [ip], rules: [{requests: 1, per: 1s}]"),
+	"Caps":                                           "caps: {depth: 3, cost: 10}\n",
+	"`requests`, `cost` and `fields`":                quota("when: {field: Query.a}, rules: [{requests: 1, per: 1s}, {cost: 9, per: 1s}, {fields: 1, per: 1s}]"),
+	"`concurrent`":                                   quota("rules: [{concurrent: 1}]"),
+	"`fetches`, `entities` and `concurrent_fetches`": quota("when: {subgraph: a}, rules: [{fetches: 1, per: 1s}, {entities: 1, per: 1s}, {concurrent_fetches: 1}]"),
+	"`graph.reserve_from_plan`":                      "graph: {reserve_from_plan: true}\n" + quota("rules: [{fetches: 1, per: 1s}]"),
+	"`cost.refund`":                                  "cost: {refund: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
+	"Months, grants and history":                     strings.Replace(withTokens, "{jwt", "{account: org, jwt", 1) + "store: {url: memory}\naccounts: {grants: true, history: 30d}\nfor_environment: {q: {by: [account], rules: [{cost: 9, per: 1mo}]}}\n",
+	"Quota headers, cost and quotes":                 "responses: {cost: extensions, quotes: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
+	"`graph.schema_from_router`":                     "graph: {schema_from_router: true}\ncaps: {depth: 3}\n",
+	"`chain`":                                        "chain: {url: 'http://127.0.0.1:8090', stages: [RouterRequest]}\ncaps: {depth: 3}\n",
 }
 
 func TestTheTableOfRoutersIsTrue(t *testing.T) {
 	seen := 0
 	for line := range strings.Lines(read(t, "docs/reference/routers.md")) {
 		cells := strings.Split(strings.Trim(line, "| \n"), " | ")
-		if len(cells) != 3 || cells[0] == "Feature" || strings.HasPrefix(cells[0], "Clients") {
+		if len(cells) != 4 || cells[0] == "Feature" || strings.HasPrefix(cells[0], "Clients") {
 			continue
 		}
 		text, known := features[cells[0]]
@@ -70,8 +70,12 @@ func TestTheTableOfRoutersIsTrue(t *testing.T) {
 		}
 		seen++
 		p := parse(t, text)
-		if problems := CheckPolicy(p); (len(problems) == 0) != strings.HasPrefix(cells[2], "Yes") {
-			t.Errorf("%s: the table says %q of Hive Router, and check says %q", cells[0], cells[2], problems)
+		for _, behind := range [][]string{nil, {"a"}} {
+			for column, problems := range map[int]policy.Problems{2: CheckPolicy(p, behind...), 3: gaps.OfProxy(p, behind).Problems("")} {
+				if works := strings.HasPrefix(cells[column], "Yes") || behind != nil && cells[column] == "With `--subgraph`"; works != (len(problems) == 0) {
+					t.Errorf("%s: column %d says %q, and with %v behind us check says %q", cells[0], column, cells[column], behind, problems)
+				}
+			}
 		}
 		for _, all := range []bool{false, true} {
 			if problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(Generate(p, Options{URL: sidecarURL, All: all}))); len(problems) > 0 {
