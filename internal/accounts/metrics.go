@@ -1,17 +1,34 @@
 package accounts
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"graphquota/internal/accounts/mirror"
+)
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("graphquota_"+name, help, labels, nil)
 }
 
+// mirrorMetrics are those of the grants or of the records.
+type mirrorMetrics struct{ held, loaded, lost, putBack, synced *prometheus.Desc }
+
+func describeMirror(name, heldHelp string) mirrorMetrics {
+	items := strings.ReplaceAll(name, "_", " ")
+	return mirrorMetrics{
+		held:    describe(name, heldHelp),
+		loaded:  describe(name+"_loaded", "1 once the "+items+" have been read from the store. Until then none applies."),
+		lost:    describe(name+"_lost", "The "+items+" and removals that the store has lost, and has not taken back yet."),
+		putBack: describe(name+"_put_back_total", "The "+items+" and removals that this replica has sent again because the store had lost them."),
+		synced:  describe(name+"_last_sync_timestamp_seconds", "When this replica's "+items+" were last up to date, or 0."),
+	}
+}
+
 var (
-	grantsHeld    = describe("grants", "Grants and blocks that this replica holds, with those that ended in the last hour.")
-	grantsLoaded  = describe("grants_loaded", "1 once the grants have been read from the store. Until then none applies.")
-	grantsLost    = describe("grants_lost", "Grants and removals that the store has lost, and has not taken back yet.")
-	grantsPutBack = describe("grants_put_back_total", "Grants and removals that this replica has sent again because the store had lost them.")
-	grantsSynced  = describe("grants_last_sync_timestamp_seconds", "When this replica's grants were last up to date, or 0.")
+	grantMetrics  = describeMirror("grants", "Grants and blocks that this replica holds, with those that ended in the last hour.")
+	recordMetrics = describeMirror("account_records", "Account records that this replica holds.")
 
 	historyPending  = describe("history_pending", "Entries of use, for months and the history, that the store has not confirmed.")
 	historyDropped  = describe("history_dropped_total", "Entries of use that were dropped for lack of room.")
@@ -31,8 +48,13 @@ var (
 type collector struct{ service *Service }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, m := range []mirrorMetrics{grantMetrics, recordMetrics} {
+		for _, d := range []*prometheus.Desc{m.held, m.loaded, m.lost, m.putBack, m.synced} {
+			out <- d
+		}
+	}
 	for _, d := range []*prometheus.Desc{
-		grantsHeld, grantsLoaded, grantsLost, grantsPutBack, grantsSynced, historyPending, historyDropped, historyUnpriced,
+		historyPending, historyDropped, historyUnpriced,
 		eventsPending, eventsDelivered, eventsFailed, eventsDropped, settingsUnsafe, storeMemory, storeRollbacks,
 	} {
 		out <- d
@@ -47,12 +69,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value))
 	}
 	status := c.service.Status()
-	if g := status.Grants; g != nil {
-		gauge(grantsHeld, int64(g.Count))
-		gauge(grantsLoaded, oneIf(g.Loaded))
-		gauge(grantsLost, int64(g.Lost))
-		total(grantsPutBack, g.PutBack)
-		gauge(grantsSynced, max(g.Synced.Unix(), 0))
+	for m, s := range map[mirrorMetrics]*mirror.Status{grantMetrics: status.Grants, recordMetrics: status.Records} {
+		if s != nil {
+			gauge(m.held, int64(s.Count))
+			gauge(m.loaded, oneIf(s.Loaded))
+			gauge(m.lost, int64(s.Lost))
+			total(m.putBack, s.PutBack)
+			gauge(m.synced, max(s.Synced.Unix(), 0))
+		}
 	}
 	if h := status.History; h != nil {
 		gauge(historyPending, h.Pending)

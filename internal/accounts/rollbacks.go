@@ -31,7 +31,7 @@ func (s *Service) checkRollbacks(ctx context.Context, r *rollbacks, store *valke
 	defer r.mu.Unlock()
 	spans, err := r.watch.Check(ctx, store)
 	for _, span := range spans {
-		s.logger.Error("the store has gone back in time; grants are put back, but the use of this span is lost",
+		s.logger.Error("the store has gone back in time; grants and records are put back, but the use of this span is lost",
 			"from", span.From.Format(time.RFC3339Nano), "to", span.To.Format(time.RFC3339Nano), "runbook", "docs/runbook.md#graphquotastorewentback")
 		r.count.Add(1)
 		// The store may also have lost what it was told of the earlier spans, and events that were not yet delivered.

@@ -1,4 +1,4 @@
-// Package accounts runs grants, history and events for a sidecar. A policy that uses none of them
+// Package accounts runs records, grants, history and events for a sidecar. A policy that uses none of them
 // starts no goroutine and sends the store nothing.
 package accounts
 
@@ -6,15 +6,20 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/events"
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
+	"graphquota/internal/accounts/mirror"
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/valkey"
@@ -60,9 +65,11 @@ type Service struct {
 type configuration struct {
 	policy *policy.Policy
 	features
-	// manager is nil while grants are off.
-	manager *grants.Manager
-	history *history.Reader
+	// Each manager is nil while its feature is off, and audit while both are.
+	grantManager  *grants.Manager
+	recordManager *records.Manager
+	audit         *audit.Log
+	history       *history.Reader
 	// rollbacks is nil unless billing is true.
 	rollbacks *rollbacks
 }
@@ -73,7 +80,7 @@ type features struct {
 	commands *valkey.Store
 	// place changes when the policy names another store or prefix, and not with a password or a timeout.
 	place                   string
-	grants                  bool
+	grants, records         bool
 	retention               time.Duration
 	webhookURL, webhookKeys string
 	// billing is true if the store holds data that people bill from.
@@ -81,15 +88,15 @@ type features struct {
 }
 
 type backends struct {
-	grants grants.Backend
-	events events.Backend
+	mirrors mirror.Backend
+	events  events.Backend
 }
 
 // New returns a service with everything off.
 func New(options Options) *Service {
 	s := &Service{
 		logger: options.Logger, memory: options.Memory, events: events.NewNotifier(), stop: func() {},
-		inMemory: backends{grants.NewMemory(), events.NewMemory()},
+		inMemory: backends{mirror.NewMemory(), events.NewMemory()},
 	}
 	s.current.Store(&configuration{policy: &policy.Policy{}, history: history.NewReader(nil, &policy.Policy{})})
 	if options.Registerer != nil {
@@ -110,7 +117,21 @@ func (s *Service) Grants() *grants.Set {
 }
 
 // GrantManager is nil while grants are off.
-func (s *Service) GrantManager() *grants.Manager { return s.current.Load().manager }
+func (s *Service) GrantManager() *grants.Manager { return s.current.Load().grantManager }
+
+// Records returns the account records as this replica knows them. It is nil while they are off or not yet loaded.
+func (s *Service) Records() *records.Set {
+	if manager := s.RecordManager(); manager != nil {
+		return manager.Set()
+	}
+	return nil
+}
+
+// RecordManager is nil while records are off.
+func (s *Service) RecordManager() *records.Manager { return s.current.Load().recordManager }
+
+// Audit is nil while both grants and records are off.
+func (s *Service) Audit() *audit.Log { return s.current.Load().audit }
 
 // History reads the ledger under the policy in force.
 func (s *Service) History() *history.Reader { return s.current.Load().history }
@@ -129,11 +150,14 @@ func (s *Service) Importer() ledger.Importer {
 // Events is the same for the life of the process, and does nothing without a webhook.
 func (s *Service) Events() *events.Notifier { return s.events }
 
-// Configure puts a policy in force. commands is nil if it has no shared store. When grants are
-// turned on, it waits up to a second for them, so that a new replica does not admit a blocked caller.
+// Configure puts a policy in force. commands is nil if it has no shared store. When grants or
+// records are turned on, it waits up to a second for them, so that a new replica does not admit a blocked caller.
 func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 	old := s.current.Load()
-	next := &configuration{policy: p, features: featuresOf(p, commands), manager: old.manager, rollbacks: old.rollbacks}
+	next := &configuration{
+		policy: p, features: featuresOf(p, commands),
+		grantManager: old.grantManager, recordManager: old.recordManager, audit: old.audit, rollbacks: old.rollbacks,
+	}
 	if next.history = history.NewReader(s.memory, p); commands != nil {
 		next.history = history.NewReader(commands, p)
 	}
@@ -146,7 +170,7 @@ func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 
 	kept := s.inMemory
 	if commands != nil {
-		kept = backends{grants.NewShared(commands), events.NewShared(commands)}
+		kept = backends{mirror.NewShared(commands), events.NewShared(commands)}
 	}
 	if webhook := p.Accounts.Webhook; webhook == nil {
 		s.events.Use(nil, nil)
@@ -160,35 +184,70 @@ func (s *Service) Configure(p *policy.Policy, commands *valkey.Store) {
 	case next.rollbacks == nil || moved:
 		next.rollbacks = new(rollbacks)
 	}
-	switch {
-	case !next.grants:
-		next.manager = nil
-	case next.manager == nil:
-		next.manager = grants.NewManager(kept.grants)
-	default:
-		next.manager.Use(kept.grants, moved)
-	}
+	started := next.useMirrors(kept.mirrors, moved)
 	s.inspected.Store(nil)
 	s.current.Store(next)
 	s.startWorkers(next)
-	for end := time.Now().Add(reloadTimeout); next.manager != old.manager && next.lacksGrants() && time.Now().Before(end); {
+	for end := time.Now().Add(reloadTimeout); started && next.isLoading(math.MaxInt64) && time.Now().Before(end); {
 		time.Sleep(5 * time.Millisecond)
 	}
 }
 
-func (c *configuration) lacksGrants() bool { return c.manager != nil && !c.manager.Status().Loaded }
+// mirrored is the manager of the grants or of the records.
+type mirrored interface {
+	Name() string
+	Use(backend mirror.Backend, anotherStore bool)
+	Refresh(ctx context.Context, now time.Time) error
+	Status() mirror.Status
+	Silence() time.Duration
+}
 
-// Ready reports whether the replica should get traffic: it has its grants, or the store has been silent
-// for too long to wait for them. Once true, it stays so, or an outage of the store would stop every router.
+func (c *configuration) mirrors() (all []mirrored) {
+	if c.grantManager != nil {
+		all = append(all, c.grantManager)
+	}
+	if c.recordManager != nil {
+		all = append(all, c.recordManager)
+	}
+	return all
+}
+
+// useMirrors keeps the managers of the features that stay on, and reports whether it has started another.
+func (c *configuration) useMirrors(backend mirror.Backend, moved bool) (started bool) {
+	if !c.grants {
+		c.grantManager = nil
+	} else if c.grantManager == nil {
+		c.grantManager, started = grants.NewManager(backend), true
+	}
+	if !c.records {
+		c.recordManager = nil
+	} else if c.recordManager == nil {
+		c.recordManager, started = records.NewManager(backend), true
+	}
+	c.audit = nil
+	for _, m := range c.mirrors() {
+		m.Use(backend, moved)
+		c.audit = audit.NewLog(backend)
+	}
+	return started
+}
+
+// isLoading reports whether grants or records are missing, for which the store has been silent less than patience.
+func (c *configuration) isLoading(patience time.Duration) bool {
+	return slices.ContainsFunc(c.mirrors(), func(m mirrored) bool { return !m.Status().Loaded && m.Silence() < patience })
+}
+
+// Ready reports whether the replica should get traffic: it has its grants and records, or the store has been
+// silent for too long to wait for them. Once true, it stays so, or an outage of the store would stop every router.
 func (s *Service) Ready() bool {
-	if c := s.current.Load(); !c.lacksGrants() || c.manager.Silence() >= readyAfterSilence {
+	if !s.current.Load().isLoading(readyAfterSilence) {
 		s.wasReady.Store(true)
 	}
 	return s.wasReady.Load()
 }
 
 func featuresOf(p *policy.Policy, commands *valkey.Store) features {
-	f := features{commands: commands, grants: p.Accounts.Grants, retention: p.Accounts.History}
+	f := features{commands: commands, grants: p.Accounts.Grants, records: p.Accounts.Records, retention: p.Accounts.History}
 	if webhook := p.Accounts.Webhook; webhook != nil {
 		f.webhookURL, f.webhookKeys = webhook.URL, fmt.Sprint(webhook.Keys)
 	}
@@ -196,7 +255,7 @@ func featuresOf(p *policy.Policy, commands *valkey.Store) features {
 		f.place, f.durable = fmt.Sprintf("%q %q %d %q", store.Addresses, store.MasterName, store.Database, store.Prefix), p.Store.Durable
 	}
 	f.sharesMonths = commands != nil && sharesMonths(p)
-	f.billing = commands != nil && (f.grants || f.retention > 0 || f.sharesMonths)
+	f.billing = commands != nil && (f.grants || f.records || f.retention > 0 || f.sharesMonths)
 	return f
 }
 
@@ -274,7 +333,8 @@ func (s *Service) deliverLast(ctx context.Context) {
 
 // Status has the figures of each feature that is on.
 type Status struct {
-	Grants  *grants.Status  `json:"grants,omitempty"`
+	Grants  *mirror.Status  `json:"grants,omitempty"`
+	Records *mirror.Status  `json:"records,omitempty"`
 	History *history.Status `json:"history,omitempty"`
 	Events  *events.Status  `json:"events,omitempty"`
 	// Unsafe is nil if the store holds no billing data, or does not show its settings.
@@ -287,8 +347,11 @@ func (s *Service) Status() Status {
 	if inspected := s.inspected.Load(); inspected != nil {
 		status.Unsafe = &inspected.UnsafeSettings
 	}
-	if current.manager != nil {
-		status.Grants = new(current.manager.Status())
+	if current.grantManager != nil {
+		status.Grants = new(current.grantManager.Status())
+	}
+	if current.recordManager != nil {
+		status.Records = new(current.recordManager.Status())
 	}
 	if current.retention > 0 || current.sharesMonths {
 		status.History = &history.Status{Status: current.backlog(), Unpriced: s.unpriced.Load()}

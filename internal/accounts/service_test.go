@@ -102,7 +102,7 @@ func TestGrantsArriveInTwoSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startReplica(t, "accounts: {grants: true, history: 3d}", nil)
 		synctest.Wait()
-		blockAcme(t, grants.NewManager(r.inMemory.grants))
+		blockAcme(t, grants.NewManager(r.inMemory.mirrors))
 		if time.Sleep(2 * time.Second); !r.blocksAcme() {
 			t.Error("after two seconds, the block does not hold")
 		}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/events"
-	"graphquota/internal/accounts/grants"
 )
 
 const (
@@ -39,10 +38,12 @@ func (s *Service) startWorkers(c *configuration) {
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	start := func(j job) { s.workers.Go(func() { s.repeat(ctx, j) }) }
-	if c.manager != nil {
-		start(job{every: refreshEvery, run: c.manager.Refresh, failure: "cannot read the grants, or put them back; those already loaded stay in force"})
-		start(job{every: refreshEvery, run: reportPutBack(c.manager), failure: "the store has lost grants or removals"})
-		start(job{every: sweepEvery, run: c.manager.Sweep, failure: "cannot remove the grants that have ended"})
+	for _, m := range c.mirrors() {
+		start(job{every: refreshEvery, run: m.Refresh, failure: "cannot read the " + m.Name() + ", or put them back; those already loaded stay in force"})
+		start(job{every: refreshEvery, run: reportPutBack(m), failure: "the store has lost " + m.Name() + " or removals"})
+	}
+	if c.grantManager != nil {
+		start(job{every: sweepEvery, run: c.grantManager.Sweep, failure: "cannot remove the grants that have ended"})
 	}
 	if c.retention > 0 {
 		start(job{every: upkeepEvery, failure: "cannot free the history that is too old", run: func(ctx context.Context, now time.Time) error {
@@ -116,7 +117,7 @@ func (s *Service) deliver(queue events.Queue) func(context.Context, time.Time) e
 	}
 }
 
-func reportPutBack(manager *grants.Manager) func(context.Context, time.Time) error {
+func reportPutBack(manager mirrored) func(context.Context, time.Time) error {
 	total := manager.Status().PutBack
 	return func(context.Context, time.Time) error {
 		before := total

@@ -77,12 +77,14 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 	return e.finish(call, r)
 }
 
-// checkCaller objects to a caller who is blocked, or who cannot be named until the signing keys have been
-// fetched. A block holds in every mode.
+// checkCaller objects to a caller who is blocked, who has two identities, or who cannot be named until the
+// signing keys have been fetched. A block holds in every mode.
 func (e *Engine) checkCaller(call *Call, arrival *Arrival) objection {
 	switch {
 	case e.limiter.Blocks(&arrival.Caller, call.Now):
 		return objection{policy.Enforce, reply.Blocked}
+	case arrival.WhyAnonymous == caller.TwoIdentities:
+		return objection{e.modeForUnknownCaller(), reply.AmbiguousCaller}
 	case arrival.WhyAnonymous == caller.KeyPending:
 		return objection{e.modeForUnknownCaller(), reply.Busy}
 	default:

@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"time"
 
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/limiter/adapt"
@@ -150,16 +151,31 @@ func (e *Engine) refunds() bool {
 	return e.needs.Corrects() || e.needs.Refundable && (e.limiter.FetchQuotas() > 0 || e.options.MayGoUnsent)
 }
 
-// Identify says who sent a request, and why it is anonymous if it brought a token. Its Authorization header,
+// Identify says who sent a request, and why it is anonymous if it brought credentials. Its Authorization header,
 // which may be empty, is verified unless the evidence has claims. The call takes that caller's turns from now on.
 func (e *Engine) Identify(call *Call, evidence caller.Evidence, authorization string) (caller.Caller, caller.Reason) {
 	call.mayBeBlocked = true
 	if tokens := e.options.Tokens; tokens != nil && authorization != "" && !evidence.Claims.Present() {
 		evidence.Claims, evidence.TokenFault = tokens.Verify(call.Context, authorization, call.Now, call.Work.WaitEnd())
 	}
-	who := e.resolver.Resolve(evidence)
+	who, why := e.resolver.Identify(evidence, e.records())
 	call.Work.Identify(OwnerOf(&who))
-	return who, evidence.WhyAnonymous(&who)
+	return who, why
+}
+
+// records is nil, and so empty, while they are off or not yet loaded.
+func (e *Engine) records() *records.Set {
+	if !e.policy.Accounts.Records || e.options.Records == nil {
+		return nil
+	}
+	return e.options.Records()
+}
+
+// ApplyRecord brings a caller who was identified earlier up to date with its account's record.
+func (e *Engine) ApplyRecord(c *caller.Caller) {
+	if record, found := e.records().OfAccount(c.Account); found {
+		e.resolver.Apply(c, record)
+	}
 }
 
 // OwnerOf says whose turns a caller's heavy work takes.

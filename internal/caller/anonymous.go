@@ -1,7 +1,7 @@
 package caller
 
-// Reason says why a request that brought a token has an anonymous caller. The values are few and
-// fixed, so a metric can use them as labels.
+// Reason says why a request that brought credentials has an anonymous caller, or is not to go on. The values
+// are few and fixed, so a metric can use them as labels.
 type Reason string
 
 // The reasons.
@@ -14,6 +14,12 @@ const (
 	// KeyPending is a token whose key may be new, and has not been looked for yet. Its request is to be
 	// tried again, not taken for an anonymous one.
 	KeyPending Reason = "key_pending"
+
+	// UnknownAPIKey is an API key that no record has.
+	UnknownAPIKey Reason = "unknown_api_key"
+	// TwoIdentities is an API key that is sent twice, or beside a token of another account. Its request is refused,
+	// since the graph may read the other one.
+	TwoIdentities Reason = "two_identities"
 
 	// The others are the ways in which the sidecar's own verification fails.
 	Malformed      Reason = "malformed"
@@ -30,7 +36,7 @@ const (
 
 // Reasons lists every Reason.
 var Reasons = []Reason{
-	NoID, RejectedByRouter, KeyPending, Malformed, TooLarge, NoKeys, UnknownKey, WrongAlgorithm,
+	NoID, RejectedByRouter, KeyPending, UnknownAPIKey, TwoIdentities, Malformed, TooLarge, NoKeys, UnknownKey, WrongAlgorithm,
 	BadSignature, Expired, WrongIssuer, WrongAudience, NoExpiry,
 }
 

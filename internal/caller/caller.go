@@ -9,6 +9,8 @@ const AnonymousTier = "anonymous"
 type Caller struct {
 	// ID is empty for an anonymous caller.
 	ID string `json:"id,omitempty"`
+	// ByKey is true if ID is the name of an API key, ACCOUNT/KEYNAME, and not a token's.
+	ByKey bool `json:"by_key,omitempty"`
 	// Tier is empty for an authenticated caller who has none.
 	Tier string `json:"tier,omitempty"`
 	// Address is the client's IPv4 address or IPv6 /64 in one spelling, or empty when unknown.

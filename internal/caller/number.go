@@ -18,6 +18,8 @@ type Number struct {
 	Value int64 `json:"v"`
 	// Text is set if the source held what looks like an RFC 3339 time or the name of a zone.
 	Text string `json:"t,omitempty"`
+	// ChangedAt is set if the value is a record's. It is when that last changed the billing day, in Unix microseconds.
+	ChangedAt int64 `json:"changed,omitempty"`
 }
 
 // calendarText admits only one spelling of each zone's name, so that callers cannot make us load any
@@ -28,7 +30,7 @@ func numberOf(source Source, value int64, text string) Number {
 	if value != Unusable || !calendarText.MatchString(text) {
 		text = ""
 	}
-	return Number{source, value, text}
+	return Number{Source: source, Value: value, Text: text}
 }
 
 // Number returns what a source held. The second result is false if it was missing or null.

@@ -10,8 +10,8 @@ import (
 	"graphquota/internal/graphql/jsonscan"
 )
 
-// Evidence is what a caller is worked out from. A client can forge none of it but the left part of
-// ForwardedFor.
+// Evidence is what a caller is worked out from. A client can forge none of it but APIKeys and the left
+// part of ForwardedFor.
 type Evidence struct {
 	// Context holds the entries that the router and its scripts keep for the request.
 	Context jsonscan.Index
@@ -19,6 +19,8 @@ type Evidence struct {
 	Claims jsonscan.Value
 	// TokenFault says why there are no claims, if the request brought a token.
 	TokenFault Reason
+	// APIKeys holds the lines of the header that callers.api_keys names.
+	APIKeys []string
 	// ForwardedFor holds the X-Forwarded-For lines in the order received.
 	ForwardedFor []string
 	// Peer is the address of the connection's other end, if the client's request came to us directly.
@@ -81,7 +83,7 @@ func prepare(sources ...Source) []source {
 	return prepared
 }
 
-// Resolve says who sent a request. The caller shares no memory with the evidence.
+// Resolve says who sent a request, going by its token and context. The caller shares no memory with the evidence.
 func (r *Resolver) Resolve(evidence Evidence) Caller {
 	c := Caller{ID: findName(r.id, &evidence), Tier: AnonymousTier}
 	if c.Authenticated() {
@@ -141,14 +143,20 @@ func findName(sources []source, evidence *Evidence) string {
 
 func (r *Resolver) findTier(evidence *Evidence) string {
 	for _, s := range r.tier {
-		value := s.findExact(evidence)
-		if tier := scalarText(value); tier != "" {
+		if tier := r.tierOf(s.findExact(evidence)); tier != "" {
 			return tier
 		}
-		// Of a list of tiers, the one that the policy asks for first counts.
-		if listed := claimValues(value); listed != nil {
-			return slices.MinFunc(listed, func(a, b string) int { return r.tierRank(a) - r.tierRank(b) })
-		}
+	}
+	return ""
+}
+
+// tierOf takes from a list of tiers the one that the policy asks for first.
+func (r *Resolver) tierOf(value jsonscan.Value) string {
+	if tier := scalarText(value); tier != "" {
+		return tier
+	}
+	if listed := claimValues(value); listed != nil {
+		return slices.MinFunc(listed, func(a, b string) int { return r.tierRank(a) - r.tierRank(b) })
 	}
 	return ""
 }

@@ -59,7 +59,9 @@ func grantAddCommand() *cobra.Command {
 	adds := flags.StringArray("add", nil, "top up a 1mo rule until its month ends: `UNIT/1mo=N`, as in cost/1mo=500")
 	until := flags.String("until", "", "when it ends, as in 2027-01-02T00:00:00Z (default: never)")
 	lasts := flags.String("for", "", "how long it lasts, as in 90m or 3d")
-	file := flags.String("file", "", "put every grant of this file, such as an export, and remove none")
+	var file listFile
+	flags.StringVar(&file.path, "file", "", "put every grant of this file, such as an export, and remove none")
+	addFileFormat(cmd, &file)
 	output := addFormat(cmd)
 	cmd.MarkFlagsMutuallyExclusive("until", "for")
 	for _, name := range []string{"account", "caller", "ip", "quota", "times", "block", "reason", "set", "limit", "add", "until", "for"} {
@@ -67,11 +69,11 @@ func grantAddCommand() *cobra.Command {
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if *file != "" {
+		if file.path != "" {
 			if len(args) > 0 {
 				return misuse("the grants of a file have their own IDs")
 			}
-			return putGrantFile(cmd, client, *file, adminCall{method: http.MethodPost, path: "import/grants"}, *output)
+			return putGrantFile(cmd, client, file, adminCall{method: http.MethodPost, path: "import/grants"}, *output)
 		}
 		if g.Limits, err = parseLimitFlags("limit", *limits, grants.ParseLimit); err != nil {
 			return err
@@ -145,21 +147,27 @@ func grantRemoveCommand() *cobra.Command {
 	return cmd
 }
 
-// addPageFlags adds the flags that the list of grants and the audit log share.
+// addPageFlags adds the flags of a list that has pages.
 func addPageFlags(cmd *cobra.Command) queryFlags {
 	flags := cmd.Flags()
 	return queryFlags{
-		"account": flags.String("account", "", "only those for this account"),
-		"caller":  flags.String("caller", "", "only those for this caller"),
-		"search":  flags.String("search", "", "only those with this text in any field"),
-		"after":   flags.String("after", "", "continue from where an earlier page ended"),
-		"limit":   flags.String("limit", strconv.Itoa(grants.DefaultPage), "show at most this `number`, up to "+strconv.Itoa(grants.MaxPage)),
+		"search": flags.String("search", "", "only those with all these words, in any fields"),
+		"after":  flags.String("after", "", "continue from where an earlier page ended"),
+		"limit":  flags.String("limit", strconv.Itoa(grants.DefaultPage), "show at most this `number`, up to "+strconv.Itoa(grants.MaxPage)),
 	}
+}
+
+// addSubjectFilters adds the flags that the list of grants and the audit log share.
+func addSubjectFilters(cmd *cobra.Command) queryFlags {
+	parameters := addPageFlags(cmd)
+	parameters["account"] = cmd.Flags().String("account", "", "only those for this account")
+	parameters["caller"] = cmd.Flags().String("caller", "", "only those for this caller")
+	return parameters
 }
 
 func grantListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the grants and blocks in force", Args: cobra.NoArgs}
-	client, output, parameters := addAdminClient(cmd), addFormat(cmd), addPageFlags(cmd)
+	client, output, parameters := addAdminClient(cmd), addFormat(cmd), addSubjectFilters(cmd)
 	parameters["ip"] = cmd.Flags().String("ip", "", "only those that cover this address, or overlap this range")
 	parameters["quota"] = cmd.Flags().String("quota", "", "only those for this quota")
 	parameters["set"] = cmd.Flags().String("set", "", "only those of this set")
@@ -170,8 +178,9 @@ func grantListCommand() *cobra.Command {
 }
 
 func grantLogCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "log", Short: "Show the audit log of grants, removals and resets, newest first", Args: cobra.NoArgs}
-	client, output, parameters := addAdminClient(cmd), addFormat(cmd), addPageFlags(cmd)
+	cmd := &cobra.Command{Use: "log", Short: "Show the audit log of grants, records and resets, newest first", Args: cobra.NoArgs}
+	client, output, parameters := addAdminClient(cmd), addFormat(cmd), addSubjectFilters(cmd)
+	parameters["kind"] = cmd.Flags().String("kind", "", "only those about a grant, block, record or reset")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return showAdmin(cmd, client, adminCall{path: "audit", query: parameters.query()}, *output, printAudit)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/grants"
 )
 
@@ -43,27 +44,29 @@ func describeEnd(g *grants.Grant) string {
 	return g.Until.Format(time.RFC3339)
 }
 
-func printAudit(out io.Writer, page grants.AuditPage) {
+func printAudit(out io.Writer, page audit.Page) {
 	if len(page.Entries) == 0 {
 		fmt.Fprintln(out, "No entries.")
 		return
 	}
-	fmt.Fprintln(out, "TIME\tACTION\tID\tFOR\tEFFECT\tUNTIL\tREASON")
+	fmt.Fprintln(out, "TIME\tACTION\tID\tFOR\tEFFECT\tUNTIL\tREASON\tBY")
 	for _, entry := range page.Entries {
 		id, subject, effect, end := "-", "-", "-", "-"
 		if g := entry.Grant; g != nil {
 			id, subject, effect, end = g.ID, describeSubject(g), g.Effect(), describeEnd(g)
+		} else if r := entry.Record; r != nil {
+			subject, effect = "account "+strconv.Quote(r.Account), r.Summary()
 		} else if entry.Reset != nil {
 			subject, effect = describeReset(entry.Reset), strings.Join(entry.Reset.Quotas, ", ")
 		}
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\t%q\n", entry.Time.Format(time.RFC3339), entry.Action, id, subject, effect, end, entry.Reason)
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\t%q\t%s\n", entry.Time.Format(time.RFC3339), entry.Action, id, subject, effect, end, entry.Reason, cmp.Or(entry.By, "-"))
 	}
 	if page.Next != "" {
 		fmt.Fprintf(out, "\nFor older entries, add --after %s\n", page.Next)
 	}
 }
 
-func describeReset(reset *grants.Reset) string {
+func describeReset(reset *audit.Reset) string {
 	var parts []string
 	for _, part := range [...][2]string{{"account", reset.Account}, {"caller", reset.Caller}, {"ip", reset.IP}} {
 		if part[1] != "" {

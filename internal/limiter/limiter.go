@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
@@ -26,6 +27,8 @@ type Options struct {
 	InstanceID string
 	// Grants returns the grants in force. It is nil if there can be none.
 	Grants func() *grants.Set
+	// Records does the same for the account records. They reach the limiter through the callers that they describe.
+	Records func() *records.Set
 	// Factors is nil if no limit is ever lowered.
 	Factors Factors
 }

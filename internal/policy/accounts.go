@@ -9,7 +9,7 @@ import (
 
 // Accounts holds what is kept and reported for those who pay.
 type Accounts struct {
-	Grants bool
+	Grants, Records bool
 	// History is how long daily totals are kept: a whole number of days, or zero if they are not.
 	History time.Duration
 	// Webhook is nil if no events are sent.
@@ -28,6 +28,8 @@ type Webhook struct {
 const maxHistory = 3660 * day
 
 var accountsForm = mapping("accounts", Accounts{},
+	setting("records", boolean, func(a *Accounts) *bool { return &a.Records },
+		"Keeps a record of each account, through the admin API: its tier and claims, which come before the token's, and its API keys."),
 	setting("grants", boolean, func(a *Accounts) *bool { return &a.Grants },
 		"Lets operators change limits and block callers at run time, through the admin API."),
 	setting("history", historyForm, func(a *Accounts) *time.Duration { return &a.History },

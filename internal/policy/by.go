@@ -68,6 +68,9 @@ var dimensionKinds = [...]dimensionKind{
 			if !s.Caller.Authenticated() {
 				return "~" + s.Caller.Address
 			}
+			if s.Caller.ByKey {
+				return escape(s.Caller.ID) + apiKeyMark
+			}
 			return escape(s.Caller.ID)
 		},
 		// A look-up of a whole account does not mean its anonymous caller.

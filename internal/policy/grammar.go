@@ -3,6 +3,7 @@ package policy
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
@@ -20,6 +21,7 @@ var (
 var (
 	argument   = textRule{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)*$`), "is not the name of an argument", "write first, or page.size for a field of an input object"}
 	coordinate = textRule{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*\.[A-Za-z_][A-Za-z0-9_]*$`), "is not Type.field", "name the type too, as in Mutation.login"}
+	keyHeader  = textRule{regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`), "is not the name of a header", "write the name alone, as in x-api-key"}
 	claimName  = textRule{regexp.MustCompile(`^([^/].*|/([^~]|~[01])*)$`), "is not a claim's name or a JSON Pointer", "in a pointer, write ~0 for ~ and ~1 for a / inside a name"}
 )
 
@@ -41,7 +43,7 @@ var policyForm = mapping("the policy", Policy{Callers: defaultCallers, Caps: noC
 	setting("store", storeForm, func(p *Policy) **Store { return &p.Store },
 		"Where for_environment quotas are counted."),
 	setting("accounts", accountsForm, func(p *Policy) *Accounts { return &p.Accounts },
-		"Grants, history and events for those who pay."),
+		"Records, grants, history and events for those who pay."),
 	action("responses", responsesForm, func(p *Policy, r responsesSection) { p.Headers, p.Responses = r.headers, r.Responses },
 		"What clients are told."),
 	setting("chain", pointer(chainForm), func(p *Policy) **Chain { return &p.Chain },
@@ -83,6 +85,13 @@ var callersForm = mapping("callers", defaultCallers,
 		"How far from the right of X-Forwarded-For the client's address stands. Without it, addresses are unknown."),
 	setting("jwt", providersForm, func(c *Callers) *[]caller.Provider { return &c.JWT },
 		"Has the sidecar verify the bearer token itself, for a router that does not: one provider, or a list of them. An unverified token makes an anonymous caller."),
+	setting("api_keys", apiKeysForm, func(c *Callers) *string { return &c.KeyHeader },
+		"Names callers by API keys, whose SHA-256 hashes are in the accounts' records. An unknown key makes an anonymous caller."),
+)
+
+var apiKeysForm = mapping("api_keys", "",
+	action("header", matching(keyHeader), func(header *string, name string) { *header = strings.ToLower(name) },
+		"The request header that holds the key, with or without Bearer before it.").required("name the header, as in {header: x-api-key}"),
 )
 
 var sourcesForm = several("name a claim, or remove the key for the default", either(

@@ -13,6 +13,9 @@ const maxKeySize = 200
 // The marks that give a key its structure are escaped in values, so no two subjects share a key.
 const keyMarks = "%|,~#"
 
+// apiKeyMark follows the name of an API key, so that no token's id shares its count.
+const apiKeyMark = "#key"
+
 var (
 	keyEscapes   = strings.NewReplacer("%", "%25", "|", "%7C", ",", "%2C", "~", "%7E", "#", "%23")
 	keyUnescapes = strings.NewReplacer("%25", "%", "%7C", "|", "%2C", ",", "%7E", "~", "%23", "#")
@@ -59,7 +62,7 @@ func (q *Quota) ByValues(s Subject) map[string]string {
 			name += ":" + parameter
 		}
 		if d.Kind != ByArgument {
-			values[name] = keyUnescapes.Replace(dimensionKinds[d.Kind].value(s, d))
+			values[name] = keyUnescapes.Replace(strings.TrimSuffix(dimensionKinds[d.Kind].value(s, d), apiKeyMark))
 		}
 	}
 	return values

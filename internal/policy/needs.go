@@ -12,7 +12,7 @@ type Needs struct {
 	// Document is true when anything reads the operation: a unit, a condition, a dimension, a cap
 	// other than batch, the safelist, history, or what responses say of cost.
 	Document bool
-	// Headers is true with trusted_proxies or callers.jwt.
+	// Headers is true with trusted_proxies, callers.jwt or callers.api_keys.
 	Headers bool
 	// Fetches, Entities, FetchLeases and Leases say that the units fetches, entities,
 	// concurrent_fetches and concurrent are used.
@@ -62,7 +62,7 @@ func (n Needs) EndsStreams() bool { return n.Events || n.Grants }
 // Needs ignores the quotas and caps that are disabled.
 func (p *Policy) Needs() Needs {
 	n := Needs{
-		Headers: p.Callers.TrustedProxies > 0 || p.Callers.JWT != nil, Schema: p.Graph.SchemaFromRouter,
+		Headers: p.Callers.TrustedProxies > 0 || p.Callers.JWT != nil || p.Callers.KeyHeader != "", Schema: p.Graph.SchemaFromRouter,
 		CostHeader: p.Responses.Cost >= CostInHeader, CostExtension: p.Responses.Cost == CostInExtensions, Quotes: p.Responses.Quotes,
 		Grants: p.Accounts.Grants, History: p.Accounts.History > 0, ExactAddress: p.Accounts.Grants,
 	}

@@ -98,7 +98,7 @@ func TestLaterKeysAreRead(t *testing.T) {
 	same(t, p.Cost.Lists, map[string]operation.List{
 		"MenuItem.children": {Size: new(int64(2))}, "Query.search": {Arguments: []string{"page.size"}, Fields: []string{"hits"}},
 	})
-	same(t, p.Accounts, Accounts{true, 400 * day, &Webhook{
+	same(t, p.Accounts, Accounts{Grants: true, History: 400 * day, Webhook: &Webhook{
 		"https://billing.example/hooks", [][]byte{[]byte("012345678901234567890123")},
 	}})
 	same(t, p.Quotas[0].Notify, []int{80, 100})

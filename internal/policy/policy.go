@@ -95,7 +95,12 @@ type Callers struct {
 	TrustedProxies int
 	// JWT is nil unless the sidecar verifies tokens itself. Its paths are already resolved.
 	JWT []caller.Provider
+	// KeyHeader is the header that holds an API key, in lower case. It is empty without callers.api_keys.
+	KeyHeader string
 }
+
+// HaveAccounts reports whether a caller can have an account.
+func (c *Callers) HaveAccounts() bool { return len(c.Account) > 0 || c.KeyHeader != "" }
 
 // Source is a key of the router's context or a claim.
 type Source = caller.Source

@@ -78,14 +78,14 @@ func (q *Quota) Resolve(r *Rule, c *caller.Caller) (counted counter.Rule, unusab
 	read(from.DayFrom, func(n caller.Number) bool {
 		usable := 1 <= n.Value && n.Value <= lastDay
 		if usable {
-			calendar.Day, calendar.DefaultDay = int(n.Value), false
+			calendar.Day, calendar.DefaultDay, calendar.ChangedAt = int(n.Value), false, n.ChangedAt
 		}
 		return usable
 	})
 	read(from.AnchorFrom, func(n caller.Number) bool {
 		anchor, usable := anchorOf(n.Value, n.Text)
 		if usable {
-			calendar.Anchor, calendar.DefaultDay = anchor, false
+			calendar.Anchor, calendar.DefaultDay, calendar.ChangedAt = anchor, false, n.ChangedAt
 		}
 		return usable
 	})

@@ -23,8 +23,13 @@ func validate(root value, p *Policy) {
 	if p.Accounts.History > 0 {
 		v.needAccounts(place(v.Entry("accounts", "history").Key), "history")
 	}
-	for _, name := range []string{"grants", "history"} {
-		if (name == "grants" && p.Accounts.Grants || name == "history" && p.Accounts.History > 0) && !v.attempts("store", []string{"store"}) {
+	if p.Accounts.Records {
+		v.needAccounts(place(v.Entry("accounts", "records").Key), "accounts.records")
+	} else if keys := v.Entry("callers", "api_keys").Key; keys != nil && v.readCleanly {
+		v.in.fail(place(keys), "api_keys needs accounts.records, where the hashes of the keys are kept", "add accounts: {records: true}")
+	}
+	for i, name := range []string{"records", "grants", "history"} {
+		if [...]bool{p.Accounts.Records, p.Accounts.Grants, p.Accounts.History > 0}[i] && !v.attempts("store", []string{"store"}) {
 			v.in.fail(place(v.Entry("accounts", name).Key), "accounts."+name+" needs a store, or each restart would lose what it keeps",
 				"add store: {url: redis://HOST:PORT}, or store: {url: memory} if that loss is meant")
 		}
@@ -104,7 +109,7 @@ func (v validation) needAddresses(at Position, what string) {
 }
 
 func (v validation) needAccounts(at Position, what string) {
-	if v.Get("callers", "account") == nil {
+	if v.Get("callers", "account") == nil && v.Get("callers", "api_keys") == nil {
 		v.in.fail(at, what+" needs callers.account, which says who pays", "name a claim or a key of the context, as in callers: {account: org}")
 	}
 }

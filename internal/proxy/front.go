@@ -133,16 +133,37 @@ type client struct {
 	owner  overload.Owner
 }
 
-// identify names the caller of a request that has this Authorization header.
-func (c *client) identify(ctx context.Context, r *http.Request, authorization string) {
+// identify names the caller of a request that has this Authorization header. otherKeys are those of connection_init.
+func (c *client) identify(ctx context.Context, r *http.Request, authorization string, otherKeys ...string) {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // A unix socket has no address.
 	call := c.front.begin(ctx)
 	defer call.end()
 	if token := bearerToken(authorization); token != "" {
 		authorization = "Bearer " + token
 	}
-	c.who, c.why = c.engine.Identify(&call.Call, caller.Evidence{Peer: peer.Addr(), ForwardedFor: r.Header["X-Forwarded-For"]}, authorization)
+	evidence := caller.Evidence{Peer: peer.Addr(), ForwardedFor: r.Header["X-Forwarded-For"], APIKeys: c.apiKeys(r, otherKeys)}
+	c.who, c.why = c.engine.Identify(&call.Call, evidence, authorization)
 	c.owner = admission.OwnerOf(&c.who)
+}
+
+// apiKeys returns the lines of the header that holds an API key, and those of the other keys that differ from them.
+func (c *client) apiKeys(r *http.Request, others []string) (lines []string) {
+	header := strings.ReplaceAll(c.engine.Policy().Callers.KeyHeader, "_", "-")
+	if header == "" {
+		return nil
+	}
+	for name, values := range r.Header {
+		// Servers of the CGI kind read X_Api_Key as X-Api-Key.
+		if len(name) == len(header) && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), header) {
+			lines = append(lines, values...)
+		}
+	}
+	for _, other := range others {
+		if key := caller.KeyIn(other); key != "" && len(lines) < 2 && (lines == nil || caller.KeyIn(lines[0]) != key) {
+			lines = append(lines, other)
+		}
+	}
+	return lines
 }
 
 // bearerToken finds a token wherever a lenient server would: after the word Bearer in any case and spacing, or

@@ -15,6 +15,7 @@ import (
 	"github.com/coder/websocket"
 	"golang.org/x/time/rate"
 
+	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/overload"
 	"graphquota/internal/proxy/intake"
@@ -62,6 +63,7 @@ type socket struct {
 
 	// These belong to whichever goroutine handles the client's next message.
 	authorization string
+	apiKeys       []string
 	initialised   bool
 	caller        client
 	started       uint64
@@ -315,20 +317,29 @@ func (s *socket) initialise(payload jsonscan.Value) error {
 	s.initialised = true
 	for _, authorization := range intake.Credentials(payload, "authorization") {
 		if s.authorization != "" && authorization != "" && bearerToken(authorization) != bearerToken(s.authorization) {
-			return websocket.CloseError{Code: closeForbidden, Reason: "The connection has two different credentials. Send one."}
+			return errTwoCredentials
 		}
 		s.authorization = cmp.Or(s.authorization, authorization)
 	}
-	s.identify()
+	if header := s.caller.front.Engine().Policy().Callers.KeyHeader; header != "" {
+		s.apiKeys = intake.Credentials(payload, header)
+	}
+	if s.identify(); s.caller.why == caller.TwoIdentities {
+		return errTwoCredentials
+	}
 	return nil
 }
 
-// identify names the caller under the policy in force. A token that has expired since still names the
-// connection's caller, as it does to the upstream.
+var errTwoCredentials = websocket.CloseError{Code: closeForbidden, Reason: "The connection has two different credentials. Send one."}
+
+// identify names the caller under the policy and the records in force. A token that has expired since still
+// names the connection's caller, as it does to the upstream. An API key that has been removed does not.
 func (s *socket) identify() {
 	earlier := s.caller
 	s.caller.engine = s.caller.front.Engine()
-	if s.caller.identify(s.ctx, s.upgrade.r, s.authorization); earlier.who.Authenticated() && !s.caller.who.Authenticated() {
+	s.caller.identify(s.ctx, s.upgrade.r, s.authorization, s.apiKeys...)
+	if earlier.who.Authenticated() && !earlier.who.ByKey && !s.caller.who.Authenticated() {
 		s.caller.who, s.caller.why, s.caller.owner = earlier.who, earlier.why, earlier.owner
+		s.caller.engine.ApplyRecord(&s.caller.who)
 	}
 }

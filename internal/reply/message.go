@@ -13,10 +13,11 @@ import (
 
 // The refusals that always have the same words.
 var (
-	Blocked       = Refusal{Code: CallerBlocked, Message: "This caller has been blocked. Contact the operator of the API."}
-	NotSafelisted = Refusal{Code: OperationNotSafelisted, Message: "This operation is not in the list of persisted queries. Send one that is, or have it added."}
-	Busy          = Refusal{Code: LimiterBusy, Message: "The rate limiter is too busy to check this request."}.WithWait(1)
-	Unavailable   = Refusal{Code: QuotaUnavailable, Message: unavailable}.WithWait(1)
+	Blocked         = Refusal{Code: CallerBlocked, Message: "This caller has been blocked. Contact the operator of the API."}
+	AmbiguousCaller = Refusal{Code: TwoIdentities, Message: "This request has two API keys, or credentials of two accounts. Send one."}
+	NotSafelisted   = Refusal{Code: OperationNotSafelisted, Message: "This operation is not in the list of persisted queries. Send one that is, or have it added."}
+	Busy            = Refusal{Code: LimiterBusy, Message: "The rate limiter is too busy to check this request."}.WithWait(1)
+	Unavailable     = Refusal{Code: QuotaUnavailable, Message: unavailable}.WithWait(1)
 )
 
 const unavailable = "Quotas cannot be checked at the moment."

@@ -16,6 +16,7 @@ type Code string
 // The reasons for a refusal.
 const (
 	CallerBlocked          Code = "CALLER_BLOCKED"
+	TwoIdentities          Code = "TWO_IDENTITIES"
 	OperationTooLarge      Code = "OPERATION_TOO_LARGE"
 	OperationUnreadable    Code = "OPERATION_UNREADABLE"
 	OperationNotSafelisted Code = "OPERATION_NOT_SAFELISTED"
@@ -27,13 +28,13 @@ const (
 
 // Codes lists every Code. When several apply, the earliest is given.
 var Codes = []Code{
-	CallerBlocked, OperationTooLarge, OperationUnreadable, OperationNotSafelisted, QuotaTooSmall, RateLimited, QuotaUnavailable, LimiterBusy,
+	CallerBlocked, TwoIdentities, OperationTooLarge, OperationUnreadable, OperationNotSafelisted, QuotaTooSmall, RateLimited, QuotaUnavailable, LimiterBusy,
 }
 
 // Status is the HTTP status that goes with the code.
 func (c Code) Status() int {
 	switch c {
-	case OperationTooLarge, OperationUnreadable:
+	case TwoIdentities, OperationTooLarge, OperationUnreadable:
 		return 400
 	case CallerBlocked, OperationNotSafelisted, QuotaTooSmall:
 		return 403

@@ -1,11 +1,12 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/unenforced"
 )
@@ -47,15 +48,20 @@ func setProblem(reporter *unenforced.Reporter, state unenforced.State, problem e
 }
 
 func (s *sidecar) grantsProblem(now time.Time) error {
-	switch status := s.accounts.Status().Grants; {
+	status := s.accounts.Status()
+	return cmp.Or(mirrorProblem("grants", status.Grants, now), mirrorProblem("account records", status.Records, now))
+}
+
+func mirrorProblem(items string, status *mirror.Status, now time.Time) error {
+	switch {
 	case status == nil:
 		return nil
 	case !status.Loaded:
-		return errors.New("the grants have not been loaded yet")
+		return fmt.Errorf("the %s have not been loaded yet", items)
 	case status.Lost > 0:
-		return fmt.Errorf("the store has lost %d grants", status.Lost)
+		return fmt.Errorf("the store has lost %d %s", status.Lost, items)
 	case now.Sub(status.Synced) > grantsOverdue:
-		return fmt.Errorf("the grants were last read at %s", status.Synced.UTC().Format(time.RFC3339))
+		return fmt.Errorf("the %s were last read at %s", items, status.Synced.UTC().Format(time.RFC3339))
 	default:
 		return nil
 	}

@@ -43,7 +43,7 @@ type installedCounts struct {
 // follow prepares a policy that is about to be put in force.
 func (s *succession) follow(p *policy.Policy) {
 	counts, restarted := p.Succeed(s.before)
-	billed := p.Accounts.Grants || slices.ContainsFunc(counts, func(c policy.Count) bool { return c.ID != "" })
+	billed := p.Accounts.Grants || p.Accounts.Records || slices.ContainsFunc(counts, func(c policy.Count) bool { return c.ID != "" })
 	next := &installedCounts{counts, billed, strings.Join(restarted, "; "), time.Now()}
 	if last := s.latest.Load(); restarted == nil && last != nil {
 		next.restarted, next.restartedAt = last.restarted, last.restartedAt

@@ -96,7 +96,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 
 func (s *sidecar) engineOptions(p *policy.Policy, keys *tokenKeys, previous *admission.Engine) admission.Options {
 	options := admission.Options{
-		Options:  limiter.Options{Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID, Grants: s.accounts.Grants, Factors: s.factors},
+		Options:  limiter.Options{Instance: s.counts, Environment: s.counts, InstanceID: s.instanceID, Grants: s.accounts.Grants, Records: s.accounts.Records, Factors: s.factors},
 		Outcomes: s.factors, Previous: previous, Recording: s.recorder != nil, MayGoUnsent: s.options.Proxying.Upstream != nil, OnPanic: s.monitor.Panicked,
 		Observers: []admission.Observer{s.monitor.metrics.Observer(p), newGapWatcher(s.monitor.unenforced, p, s.shared)},
 	}

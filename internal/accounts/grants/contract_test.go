@@ -9,21 +9,22 @@ import (
 	"sync"
 	"testing"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/accounts/remote/remotetest"
+	"graphquota/internal/store/valkey"
 	"graphquota/internal/testbed"
 )
 
 func TestContract(t *testing.T) {
-	remotetest.Contract(t, NewMemory, NewShared, map[string]func(*testing.T, Backend){
-		"changes reach another replica":         changesReachAnotherReplica,
-		"sync makes one set equal to a list":    syncMakesOneSetEqualToAList,
-		"the audit log is paged and searchable": auditIsPagedAndSearchable,
-		"ended grants are swept":                endedGrantsAreSwept,
-		"concurrent writers agree in the end":   concurrentWritersAgree,
+	remotetest.Contract(t, mirror.NewMemory, func(s *valkey.Store) mirror.Backend { return mirror.NewShared(s) }, map[string]func(*testing.T, mirror.Backend){
+		"changes reach another replica":       changesReachAnotherReplica,
+		"sync makes one set equal to a list":  syncMakesOneSetEqualToAList,
+		"ended grants are swept":              endedGrantsAreSwept,
+		"concurrent writers agree in the end": concurrentWritersAgree,
 	})
 }
 
-func changesReachAnotherReplica(t *testing.T, backend Backend) {
+func changesReachAnotherReplica(t *testing.T, backend mirror.Backend) {
 	a, b := NewManager(backend), NewManager(backend)
 	if b.Status().Loaded {
 		t.Error("the grants count as loaded before any were read")
@@ -43,16 +44,16 @@ func changesReachAnotherReplica(t *testing.T, backend Backend) {
 	}
 }
 
-func syncMakesOneSetEqualToAList(t *testing.T, backend Backend) {
-	m, list := NewManager(backend), contracts(readSize+10)
+func syncMakesOneSetEqualToAList(t *testing.T, backend mirror.Backend) {
+	m, list := NewManager(backend), contracts(mirror.ReadSize+10)
 	put(t, m, block("manual"))
 	syncSet(t, m, "other", []Grant{{Account: "x", Block: true}})
-	if got := syncSet(t, m, "billing", list); got != (Summary{Added: len(list)}) {
+	if got := syncSet(t, m, "billing", list); got != (mirror.Summary{Added: len(list)}) {
 		t.Errorf("the first sync: %+v", got)
 	}
 	kept := m.Set().Get(list[5].ID)
 	list[0].Reason, list[1].Until = "renewed", start
-	if got := syncSet(t, m, "billing", list[:len(list)-3]); got != (Summary{Changed: 1, Removed: 4, Unchanged: len(list) - 5, Ended: 1}) {
+	if got := syncSet(t, m, "billing", list[:len(list)-3]); got != (mirror.Summary{Changed: 1, Removed: 4, Unchanged: len(list) - 5, Ended: 1}) {
 		t.Errorf("the second sync: %+v", got)
 	}
 	if m.Set().Get(kept.ID).version != kept.version {
@@ -66,56 +67,30 @@ func syncMakesOneSetEqualToAList(t *testing.T, backend Backend) {
 		`grants[1].set: is "other"`:                         {Set: "other", Account: "x", Block: true},
 		`grants[1].quota: "nope"`:                           {Account: "x", Quota: "nope", Times: 2},
 	} {
-		_, err := m.Sync(t.Context(), start, plans, Batch{Set: "billing", Grants: []Grant{{ID: "new", Account: "new", Block: true}, bad}})
+		_, err := m.Sync(t.Context(), start, plans, Batch{Set: "billing", Grants: Form.Of([]Grant{{ID: "new", Account: "new", Block: true}, bad})})
 		if err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	if got, err := m.Sync(t.Context(), start, plans, Batch{Set: "billing", DryRun: true}); err != nil || got.Removed != len(list)-4 {
+	if got, err := m.Sync(t.Context(), start, plans, Batch{Set: "billing", Grants: Form.Of(nil), SyncOptions: mirror.SyncOptions{DryRun: true}}); err != nil || !got.NeedsForce || got.Removed != len(list)-4 {
 		t.Errorf("the dry run: %+v, %v", got, err)
+	}
+	if _, err := m.Sync(t.Context(), start, plans, Batch{Set: "billing", Grants: Form.Of(list[:len(list)/3])}); err == nil || !strings.Contains(err.Error(), "--force") {
+		t.Errorf("a list that was cut short: got %v", err)
 	}
 	if testbed.Must(t, m.Refresh(t.Context(), start)); m.Set() != before {
 		t.Error("a bad list or a dry run changed the grants")
+	}
+	// A grant without an id gets a new one when it changes, and that is no loss.
+	if _, err := m.Sync(t.Context(), start, plans, Batch{Set: "other", Grants: Form.Of([]Grant{{Account: "x", Block: true, Reason: "new"}})}); err != nil {
+		t.Error(err)
 	}
 	syncSet(t, m, "billing", nil)
 	syncSet(t, m, "other", nil)
 	holds(t, NewManager(backend), "manual")
 }
 
-func auditIsPagedAndSearchable(t *testing.T, backend Backend) {
-	m := NewManager(backend)
-	put(t, m, `{"id": "first", "account": "A&\"Co", "block": true, "reason": "Fraud <case> É1"}`)
-	syncSet(t, m, "billing", contracts(batchSize+50))
-	remove(t, m, "first")
-	testbed.Must(t, m.NoteReset(t.Context(), start, Reset{Account: `A&"Co`, Quotas: []string{"allowance"}}, "goodwill"))
-	read := func(query AuditQuery) (lines []string) {
-		for {
-			page, err := m.Audit(t.Context(), query)
-			testbed.Must(t, err)
-			for _, entry := range page.Entries {
-				lines = append(lines, string(entry.Action)+" "+entry.Reason)
-			}
-			if query.After = page.Next; page.Next == "" {
-				return lines
-			}
-		}
-	}
-	if all := read(AuditQuery{}); len(slices.Compact(all)) != batchSize+53 {
-		t.Errorf("the log has %d entries, want %d", len(all), batchSize+53)
-	}
-	want := []string{"reset goodwill", "remove done", "grant Fraud <case> É1"}
-	if got := read(AuditQuery{Account: `A&"Co`, Limit: 1}); !slices.Equal(got, want) {
-		t.Errorf("by account: got %q, want %q", got, want)
-	}
-	if got := read(AuditQuery{Search: "<CASE> é1"}); !slices.Equal(got, want[1:]) {
-		t.Errorf("by search: got %q, want %q", got, want[1:])
-	}
-	if got := read(AuditQuery{Search: "reason"}); got != nil {
-		t.Errorf("the name of a field was found in %d entries", len(got))
-	}
-}
-
-func endedGrantsAreSwept(t *testing.T, backend Backend) {
+func endedGrantsAreSwept(t *testing.T, backend mirror.Backend) {
 	a, b := NewManager(backend), NewManager(backend)
 	put(t, a, block("lasting"), `{"id": "ends", "account": "a", "block": true, "until": "2027-01-02T00:00:00Z"}`,
 		`{"id": "renewed", "account": "b", "block": true, "until": "2027-01-02T00:00:00Z"}`)
@@ -125,7 +100,7 @@ func endedGrantsAreSwept(t *testing.T, backend Backend) {
 	holds(t, b, "lasting", "renewed")
 }
 
-func concurrentWritersAgree(t *testing.T, backend Backend) {
+func concurrentWritersAgree(t *testing.T, backend mirror.Backend) {
 	replicas := []*Manager{NewManager(backend), NewManager(backend)}
 	var writers sync.WaitGroup
 	for seed := range uint64(4) {

@@ -3,13 +3,12 @@ package grants
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
 	"graphquota/internal/store/counter"
@@ -18,51 +17,33 @@ import (
 // This file reads each value of a grant from the text that was written, whether in a file, a request,
 // a flag or a form.
 
-// field reads one member of a grant, which is not null.
-type field func(g *Grant, name string, value *yamltree.Node, fault report)
-
-var fields = map[string]field{
-	"id":      scalar(asWritten, func(g *Grant) *string { return &g.ID }),
-	"account": scalar(asWritten, func(g *Grant) *string { return &g.Account }),
-	"caller":  scalar(asWritten, func(g *Grant) *string { return &g.Caller }),
-	"ip":      scalar(asWritten, func(g *Grant) *string { return &g.IP }),
-	"quota":   scalar(asWritten, func(g *Grant) *string { return &g.Quota }),
-	"reason":  scalar(asWritten, func(g *Grant) *string { return &g.Reason }),
-	"set":     scalar(asWritten, func(g *Grant) *string { return &g.Set }),
-	"block":   scalar(parseBool, func(g *Grant) *bool { return &g.Block }),
-	"times":   scalar(ParseTimes, func(g *Grant) *float64 { return &g.Times }),
-	"until":   scalar(ParseUntil, func(g *Grant) *time.Time { return &g.Until }),
-	"limits":  byRule(ParseLimit, func(g *Grant) *Limits { return &g.Limits }),
-	"add":     byRule(ParseTopUp, func(g *Grant) *Limits { return &g.Add }),
-	"given":   scalar(ParseUntil, func(g *Grant) *time.Time { return &g.Given }),
-	"created": func(*Grant, string, *yamltree.Node, report) {},
+// Form reads grants from a request or a file. A Manager finds the faults that are not of form.
+var Form = &input.Form[Grant]{
+	List: "grants", Most: MaxGrants, Nested: []string{"limits", "add"},
+	Fields: map[string]input.Field[Grant]{
+		"id":      input.Text(func(g *Grant) *string { return &g.ID }),
+		"account": input.Name(func(g *Grant) *string { return &g.Account }),
+		"caller":  input.Name(func(g *Grant) *string { return &g.Caller }),
+		"ip":      input.Text(func(g *Grant) *string { return &g.IP }),
+		"quota":   input.Text(func(g *Grant) *string { return &g.Quota }),
+		"reason":  input.Text(func(g *Grant) *string { return &g.Reason }),
+		"set":     input.Text(func(g *Grant) *string { return &g.Set }),
+		"block":   input.Scalar(parseBool, func(g *Grant) *bool { return &g.Block }),
+		"times":   input.Scalar(ParseTimes, func(g *Grant) *float64 { return &g.Times }),
+		"until":   input.Scalar(ParseUntil, func(g *Grant) *time.Time { return &g.Until }),
+		"limits":  byRule(ParseLimit, func(g *Grant) *Limits { return &g.Limits }),
+		"add":     byRule(ParseTopUp, func(g *Grant) *Limits { return &g.Add }),
+		"given":   input.Scalar(ParseUntil, func(g *Grant) *time.Time { return &g.Given }),
+		"created": input.Ignored[Grant],
+	},
 }
 
-func unknownField(name string) string {
-	return "is not a known field; " + policy.Suggest(name, slices.Sorted(maps.Keys(fields)))
-}
-
-// scalar is a field with a single value. What YAML or JSON would make of the text does not matter.
-func scalar[V any](parse func(string) (V, error), into func(*Grant) *V) field {
-	return func(g *Grant, name string, value *yamltree.Node, fault report) {
-		var err error
-		switch {
-		case value.Kind != yamltree.Scalar:
-			fault(name, "takes a single value, not %s", value.Kind)
-		case value.Number && (name == "account" || name == "caller") && strings.ContainsAny(value.Text, ".+"):
-			// Spreadsheets and data frames turn the name 123456789012 into 1.23457E+11 or 123456789012.0.
-			fault(name, "%.64s may be a name that was changed into a number; if it is right, put it in quotes", value.Text)
-		default:
-			if *into(g), err = parse(value.Text); err != nil {
-				fault(name, "%v", err)
-			}
-		}
-	}
-}
+// Decode reads one grant from JSON.
+func Decode(body []byte) (Grant, error) { return Form.Decode(body) }
 
 // byRule is a field with an amount for each of some rules.
-func byRule(parse func(string) (int64, error), into func(*Grant) *Limits) field {
-	return func(g *Grant, name string, value *yamltree.Node, fault report) {
+func byRule(parse func(string) (int64, error), into func(*Grant) *Limits) input.Field[Grant] {
+	return func(g *Grant, name string, value *yamltree.Node, fault input.Report) {
 		if value.Kind != yamltree.Map {
 			fault(name, `must be an object, such as {"cost/1mo": 9000000}`)
 		}
@@ -78,8 +59,6 @@ func byRule(parse func(string) (int64, error), into func(*Grant) *Limits) field 
 		}
 	}
 }
-
-func asWritten(text string) (string, error) { return text, nil }
 
 func parseBool(text string) (bool, error) {
 	yes := strings.EqualFold(text, "true")

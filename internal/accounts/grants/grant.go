@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"graphquota/internal/policy"
@@ -111,17 +110,8 @@ func (g Grant) derivedID() string {
 	return "g-" + hex.EncodeToString(sum[:8])
 }
 
-// matches reports whether any text of the grant contains a lower-case search term.
-func (g *Grant) matches(term string) bool {
-	return anyContains(term, g.ID, g.Account, g.Caller, g.IP, g.Quota, g.Reason, g.Set)
-}
-
-func anyContains(term string, texts ...string) bool {
-	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), term) })
-}
-
-// encode returns the stored form of a grant or an audit entry.
-func encode[Value *Grant | *Entry | string](value Value) string {
-	data, _ := json.Marshal(value) // Validation has excluded the numbers and times that JSON cannot hold.
+// encode returns the stored form of a grant.
+func encode(g *Grant) string {
+	data, _ := json.Marshal(g) // Validation has excluded the numbers and times that JSON cannot hold.
 	return string(data)
 }

@@ -2,10 +2,13 @@ package grants
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/policy"
 	"graphquota/internal/testbed"
 )
@@ -77,11 +80,23 @@ func contracts(n int) []Grant {
 	return list
 }
 
-func syncSet(t testing.TB, m *Manager, set string, list []Grant) Summary {
+func syncSet(t testing.TB, m *Manager, set string, list []Grant) mirror.Summary {
 	t.Helper()
-	summary, err := m.Sync(t.Context(), start, plans, Batch{Set: set, Grants: list})
+	summary, err := m.Sync(t.Context(), start, plans, Batch{Set: set, Grants: Form.Of(list), SyncOptions: mirror.SyncOptions{Force: true}})
 	testbed.Must(t, err)
 	return summary
+}
+
+// logged returns the newest page of the audit log.
+func logged(t testing.TB, backend mirror.Backend) []mirror.StoredEntry {
+	t.Helper()
+	entries, err := backend.Entries(t.Context(), math.MaxInt64)
+	testbed.Must(t, err)
+	return entries
+}
+
+func readFile(format input.Format, text string) ([]Grant, error) {
+	return Form.File(input.File{Data: []byte(text), Format: format}).All()
 }
 
 func target(quota, rule int) *Target {

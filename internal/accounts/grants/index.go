@@ -5,20 +5,22 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"graphquota/internal/accounts/mirror"
 )
 
 // index finds the IDs of grants by their subject. Each table holds packed lists of IDs.
 type index struct {
-	accounts, callers, ranges table
+	accounts, callers, ranges mirror.Table
 	// lengths lists the prefix lengths in use, and rangesOfLength counts the ranges that have each.
 	lengths        []rangeLength
 	rangesOfLength map[rangeLength]int
 }
 
 func (x *index) share() {
-	x.accounts.share()
-	x.callers.share()
-	x.ranges.share()
+	x.accounts.Share()
+	x.callers.Share()
+	x.ranges.Share()
 	x.lengths, x.rangesOfLength = slices.Clone(x.lengths), maps.Clone(x.rangesOfLength)
 	if x.rangesOfLength == nil {
 		x.rangesOfLength = map[rangeLength]int{}
@@ -29,17 +31,17 @@ func (x *index) share() {
 func (x *index) file(g *Grant, listed bool) {
 	switch {
 	case g.Account != "":
-		fileID(&x.accounts, digestOf(g.Whom().Account), g.ID, listed)
+		x.accounts.File(mirror.DigestOf(g.Whom().Account), g.ID, listed)
 	case g.Caller != "":
-		fileID(&x.callers, digestOf(g.Whom().Caller), g.ID, listed)
+		x.callers.File(mirror.DigestOf(g.Whom().Caller), g.ID, listed)
 	default:
 		addresses, err := parseRange(g.IP)
 		if err != nil {
 			return // A later release may know subjects that this one does not.
 		}
-		key, before := keyOfRange(addresses), x.ranges.size
-		fileID(&x.ranges, digestOf(key), g.ID, listed)
-		x.rangesOfLength[key.length] += x.ranges.size - before
+		key, before := keyOfRange(addresses), x.ranges.Len()
+		x.ranges.File(mirror.DigestOf(key), g.ID, listed)
+		x.rangesOfLength[key.length] += x.ranges.Len() - before
 		if x.rangesOfLength[key.length] == 0 {
 			x.lengths = slices.DeleteFunc(x.lengths, func(length rangeLength) bool { return length == key.length })
 		} else if !slices.Contains(x.lengths, key.length) {
@@ -48,32 +50,18 @@ func (x *index) file(g *Grant, listed bool) {
 	}
 }
 
-func fileID(t *table, subject digest, id string, listed bool) {
-	if listed {
-		t.extend(subject, string(packer{}.text(id)))
-		return
-	}
-	old := t.get(subject)
-	for rest := unpacker(old); rest != ""; {
-		if before := len(old) - len(rest); rest.text() == id {
-			t.put(subject, old[:before]+string(rest))
-			return
-		}
-	}
-}
-
 // visit calls found with the ID of each grant that names the subject.
 func (x *index) visit(who Subject, found func(id string)) {
 	each := func(list string) {
-		for ids := unpacker(list); ids != ""; {
-			found(ids.text())
+		for ids := mirror.Unpacker(list); ids != ""; {
+			found(ids.Text())
 		}
 	}
-	if who.Account != "" && x.accounts.size > 0 {
-		each(x.accounts.get(digestOf(who.Account)))
+	if who.Account != "" && x.accounts.Len() > 0 {
+		each(x.accounts.Get(mirror.DigestOf(who.Account)))
 	}
-	if who.Caller != "" && x.callers.size > 0 {
-		each(x.callers.get(digestOf(who.Caller)))
+	if who.Caller != "" && x.callers.Len() > 0 {
+		each(x.callers.Get(mirror.DigestOf(who.Caller)))
 	}
 	if who.Address == "" || len(x.lengths) == 0 {
 		return
@@ -85,7 +73,7 @@ func (x *index) visit(who Subject, found func(id string)) {
 	}
 	for _, length := range x.lengths {
 		if length.ipv6 == address.Is6() && (!onlyNetwork || length.bits <= 64) {
-			each(x.ranges.get(digestOf(keyOfRange(netip.PrefixFrom(address, int(length.bits)).Masked()))))
+			each(x.ranges.Get(mirror.DigestOf(keyOfRange(netip.PrefixFrom(address, int(length.bits)).Masked()))))
 		}
 	}
 }

@@ -2,16 +2,13 @@ package grants
 
 import (
 	"cmp"
+	"iter"
+	"net/netip"
 	"slices"
-	"strings"
 	"time"
-)
 
-const (
-	// DefaultPage is the size of a page when none is asked for.
-	DefaultPage = 100
-	// MaxPage is the largest page of grants or audit entries.
-	MaxPage = 1000
+	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/mirror"
 )
 
 // Query chooses a page of grants. An empty field chooses all.
@@ -22,7 +19,7 @@ type Query struct {
 	Was []string
 	// IP is an address or a range. It finds the grants whose ranges overlap it.
 	IP string
-	// Search is text to find in any field, in any case.
+	// Search is words to find in any fields, in any case.
 	Search string
 	// After is the Next of the page before.
 	After string
@@ -38,16 +35,9 @@ type Page struct {
 	Next string `json:"next,omitempty"`
 }
 
-func pageSize(limit int) (int, error) {
-	if limit < 0 || limit > MaxPage {
-		return 0, Invalid("limit", "must be a number from 1 to %d", MaxPage)
-	}
-	return cmp.Or(limit, DefaultPage), nil
-}
-
 // List looks at every grant, and so is for operators and not for requests.
 func (s *Set) List(now time.Time, q Query) (Page, error) {
-	size, err := pageSize(q.Limit)
+	size, err := input.PageSize(q.Limit)
 	if err != nil {
 		return Page{}, err
 	}
@@ -55,58 +45,79 @@ func (s *Set) List(now time.Time, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Grants: []*Grant{}}
-	// trim keeps the first page of what has been found so far, which saves sorting all the grants.
-	trim := func() {
-		slices.SortFunc(page.Grants, func(a, b *Grant) int { return strings.Compare(a.ID, b.ID) })
-		if len(page.Grants) > size {
-			page.Grants, page.Next = page.Grants[:size], page.Grants[size-1].ID
-		}
-	}
+	pager := input.Pager{After: q.After, Size: size}
 	for g := range s.all() {
-		if !g.InForce(now) || !matches(g) {
-			continue
-		}
-		page.Total++
-		if g.ID > q.After && (page.Next == "" || g.ID < page.Next) {
-			if page.Grants = append(page.Grants, g); len(page.Grants) > 2*size {
-				trim()
-			}
+		if g.InForce(now) && matches(g) {
+			pager.Add(g.ID)
 		}
 	}
-	trim()
+	ids, next := pager.Page()
+	page := Page{Grants: []*Grant{}, Total: pager.Total, Next: next}
+	for _, id := range ids {
+		page.Grants = append(page.Grants, s.Get(id))
+	}
 	return page, nil
 }
 
 func (q *Query) matcher() (func(*Grant) bool, error) {
-	wanted, err := parseRange(q.IP)
+	addresses, err := parseRange(q.IP)
 	if q.IP != "" && err != nil {
-		return nil, Invalid("ip", "%v", err)
+		return nil, input.Invalid("ip", "%v", err)
 	}
-	overlaps := func(g *Grant) bool {
-		if g.IP == "" {
-			return false
-		}
-		addresses, err := parseRange(g.IP)
-		return err == nil && addresses.Overlaps(wanted)
-	}
+	words, err := ParseSearch(q.Search)
 	equal := func(wanted, value string) bool { return wanted == "" || wanted == value }
-	term := strings.ToLower(q.Search)
 	return func(g *Grant) bool {
-		return g.Whom().isNamed(q.Account, q.Caller) && (equal(q.Quota, g.Quota) || slices.Contains(q.Was, g.Quota)) && equal(q.Set, g.Set) &&
-			(q.IP == "" || overlaps(g)) && (term == "" || g.matches(term))
-	}, nil
+		return g.Whom().IsNamed(q.Account, q.Caller) && (equal(q.Quota, g.Quota) || slices.Contains(q.Was, g.Quota)) && equal(q.Set, g.Set) &&
+			(q.IP == "" || Word{addresses: addresses}.Overlaps(g.IP)) && !slices.ContainsFunc(words, func(word Word) bool { return !g.Has(word) })
+	}, err
 }
 
-// Export returns the grants in force of one set, or all of them if set is empty. The oldest is
+// Word is one word of a search, in lower case.
+type Word struct {
+	Text      string
+	addresses netip.Prefix
+}
+
+// ParseSearch returns the words of a search. What is found must have them all.
+func ParseSearch(search string) (words []Word, err error) {
+	texts, err := input.Words(search)
+	for _, text := range texts {
+		addresses, _ := parseRange(text) // Most words are no address.
+		words = append(words, Word{text, addresses})
+	}
+	return words, err
+}
+
+// IsRange reports whether the word is an address or a range.
+func (w Word) IsRange() bool { return w.addresses.IsValid() }
+
+// Overlaps reports whether the word and ip are both ranges, and share an address.
+func (w Word) Overlaps(ip string) bool {
+	if ip == "" || !w.IsRange() {
+		return false
+	}
+	addresses, err := parseRange(ip)
+	return err == nil && addresses.Overlaps(w.addresses)
+}
+
+// Has reports whether a search for the word finds the grant. The word "block" finds every block.
+func (g *Grant) Has(w Word) bool {
+	return input.AnyContains(w.Text, g.ID, g.Account, g.Caller, g.IP, g.Quota, g.Reason, g.Set) || w.Overlaps(g.IP) || g.Block && w.Text == "block"
+}
+
+// Export yields the grants in force of one set, or all of them if set is empty. The oldest is
 // first, so that putting them again in this order gives the same limits.
-func (s *Set) Export(now time.Time, set string) []*Grant {
-	found := []*Grant{}
-	for g := range s.all() {
-		if g.InForce(now) && (set == "" || g.Set == set) {
-			found = append(found, g)
+func (s *Set) Export(now time.Time, set string) iter.Seq[*Grant] {
+	byVersion := func(a, b string) int {
+		first, _ := mirror.Header(a)
+		second, _ := mirror.Header(b)
+		return cmp.Compare(first, second)
+	}
+	return func(yield func(*Grant) bool) {
+		for _, packed := range slices.SortedFunc(kind.All(s), byVersion) {
+			if g := kind.Unpack(packed); g.InForce(now) && (set == "" || g.Set == set) && !yield(g) {
+				return
+			}
 		}
 	}
-	slices.SortFunc(found, oldestFirst)
-	return found
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/policy"
 )
 
@@ -17,11 +18,11 @@ type Pending struct {
 
 // Checked returns a grant as Manager.Put would store it now, or why it would be refused.
 func Checked(g Grant, p *policy.Policy, now time.Time) (*Grant, error) {
-	var problems InvalidError
-	newValidator(p, now).normalize(&g, problems.add)
+	var problems input.InvalidError
+	newValidator(p, now).normalize(&g, problems.Add)
 	g.dateTopUp(nil, now)
 	g.version = math.MaxInt64
-	return &g, problems.orNil()
+	return &g, problems.OrNil()
 }
 
 // With returns a set that gives one subject the limits and blocks that it would have after a change. It
@@ -33,11 +34,11 @@ func (s *Set) With(change Pending, who Subject, now time.Time) *Set {
 	next := (*Set)(nil).edit()
 	for _, g := range s.For(who, now) {
 		if g.ID != change.Remove {
-			next.put(g)
+			kind.Put(next, g, g.version)
 		}
 	}
 	if change.Put != nil {
-		next.put(change.Put)
+		kind.Put(next, change.Put, change.Put.version)
 	}
 	return next
 }

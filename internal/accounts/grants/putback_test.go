@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/testbed"
 )
@@ -14,18 +16,18 @@ import (
 // timeMachine is a store whose grants can be saved and restored.
 type timeMachine struct {
 	*testbed.Valkey
-	*shared
+	*mirror.Shared
 }
 
 func startTimeMachine(t *testing.T) timeMachine {
 	server := testbed.StartValkey(t)
-	return timeMachine{server, NewShared(remotetest.Open(t, server.Address)).(*shared)}
+	return timeMachine{server, mirror.NewShared(remotetest.Open(t, server.Address))}
 }
 
 func (s timeMachine) copyKeys(from, to string) {
 	const script = `for _, key in ipairs(KEYS) do redis.call('DEL', key .. ARGV[2]) redis.call('COPY', key .. ARGV[1], key .. ARGV[2]) end`
-	command := []any{"EVAL", script, len(s.keys)}
-	for _, key := range s.keys {
+	command := []any{"EVAL", script, len(s.Shared.Keys(""))}
+	for _, key := range s.Shared.Keys("") {
 		command = append(command, key)
 	}
 	s.Do(append(command, from, to)...)
@@ -56,8 +58,8 @@ func TestAStoreThatRestartsEmptyGetsItsGrantsBack(t *testing.T) {
 	}
 	remove(t, fresh, "one")
 	holds(t, old, "a-newer", "z-older")
-	if page, _ := fresh.Audit(t.Context(), AuditQuery{}); len(page.Entries) != 4 || page.Entries[1].Grant.ID != "a-newer" {
-		t.Errorf("the audit log has %+v, want the three grants in their order, and the removal", page.Entries)
+	if entries := logged(t, s); len(entries) != 4 || !strings.Contains(entries[1].JSON, "a-newer") {
+		t.Errorf("the audit log has %+v, want the three grants in their order, and the removal", entries)
 	}
 }
 
@@ -131,15 +133,15 @@ func TestNothingIsPutBackInAnotherStoreOrAfterALongSilence(t *testing.T) {
 	holds(t, moved, "two")
 
 	s.Do("FLUSHALL")
-	testbed.Must(t, cutOff.Refresh(t.Context(), start.Add(removalsKeptFor)))
-	if cutOff.Set().Len() > 0 || len(s.Keys()) > 0 {
-		t.Errorf("the replica holds %d grants, and the store %q", cutOff.Set().Len(), s.Keys())
+	testbed.Must(t, cutOff.Refresh(t.Context(), start.Add(mirror.RemovalsKeptFor)))
+	if cutOff.Set().Len() > 0 || len(s.Valkey.Keys()) > 0 {
+		t.Errorf("the replica holds %d grants, and the store %q", cutOff.Set().Len(), s.Valkey.Keys())
 	}
 }
 
 func TestLosingAnyOneKeyLosesNoGrant(t *testing.T) {
 	s := startTimeMachine(t)
-	for _, key := range s.keys {
+	for _, key := range s.Shared.Keys("") {
 		s.Do("FLUSHALL")
 		m := NewManager(s)
 		put(t, m, block("one"))
@@ -156,15 +158,15 @@ func TestLosingAnyOneKeyLosesNoGrant(t *testing.T) {
 
 func TestTheStoreForgetsOldRemovalsAndAuditEntries(t *testing.T) {
 	s := startTimeMachine(t)
-	s.maxAudit, s.removalsKeptFor = 3, -time.Second
+	s.MaxAudit, s.RemovalsKeptFor = 3, -time.Second
 	m, cutOff := NewManager(s), NewManager(s)
 	put(t, m, block("one"), block("two"))
 	holds(t, cutOff, "one", "two")
 	remove(t, m, "one")
 	put(t, m, block("three"))
 	holds(t, cutOff, "three", "two")
-	if page, _ := m.Audit(t.Context(), AuditQuery{}); len(page.Entries) != 3 || s.Do("ZCARD", s.keys[2]) != int64(2) {
-		t.Errorf("the store keeps %d audit entries and %v positions, want 3 and 2", len(page.Entries), s.Do("ZCARD", s.keys[2]))
+	if entries := logged(t, s); len(entries) != 3 || s.Do("ZCARD", s.Shared.Keys("")[2]) != int64(2) {
+		t.Errorf("the store keeps %d audit entries and %v positions, want 3 and 2", len(entries), s.Do("ZCARD", s.Shared.Keys("")[2]))
 	}
 }
 
@@ -186,7 +188,7 @@ func TestAFullStoreRefusesGrantsAndRemovalsFreeItsMemory(t *testing.T) {
 	s := startTimeMachine(t)
 	syncSet(t, NewManager(s), "billing", contracts(2000))
 	size := func() (bytes int64) {
-		for _, key := range s.Keys() {
+		for _, key := range s.Valkey.Keys() {
 			bytes += s.Do("MEMORY", "USAGE", key, "SAMPLES", 0).(int64)
 		}
 		return bytes
@@ -198,8 +200,8 @@ func TestAFullStoreRefusesGrantsAndRemovalsFreeItsMemory(t *testing.T) {
 	}
 	syncSet(t, m, "billing", nil)
 	holds(t, m)
-	page, err := m.Audit(t.Context(), AuditQuery{Search: "contract-000007"})
-	if after := size(); after >= before || err != nil || len(page.Entries) != 1 || page.Entries[0].Grant.Limits == nil {
-		t.Errorf("%d bytes became %d, and the log has %+v (%v); want fewer, and the removal with its grant", before, after, page.Entries, err)
+	made := s.Do("ZCARD", s.Shared.Keys("")[6]).(int64) - 2000
+	if after, last := size(), logged(t, s)[0].JSON; after >= before || made != 0 || !strings.Contains(last, `"remove"`) || !strings.Contains(last, `"limits"`) {
+		t.Errorf("%d bytes became %d, and the log has %d more entries and ends with %s; want fewer, and only the removals with their grants", before, after, made, last)
 	}
 }

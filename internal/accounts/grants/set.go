@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
@@ -18,8 +20,19 @@ import (
 // the number of different prefix lengths in use; it does not depend on how many grants there are.
 type Set struct {
 	// byID holds the packed grants.
-	byID            table
+	byID            mirror.Table
 	blocks, changes index
+}
+
+// kind has no Collection, since grants were the first.
+var kind = &mirror.Kind[Set, Grant]{
+	Name:     "grant",
+	Describe: func(g *Grant) (string, string, time.Time) { return g.ID, g.Reason, g.Created },
+	Pack:     pack,
+	Unpack:   func(packed string) *Grant { return effectOf(packed).grant() },
+	Edit:     (*Set).edit,
+	Items:    func(s *Set) *mirror.Table { return &s.byID },
+	Index:    func(s *Set, g *Grant, listed bool) { s.indexOf(g).file(g, listed) },
 }
 
 // Subject is who sent a request. Address is an address, or an IPv6 /64 if no more is known.
@@ -30,6 +43,16 @@ type Subject struct {
 // SubjectOf returns what grants can name of a caller.
 func SubjectOf(c *caller.Caller) Subject {
 	return Subject{Account: c.Account, Caller: c.ID, Address: cmp.Or(c.ExactAddress, c.Address)}
+}
+
+// Whom returns the subject as requests name it. The grant itself keeps the name as it was written.
+func (g *Grant) Whom() Subject {
+	return Subject{Account: input.AccountNamed(g.Account), Caller: input.NameOf(g.Caller), Address: g.IP}
+}
+
+// IsNamed reports whether the subject has this account and this caller. An empty one stands for any.
+func (s Subject) IsNamed(account, caller string) bool {
+	return (account == "" || input.AccountNamed(account) == s.Account) && (caller == "" || input.NameOf(caller) == s.Caller)
 }
 
 // Target is a rule, as grants see it.
@@ -86,24 +109,16 @@ func (s *Set) Len() int {
 	if s == nil {
 		return 0
 	}
-	return s.byID.size
+	return s.byID.Len()
 }
 
 // Get returns the grant with an ID, or nil.
-func (s *Set) Get(id string) *Grant {
-	if s == nil {
-		return nil
-	}
-	if packed := s.byID.get(digestOf(id)); packed != "" {
-		return effectOf(packed).grant()
-	}
-	return nil
-}
+func (s *Set) Get(id string) *Grant { return kind.Get(s, id) }
 
 // visit calls found with each of an index's grants that names the subject and is in force.
 func (s *Set) visit(x *index, who Subject, now time.Time, found func(effect)) {
 	x.visit(who, func(id string) {
-		if e := effectOf(s.byID.get(digestOf(id))); e.inForce(now) {
+		if e := effectOf(s.byID.Get(mirror.DigestOf(id))); e.inForce(now) {
 			found(e)
 		}
 	})
@@ -114,7 +129,7 @@ func (s *Set) Blocks(who Subject, now time.Time) bool { return s.longestBlock(wh
 
 // HasBlocks reports whether the set holds any block, including one that ended a moment ago.
 func (s *Set) HasBlocks() bool {
-	return s != nil && s.blocks.accounts.size+s.blocks.callers.size+s.blocks.ranges.size > 0
+	return s != nil && s.blocks.accounts.Len()+s.blocks.callers.Len()+s.blocks.ranges.Len() > 0
 }
 
 // Blocked returns the block that keeps the subject out for longest, or nil if there is none.
@@ -208,10 +223,7 @@ func (s *Set) For(who Subject, now time.Time) []*Grant {
 
 func (s *Set) all() iter.Seq[*Grant] {
 	return func(yield func(*Grant) bool) {
-		if s == nil {
-			return
-		}
-		for packed := range s.byID.values() {
+		for packed := range kind.All(s) {
 			if !yield(effectOf(packed).grant()) {
 				return
 			}
@@ -221,29 +233,16 @@ func (s *Set) all() iter.Seq[*Grant] {
 
 func oldestFirst(a, b *Grant) int { return cmp.Compare(a.version, b.version) }
 
-// edit returns a copy that may be changed until it is published. Each set may be edited only once.
+// edit returns a copy that may be changed until it is published. Only the mirror may edit a set that is in use.
 func (s *Set) edit() *Set {
 	next := new(Set)
 	if s != nil {
 		*next = *s
 	}
-	next.byID.share()
+	next.byID.Share()
 	next.blocks.share()
 	next.changes.share()
 	return next
-}
-
-func (s *Set) put(g *Grant) {
-	s.remove(g.ID)
-	s.byID.put(digestOf(g.ID), pack(g))
-	s.indexOf(g).file(g, true)
-}
-
-func (s *Set) remove(id string) {
-	if g := s.Get(id); g != nil {
-		s.byID.put(digestOf(id), "")
-		s.indexOf(g).file(g, false)
-	}
 }
 
 func (s *Set) indexOf(g *Grant) *index {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/accounts/remote/remotetest"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/testbed"
@@ -133,7 +134,7 @@ func TestAnEditLeavesTheOriginalAsItWas(t *testing.T) {
 		for range 100 {
 			id := fmt.Sprint("g", random.IntN(1000))
 			if random.IntN(3) == 0 {
-				set.remove(id)
+				kind.Remove(set, id)
 				delete(want, id)
 				continue
 			}
@@ -141,7 +142,7 @@ func TestAnEditLeavesTheOriginalAsItWas(t *testing.T) {
 				ID: id, Account: fmt.Sprint(random.IntN(50)), Quota: "q", Limits: Limits{{"cost/1mo", random.Int64()}, {"concurrent", 1}}, Times: 1.5,
 				Block: random.IntN(2) == 0, Until: start.Add(time.Duration(1 + random.Int64N(1e15))), Created: start, Reason: "é", Set: "s", version: 7,
 			}
-			set.put(want[id])
+			kind.Put(set, want[id], 7)
 		}
 		for held, want := range map[*Set]map[string]*Grant{before: wantBefore, set: want} {
 			got := map[string]*Grant{}
@@ -209,7 +210,7 @@ func heapInUse() int64 {
 // BenchmarkManyGrants reports what 100,000 grants cost a replica and the store.
 func BenchmarkManyGrants(b *testing.B) {
 	server := testbed.StartValkey(b)
-	backend := NewShared(remotetest.Open(b, server.Address))
+	backend := mirror.NewShared(remotetest.Open(b, server.Address))
 	list := contracts(100_000)
 	for i := range 10_000 {
 		list[i] = Grant{ID: list[i].ID, IP: fmt.Sprintf("10.%d.%d.0/%d", i/256, i%256, 24+i%4), Block: true, Reason: list[i].Reason}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/store/counter"
 )
 
@@ -27,7 +28,7 @@ func (g *Grant) EndsWithMonth() bool {
 	return len(g.Add) > 0 && len(g.Limits) == 0 && g.Times == 0 && (g.Until.IsZero() || g.Until.Sub(g.Given) >= topUpLife)
 }
 
-func checkTopUp(g *Grant, now time.Time, fault report) {
+func checkTopUp(g *Grant, now time.Time, fault input.Report) {
 	for _, add := range g.Add {
 		if !strings.HasSuffix(add.Rule, "/1mo") {
 			fault("add."+add.Rule, "is not a 1mo rule, and a top-up ends with its month; use limits or times, with until")

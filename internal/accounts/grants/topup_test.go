@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,7 +35,7 @@ func TestATopUpIsGivenOnceAndToOneMonth(t *testing.T) {
 			t.Errorf("%s: %d is added, want %d", what, got, want)
 		}
 	}
-	file := Batch{Set: "billing", Grants: []Grant{topUp("", "", 1000)}}
+	file := Batch{Set: "billing", Grants: Form.Of([]Grant{topUp("", "", 1000)})}
 	for _, now := range []time.Time{start, start.Add(time.Second)} {
 		give(now, topUp("", "", 1))
 		give(now, topUp("order", "", 10))
@@ -47,20 +48,20 @@ func TestATopUpIsGivenOnceAndToOneMonth(t *testing.T) {
 	expect("the next month", m, february, 0)
 
 	restored := NewManager(NewMemory())
-	var exported Batch
-	for _, g := range m.Set().Export(february, "") {
+	var exported []Grant
+	for g := range m.Set().Export(february, "") {
 		read, err := Decode([]byte(encode(g)))
 		testbed.Must(t, err)
-		exported.Grants = append(exported.Grants, read)
+		exported = append(exported, read)
 	}
-	sync(restored, february, exported)
+	sync(restored, february, Batch{Grants: Form.Of(exported)})
 	expect("an import, in their month", restored, start, 1012)
 	expect("an import, in the next month", restored, february, 0)
 
 	give(february, topUp("order", "", 20))
 	expect("another amount", m, february, 20)
 	sync(m, april.AddDate(0, 1, 0), file)
-	if left := m.Set().Export(april.AddDate(0, 1, 0), ""); len(left) != 1 || !left[0].Given.Equal(start) {
+	if left := slices.Collect(m.Set().Export(april.AddDate(0, 1, 0), "")); len(left) != 1 || !left[0].Given.Equal(start) {
 		t.Errorf("months later the grants are %+v; want only that of the set, as it was given", left)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
@@ -17,11 +17,8 @@ import (
 const (
 	// MaxGrants bounds the grants that the store and each replica hold.
 	MaxGrants = 200_000
-	// MaxReason is the longest reason, in bytes.
-	MaxReason = 500
 
-	maxSubject = 8192
-	maxTimes   = 1_000_000
+	maxTimes = 1_000_000
 
 	timesRule = "must be a number from 0.001 to 1000000, with at most three decimals"
 	limitRule = "must be a whole number from 0 to 1000000000000000"
@@ -29,21 +26,6 @@ const (
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:@+=-]{0,127}$`)
-
-// CheckReason returns an error if the reason for a change cannot be kept in the audit log.
-func CheckReason(reason string) error {
-	var problems InvalidError
-	checkText("reason", reason, MaxReason, problems.add)
-	return problems.orNil()
-}
-
-func checkText(field, text string, longest int, fault report) {
-	if len(text) > longest {
-		fault(field, "is longer than %d bytes", longest)
-	} else if !utf8.ValidString(text) {
-		fault(field, "is not UTF-8 text")
-	}
-}
 
 // validator checks grants against one policy.
 type validator struct {
@@ -59,14 +41,14 @@ func newValidator(p *policy.Policy, now time.Time) *validator {
 
 // normalize checks a grant and gives each of its values one spelling. It does not look at whether
 // the grant has ended.
-func (v *validator) normalize(g *Grant, fault report) {
+func (v *validator) normalize(g *Grant, fault input.Report) {
 	if g.ID != "" && !validName.MatchString(g.ID) {
 		fault("id", nameRule)
 	}
 	if g.Set != "" && !validName.MatchString(g.Set) {
 		fault("set", nameRule)
 	}
-	checkText("reason", g.Reason, MaxReason, fault)
+	input.CheckText("reason", g.Reason, input.MaxReason, fault)
 	if g.Until = g.Until.UTC(); g.Until.Year() > 9999 || g.Until.Year() < 1 {
 		fault("until", "is out of range; leave it out for a grant without an end")
 		g.Until = time.Time{}
@@ -82,15 +64,15 @@ func (v *validator) normalize(g *Grant, fault report) {
 	}
 }
 
-func (v *validator) normalizeSubject(g *Grant, fault report) bool {
+func (v *validator) normalizeSubject(g *Grant, fault input.Report) bool {
 	var named []string
 	for _, subject := range [...]struct{ field, value string }{{"account", g.Account}, {"caller", g.Caller}, {"ip", g.IP}} {
 		if subject.value != "" {
 			named = append(named, subject.field)
 		}
 	}
-	checkName("account", g.Account, fault)
-	checkName("caller", g.Caller, fault)
+	input.CheckName("account", g.Account, fault)
+	input.CheckName("caller", g.Caller, fault)
 	switch {
 	case len(named) == 0:
 		fault("account", "is missing; a grant names one account, caller or ip")
@@ -98,7 +80,7 @@ func (v *validator) normalizeSubject(g *Grant, fault report) bool {
 	case len(named) > 1:
 		fault(named[1], "cannot stand beside %s; a grant names one account, caller or ip", named[0])
 		return false
-	case g.Account != "" && len(v.policy.Callers.Account) == 0:
+	case g.Account != "" && !v.policy.Callers.HaveAccounts():
 		fault("account", "no caller has an account, because the policy does not set callers.account")
 	case g.IP != "" && !v.policy.KnowsAddresses():
 		fault("ip", "no address can be known, because the policy does not set callers.trusted_proxies")
@@ -112,7 +94,7 @@ func (v *validator) normalizeSubject(g *Grant, fault report) bool {
 	return true
 }
 
-func checkBlock(g *Grant, fault report) {
+func checkBlock(g *Grant, fault input.Report) {
 	const why = "cannot stand beside block, which refuses every request"
 	if g.Quota != "" {
 		fault("quota", why)
@@ -128,7 +110,7 @@ func checkBlock(g *Grant, fault report) {
 	}
 }
 
-func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault report) {
+func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault input.Report) {
 	if g.Times == 0 && len(g.Limits) == 0 && len(g.Add) == 0 {
 		fault("times", "is missing; a grant has times, limits, add or block")
 	}
@@ -160,7 +142,7 @@ func validTimes(times float64) bool {
 	return times > 0 && times <= maxTimes && math.Round(times*1000)/1000 == times
 }
 
-func (v *validator) normalizeLimits(member string, given Limits, quota *policy.Quota, fault report) Limits {
+func (v *validator) normalizeLimits(member string, given Limits, quota *policy.Quota, fault input.Report) Limits {
 	var limits Limits
 	names := v.namesOfRules(quota)
 	for _, limit := range given {

@@ -1,11 +1,14 @@
 package grants
 
 import (
+	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/caller"
 )
 
@@ -60,7 +63,7 @@ func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 	} {
 		m := NewManager(NewMemory())
 		err := tryPut(t, m, body)
-		if _, invalid := errors.AsType[*InvalidError](err); !invalid || !strings.HasPrefix(err.Error(), want) {
+		if _, invalid := errors.AsType[*input.InvalidError](err); !invalid || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.90s:\n got %v\nwant %s", body, err, want)
 		}
 		holds(t, m)
@@ -87,12 +90,12 @@ func TestUntilMayBeSpelledAsADatabasePrintsIt(t *testing.T) {
 
 func TestOnlyAListCanEmptyASet(t *testing.T) {
 	for _, body := range []string{``, `null`, `{}`, `{"grants": null}`, `{"grant": []}`, `{"grants": [], "next": "a"}`, `"[]"`, `[null]`, `[{}`} {
-		if list, err := (File{Data: []byte(body)}).Grants(); err == nil {
+		if list, err := readFile(input.JSON, body); err == nil {
 			t.Errorf("%q was read as %v", body, list)
 		}
 	}
 	for _, body := range []string{`[]`, " {\"grants\": [ ]}\r\n"} {
-		if list, err := (File{Data: []byte(body)}).Grants(); err != nil || len(list) != 0 {
+		if list, err := readFile(input.JSON, body); err != nil || len(list) != 0 {
 			t.Errorf("%q was read as %v, %v", body, list, err)
 		}
 	}
@@ -102,7 +105,7 @@ func TestAFileKeepsWhatWasWrittenAndRefusesWhatIsAmbiguous(t *testing.T) {
 	const head = "\ufeff- id: 2027-01-05\r\n  account: 007\r\n  quota: allowance\r\n"
 	want := Grant{ID: "2027-01-05", Account: "007", Quota: "allowance", Limits: Limits{{"cost/1mo", 250000}}}
 	for _, limit := range []string{"250000", "250_000", "2.5e5", "250000.00", `"250000"`} {
-		list, err := File{Data: []byte(head + "  limits: {cost/1mo: " + limit + "}\r\n  until: null"), YAML: true}.Grants()
+		list, err := readFile(input.YAML, head+"  limits: {cost/1mo: "+limit+"}\r\n  until: null")
 		if err != nil || !reflect.DeepEqual(list, []Grant{want}) {
 			t.Errorf("%s was read as %v, %v", limit, list, err)
 		}
@@ -112,12 +115,12 @@ func TestAFileKeepsWhatWasWrittenAndRefusesWhatIsAmbiguous(t *testing.T) {
 		"limits: {cost/1mo: 0x10}", "times: 010", "times: 1,5", "times: .inf", "block: no", "until:", "until: 2027-01-05",
 		"until: 2027-01-05 10:00:00", "quota: again", "reason: caf\xe9", "caller: 1.23457E+11",
 	} {
-		if list, err := (File{Data: []byte(head + "  " + line + "\n"), YAML: true}).Grants(); err == nil || !strings.HasSuffix(err.Error(), "(line 4)") {
+		if list, err := readFile(input.YAML, head+"  "+line+"\n"); err == nil || !strings.HasSuffix(err.Error(), "(line 4)") {
 			t.Errorf("%s was read as %v, %v", line, list, err)
 		}
 	}
 	for _, line := range []string{`"limits": {"cost/1mo": 250.000}`, `"times": 010`, `"until": "2027-01-05T10:00:00"`, `"id": "b"`, "\"reason\": \"\xe9\"", `"set": [` + strings.Repeat("1,", 999) + "1]"} {
-		if list, err := (File{Data: []byte("{\"grants\": [\n{},\n{\"id\": \"a\",\n" + line + "\n}]}")}).Grants(); err == nil || !strings.HasSuffix(err.Error(), "(line 4)") {
+		if list, err := readFile(input.JSON, "{\"grants\": [\n{},\n{\"id\": \"a\",\n"+line+"\n}]}"); err == nil || !strings.HasSuffix(err.Error(), "(line 4)") {
 			t.Errorf("%.50s was read as %v, %v", line, list, err)
 		}
 	}
@@ -125,24 +128,24 @@ func TestAFileKeepsWhatWasWrittenAndRefusesWhatIsAmbiguous(t *testing.T) {
 
 func TestAnyNameCanBeBlockedAndFound(t *testing.T) {
 	for _, name := range []string{strings.Repeat("a", 201), strings.Repeat("é", 999) + " ", "acme ", "a\u00a0b", `"acme "`, `"acme"`} {
-		m, written, counted := NewManager(NewMemory()), WriteName(name), caller.AccountName(name)
-		put(t, m, `{"block": true, "account": `+encode(written)+`}`, `{"block": true, "caller": `+encode(written)+`}`)
+		m, written, counted := NewManager(NewMemory()), input.WriteName(name), caller.AccountName(name)
+		data, _ := json.Marshal(written)
+		quoted := string(data)
+		put(t, m, `{"block": true, "account": `+quoted+`}`, `{"block": true, "caller": `+quoted+`}`)
 		if set := m.Set(); !set.Blocks(Subject{Account: counted}, start) || !set.Blocks(Subject{Caller: name}, start) || set.Blocks(Subject{Account: "acme"}, start) {
 			t.Errorf("the blocks of %.20q do not apply to it alone", name)
 		}
-		for _, asked := range []string{written, WriteName(counted)} {
-			page, _ := m.Set().List(start, Query{Account: asked})
-			log, err := m.Audit(t.Context(), AuditQuery{Account: asked})
-			if page.Total != 1 || len(log.Entries) != 1 {
-				t.Errorf("%.20q finds %d grants and %d entries: %v", asked, page.Total, len(log.Entries), err)
+		for _, asked := range []string{written, input.WriteName(counted)} {
+			if page, err := m.Set().List(start, Query{Account: asked}); page.Total != 1 {
+				t.Errorf("%.20q finds %d grants: %v", asked, page.Total, err)
 			}
 		}
 	}
 }
 
 func TestAnErrorListsOnlySoManyProblems(t *testing.T) {
-	_, err := (File{Data: []byte("[" + strings.Repeat("1,", 999) + "1]")}).Grants()
-	if err == nil || strings.Count(err.Error(), "\n") != maxProblems || !strings.HasSuffix(err.Error(), "and 950 more problems") {
+	_, err := readFile(input.JSON, "["+strings.Repeat("1,", 999)+"1]")
+	if err == nil || strings.Count(err.Error(), "\n") != 50 || !strings.HasSuffix(err.Error(), "and 950 more problems") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -152,13 +155,14 @@ func FuzzDecode(f *testing.F) {
 	f.Add(`{"account": "acme", "quota": "allowance", "times": 1.5, "limits": {"cost/month": 9e6}, "until": "2028-01-02T00:00:00+01:00"}`)
 	f.Add(`{"ip": "2001:db8::1", "block": true, "reason": "\ud83d<", "set": null}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		_, _ = File{Data: []byte(body)}.Grants()
-		_, _ = File{Data: []byte(body), YAML: true}.Grants()
+		_, _ = readFile(input.JSON, body)
+		_, _ = readFile(input.YAML, body)
+		_, _ = readFile(input.CSV, body)
 		m := NewManager(NewMemory())
 		if tryPut(t, m, body) != nil {
 			return
 		}
-		stored := m.Set().Export(start, "")[0]
+		stored := slices.Collect(m.Set().Export(start, ""))[0]
 		if err := tryPut(t, m, encode(stored)); err != nil || !reflect.DeepEqual(m.Set().Get(stored.ID), stored) {
 			t.Errorf("%s changed when it was put again: %v", encode(stored), err)
 		}

@@ -21,13 +21,13 @@ type Thresholds struct {
 	options  limiter.Options
 	// notifying has the quotas with `notify` by name, and estimated by the ID of each rule whose charges are estimates.
 	notifying, estimated map[string]*policy.Quota
-	// needsGrants is true if the limits are not known until the grants have been loaded.
-	needsGrants bool
+	// needsGrants and needsRecords are true if the limits are not known until those have been loaded.
+	needsGrants, needsRecords bool
 }
 
 // NewThresholds takes the options of the limiter whose charges it observes.
 func NewThresholds(p *policy.Policy, notifier *events.Notifier, options limiter.Options) *Thresholds {
-	t := &Thresholds{notifier: notifier, options: options, needsGrants: p.Accounts.Grants}
+	t := &Thresholds{notifier: notifier, options: options, needsGrants: p.Accounts.Grants, needsRecords: p.Accounts.Records}
 	t.notifying, t.estimated = map[string]*policy.Quota{}, map[string]*policy.Quota{}
 	for _, q := range p.Quotas {
 		if q.Notify == nil {
@@ -52,7 +52,7 @@ func (t *Thresholds) Observe(r *admission.Result) {
 		if answer := &charge.Answer; answer.Spent {
 			t.estimate(r.Time, who, answer.Rule.ID, answer.Subject, answer.Stamp, answer.Amount)
 		}
-		if charge.Rule.Quota().Notify != nil && !isAnonymous(who) && (!t.needsGrants || t.options.Grants() != nil) {
+		if charge.Rule.Quota().Notify != nil && !isAnonymous(who) && t.knowsLimits() {
 			t.read(r, &charge)
 		}
 	}
@@ -61,6 +61,10 @@ func (t *Thresholds) Observe(r *admission.Result) {
 			t.estimate(r.Time, who, receipt.Rule, receipt.Key, receipt.Stamp, -receipt.Amount)
 		}
 	}
+}
+
+func (t *Thresholds) knowsLimits() bool {
+	return (!t.needsGrants || t.options.Grants() != nil) && (!t.needsRecords || t.options.Records() != nil)
 }
 
 func isAnonymous(c *caller.Caller) bool { return !c.Authenticated() && c.Account == "" }

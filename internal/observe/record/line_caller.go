@@ -14,6 +14,7 @@ type callerLine struct {
 	Address string              `json:"ip,omitempty"`
 	Claims  map[string][]string `json:"claims,omitempty"`
 
+	ByKey        bool          `json:"by_key,omitempty"`
 	Account      string        `json:"account,omitempty"`
 	ExactAddress string        `json:"exact_ip,omitempty"`
 	Scopes       []string      `json:"scopes,omitempty"`
@@ -34,11 +35,13 @@ type numberLine struct {
 	// Value may be caller.Unusable, which is negative.
 	Value int64  `json:"value"`
 	Text  string `json:"text,omitempty"`
+	// ChangedAt is as in caller.Number.
+	ChangedAt int64 `json:"changed_at,omitempty"`
 }
 
 func callerLineOf(c *caller.Caller) callerLine {
 	l := callerLine{
-		ID: c.ID, Tier: c.Tier, Address: c.Address,
+		ID: c.ID, ByKey: c.ByKey, Tier: c.Tier, Address: c.Address,
 		Account: c.Account, ExactAddress: c.ExactAddress, Scopes: c.Scopes,
 	}
 	if len(c.Claims) > 0 {
@@ -51,14 +54,14 @@ func callerLineOf(c *caller.Caller) callerLine {
 		l.Context = append(l.Context, contextLine{Key: value.Key, Digest: value.Digest, Items: value.Items})
 	}
 	for _, number := range c.Numbers {
-		l.Numbers = append(l.Numbers, numberLine{Context: number.Context, Claim: number.Claim, Value: number.Value, Text: number.Text})
+		l.Numbers = append(l.Numbers, numberLine{Context: number.Context, Claim: number.Claim, Value: number.Value, Text: number.Text, ChangedAt: number.ChangedAt})
 	}
 	return l
 }
 
 func (l *callerLine) caller() caller.Caller {
 	c := caller.Caller{
-		ID: l.ID, Tier: l.Tier, Address: l.Address,
+		ID: l.ID, ByKey: l.ByKey, Tier: l.Tier, Address: l.Address,
 		Account: l.Account, ExactAddress: l.ExactAddress, Scopes: l.Scopes,
 	}
 	if len(l.Claims) > 0 {
@@ -71,7 +74,7 @@ func (l *callerLine) caller() caller.Caller {
 	}
 	for _, number := range l.Numbers {
 		source := caller.Source{Context: number.Context, Claim: number.Claim}
-		c.Numbers = append(c.Numbers, caller.Number{Source: source, Value: max(number.Value, caller.Unusable), Text: number.Text})
+		c.Numbers = append(c.Numbers, caller.Number{Source: source, Value: max(number.Value, caller.Unusable), Text: number.Text, ChangedAt: number.ChangedAt})
 	}
 	return c
 }

@@ -46,7 +46,7 @@ const (
 	CountsRestarted
 	// SchemaStale holds while the schema that the router serves could not be read.
 	SchemaStale
-	// GrantsUnavailable holds while the grants are not loaded yet, or the store has lost them.
+	// GrantsUnavailable holds while the grants or the records are not loaded yet, or the store has lost them.
 	GrantsUnavailable
 	// ShadowMode holds while the policy or one of its quotas is in shadow mode.
 	ShadowMode
@@ -153,7 +153,7 @@ var descriptions = [reasonCount]Description{
 	},
 	GrantsUnavailable: {
 		Name: "grants_unavailable", Alert: "GraphquotaGrantsUnavailable", IsState: true,
-		Effect: "the grants cannot be loaded, so blocks and changed limits may be missing or out of date",
+		Effect: "the grants or the account records cannot be loaded, so blocks, changed limits, plans and API keys may be missing or out of date",
 		Remedy: "mend the store's error, which this log gives",
 	},
 	ShadowMode: {

@@ -19,6 +19,9 @@ func describeCallers(p *policy.Policy) (text, note string) {
 		return "", ""
 	}
 	text = describeSources(p.Callers.ID)
+	if p.Callers.KeyHeader != "" {
+		text += ", or the API key in " + p.Callers.KeyHeader
+	}
 	for _, source := range p.Callers.ID {
 		switch source.Claim {
 		case "sub":
@@ -66,6 +69,9 @@ func describeCaps(c policy.Caps) (caps []string) {
 
 // describeAccounts leaves out the webhook's URL, which may hold a token.
 func describeAccounts(a policy.Accounts) (parts []string) {
+	if a.Records {
+		parts = append(parts, "records")
+	}
 	if a.Grants {
 		parts = append(parts, "grants")
 	}

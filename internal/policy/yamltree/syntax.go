@@ -47,7 +47,9 @@ func syntaxFault(data []byte, err error) Fault {
 	switch {
 	case cause.Stage == yaml.ReaderStage:
 		if fault.Remedy = "save the file as UTF-8 text"; !utf8.Valid(data) {
-			fault.Line = encodingFault(data).Line
+			if faults := CheckEncoding(data); faults != nil {
+				fault.Line = faults[0].Line
+			}
 		}
 	case strings.HasPrefix(cause.Message, "unknown anchor"):
 		fault.Message = "this alias has no anchor"

@@ -60,6 +60,7 @@ func (p *protocol) Evidence() (evidence caller.Evidence, authorization string) {
 	if !x.Engine.Needs().Headers || p.stage > ExecutionRequest {
 		return evidence, ""
 	}
+	evidence.APIKeys = x.APIKeys()
 	for name, lines := range x.Headers.Members() {
 		switch string(name) {
 		case "x-forwarded-for":

@@ -122,6 +122,14 @@ func (x *Exchange) Arrival(source admission.Source, sequel admission.Sequel) adm
 	return admission.Arrival{ID: x.ID.Text(), Caller: who, WhyAnonymous: why, Source: source, Sequel: sequel}
 }
 
+// APIKeys returns the lines of the header that holds an API key, if the policy has one.
+func (x *Exchange) APIKeys() []string {
+	if header := x.Engine.Policy().Callers.KeyHeader; header != "" {
+		return x.Headers.Get(header).Texts()
+	}
+	return nil
+}
+
 // LacksIf reports, if the condition holds, that the call is without a field that the policy needs.
 func (x *Exchange) LacksIf(condition bool, field string) {
 	if condition {

@@ -61,7 +61,7 @@ func (p *protocol) Evidence() (evidence caller.Evidence, authorization string) {
 	if token, found := bearerToken(p.x.Headers); found {
 		authorization = "Bearer " + string(token)
 	}
-	evidence.ForwardedFor = p.forwardedFor().Texts()
+	evidence.ForwardedFor, evidence.APIKeys = p.forwardedFor().Texts(), p.x.APIKeys()
 	return evidence, authorization
 }
 

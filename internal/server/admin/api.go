@@ -12,6 +12,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/graphql"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
@@ -48,6 +49,7 @@ func New(sidecar Sidecar, service *accounts.Service, logger *slog.Logger) *API {
 // The errors for features that the policy has not turned on.
 var (
 	ErrGrantsOff  = errors.New("grants are off: set accounts.grants to true in the policy")
+	ErrRecordsOff = errors.New("records are off: set accounts.records to true in the policy")
 	ErrHistoryOff = errors.New("history is off: set accounts.history in the policy, as in 400d")
 )
 
@@ -60,7 +62,8 @@ func StatusOf(err error) int {
 		return http.StatusBadRequest
 	case tooLarge:
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, ErrGrantsOff), errors.Is(err, ErrHistoryOff), errors.Is(err, grants.ErrNotFound):
+	case errors.Is(err, ErrGrantsOff), errors.Is(err, ErrHistoryOff), errors.Is(err, ErrRecordsOff),
+		errors.Is(err, grants.ErrNotFound), errors.Is(err, records.ErrNotFound):
 		return http.StatusNotFound
 	default:
 		return http.StatusServiceUnavailable

@@ -2,14 +2,12 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
 )
-
-// refreshTimeout is how long a read waits for the latest changes before it uses what the replica has.
-const refreshTimeout = time.Second
 
 func (a *API) manager() (*grants.Manager, error) {
 	if manager := a.accounts.GrantManager(); manager != nil {
@@ -25,12 +23,7 @@ func (a *API) GrantSet(ctx context.Context) (*grants.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
-	defer cancel()
-	if err := manager.Refresh(ctx, time.Now()); err != nil && !manager.Status().Loaded {
-		return nil, fmt.Errorf("this replica has not yet loaded the grants: %w", err)
-	}
-	return manager.Set(), nil
+	return latestSet(ctx, manager.Mirror)
 }
 
 // Grants returns a page of the grants in force.
@@ -57,17 +50,6 @@ func (a *API) Grant(ctx context.Context, id string) (*grants.Grant, error) {
 		return g, nil
 	}
 	return nil, grants.ErrNotFound
-}
-
-// GrantList is the body of an export, and of a sync or an import.
-type GrantList struct {
-	Grants []*grants.Grant `json:"grants"`
-}
-
-// ExportGrants returns the grants in force of one set, or all if set is empty, oldest first.
-func (a *API) ExportGrants(ctx context.Context, set string) (GrantList, error) {
-	all, err := a.GrantSet(ctx)
-	return GrantList{all.Export(time.Now(), set)}, err
 }
 
 // PutGrant makes or replaces a grant. One without an ID gets one from its content.
@@ -100,10 +82,10 @@ func (a *API) RemoveGrant(ctx context.Context, id, reason string) (*grants.Grant
 }
 
 // SyncGrants puts a list of grants, and if it is for a set, removes that set's other grants.
-func (a *API) SyncGrants(ctx context.Context, batch grants.Batch) (grants.Summary, error) {
+func (a *API) SyncGrants(ctx context.Context, batch grants.Batch) (mirror.Summary, error) {
 	manager, err := a.manager()
 	if err != nil {
-		return grants.Summary{}, err
+		return mirror.Summary{}, err
 	}
 	// Once begun, a sync is finished even if the operator hangs up.
 	summary, err := manager.Sync(context.WithoutCancel(ctx), time.Now(), a.accounts.Policy(), batch)
@@ -114,10 +96,10 @@ func (a *API) SyncGrants(ctx context.Context, batch grants.Batch) (grants.Summar
 }
 
 // Audit returns a page of the audit log.
-func (a *API) Audit(ctx context.Context, query grants.AuditQuery) (grants.AuditPage, error) {
-	manager, err := a.manager()
-	if err != nil {
-		return grants.AuditPage{}, err
+func (a *API) Audit(ctx context.Context, query audit.Query) (audit.Page, error) {
+	log := a.accounts.Audit()
+	if log == nil {
+		return audit.Page{}, ErrGrantsOff
 	}
-	return manager.Audit(ctx, query)
+	return log.Read(ctx, query)
 }

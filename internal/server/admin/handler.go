@@ -21,7 +21,7 @@ const (
 	// StaleHeader is on a reply from a replica that has lost touch with the store. It has the time of [API.StaleSince].
 	StaleHeader = "Graphquota-Stale-Since"
 	maxBody     = 64 << 10
-	// MaxListBody bounds the body of a sync or an import.
+	// MaxListBody bounds the body of an import of usage.
 	MaxListBody = 64 << 20
 	// transferTimeout bounds the time to read a body or to write a reply.
 	transferTimeout = 10 * time.Minute
@@ -140,15 +140,18 @@ func returning[Body any](produce func(*exchange) (Body, error)) func(*exchange) 
 	}
 }
 
+func tooLarge(limit int64) error {
+	return fmt.Errorf("body: is larger than %d bytes (%w)", limit, &http.MaxBytesError{Limit: limit})
+}
+
 // body reads the request's body, and refuses one that is too large before reading it.
 func (x *exchange) body(limit int64) ([]byte, error) {
-	tooLarge := fmt.Errorf("body: is larger than %d bytes (%w)", limit, &http.MaxBytesError{Limit: limit})
 	if x.request.ContentLength > limit {
-		return nil, tooLarge
+		return nil, tooLarge(limit)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.request.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
+		return nil, tooLarge(limit)
 	} else if err != nil {
 		return nil, grants.Invalid("body", "cannot be read: %v", err)
 	}

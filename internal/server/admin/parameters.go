@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"net/url"
@@ -43,7 +44,7 @@ func (x *exchange) readParametersFromBody(names ...string) error {
 	if err != nil {
 		return err
 	}
-	object, faults := yamltree.ParseJSON(body, func(*yamltree.Node) {})
+	object, faults, _ := yamltree.ReadJSON(bytes.NewReader(body), nil) // Reading from memory does not fail.
 	if faults != nil {
 		return grants.Invalid("body", "%s", faults[0].Message)
 	} else if object.Kind != yamltree.Map && len(body) > 0 {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
@@ -55,9 +56,9 @@ func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (
 	if err != nil {
 		return ResetResult{}, fmt.Errorf("the store did not reset the counts: %w", err)
 	}
-	if manager := a.accounts.GrantManager(); manager != nil {
-		reset := grants.Reset{Account: who.Account, Caller: who.ID, IP: who.Address, Keys: otherKeys(&lookup), Quotas: result.Reset}
-		if err := manager.NoteReset(ctx, time.Now(), reset, reason); err != nil {
+	if log := a.accounts.Audit(); log != nil {
+		reset := audit.Reset{Account: who.Account, Caller: who.ID, IP: who.Address, Keys: otherKeys(&lookup), Quotas: result.Reset}
+		if err := log.NoteReset(ctx, time.Now(), reset, reason); err != nil {
 			return ResetResult{}, fmt.Errorf("the counts were reset, but the store did not confirm the audit entry: %w", err)
 		}
 	}

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	_ "embed" // The OpenAPI document is embedded.
 	"encoding/json"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"graphquota/internal/accounts"
+	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/limiter"
 )
 
@@ -38,10 +41,18 @@ var routes = []route{
 	{http.MethodGet, "/admin/grants/{id}", nil, returning((*exchange).getGrant)},
 	{http.MethodPut, "/admin/grants/{id}", nil, returning((*exchange).putGrant)},
 	{http.MethodDelete, "/admin/grants/{id}", []string{"reason"}, returning((*exchange).removeGrant)},
-	{http.MethodPut, "/admin/sets/{set}", []string{"dry_run"}, returning((*exchange).putList)},
-	{http.MethodPost, "/admin/import/grants", []string{"dry_run"}, returning((*exchange).putList)},
-	{http.MethodGet, "/admin/export/grants", []string{"set"}, returning((*exchange).exportGrants)},
-	{http.MethodGet, "/admin/audit", []string{"account", "caller", "search", "after", "limit"}, returning((*exchange).audit)},
+	{http.MethodPut, "/admin/sets/{set}", []string{"dry_run", "force"}, returning((*exchange).putGrants)},
+	{http.MethodPost, "/admin/import/grants", []string{"dry_run"}, returning((*exchange).putGrants)},
+	{http.MethodGet, "/admin/export/grants", []string{"set"}, (*exchange).exportGrants},
+	{http.MethodGet, "/admin/audit", []string{"account", "caller", "kind", "search", "after", "limit"}, returning((*exchange).audit)},
+
+	{http.MethodGet, "/admin/accounts", []string{"tier", "search", "after", "limit"}, returning((*exchange).listRecords)},
+	{http.MethodPut, "/admin/accounts", []string{"dry_run", "force"}, returning((*exchange).syncRecords)},
+	{http.MethodGet, "/admin/accounts/{name}", nil, returning((*exchange).getRecord)},
+	{http.MethodPut, "/admin/accounts/{name}", nil, returning((*exchange).putRecord)},
+	{http.MethodPatch, "/admin/accounts/{name}", nil, returning((*exchange).putRecord)},
+	{http.MethodDelete, "/admin/accounts/{name}", []string{"reason"}, returning((*exchange).removeRecord)},
+	{http.MethodGet, "/admin/export/accounts", nil, (*exchange).exportRecords},
 
 	{http.MethodGet, "/admin/history", []string{"account", "from", "to"}, returning((*exchange).history)},
 	{http.MethodGet, "/admin/export/history", []string{"from", "to", "format"}, (*exchange).exportHistory},
@@ -114,46 +125,29 @@ func (x *exchange) removeGrant() (*grants.Grant, error) {
 	return x.api.RemoveGrant(x.request.Context(), x.request.PathValue("id"), x.query.Get("reason"))
 }
 
-// putList serves both a sync, whose path names a set, and an import.
-func (x *exchange) putList() (grants.Summary, error) {
-	batch := grants.Batch{Set: x.request.PathValue("set")}
-	if x.query.Has("dry_run") {
-		var err error
-		if batch.DryRun, err = strconv.ParseBool(x.query.Get("dry_run")); err != nil {
-			return grants.Summary{}, grants.Invalid("dry_run", "must be true or false")
-		}
-	}
-	if err := x.lists.Acquire(x.request.Context(), 1); err != nil {
-		return grants.Summary{}, err
-	}
-	defer x.lists.Release(1)
-	body, err := x.body(MaxListBody)
-	if err != nil {
-		return grants.Summary{}, err
-	}
-	file := grants.File{Data: body}
-	if batch.Grants, err = file.Grants(); err != nil {
-		return grants.Summary{}, err
-	}
-	summary, err := x.api.SyncGrants(x.request.Context(), batch)
-	if invalid, ok := errors.AsType[*grants.InvalidError](err); ok {
-		file.Locate(invalid.Problems)
-	}
-	return summary, err
+// putGrants serves both a sync, whose path names a set, and an import.
+func (x *exchange) putGrants() (mirror.Summary, error) {
+	return putList(x, grants.Form, func(list input.List[grants.Grant], options mirror.SyncOptions) (mirror.Summary, error) {
+		return x.api.SyncGrants(x.request.Context(), grants.Batch{Grants: list, Set: x.request.PathValue("set"), SyncOptions: options})
+	})
 }
 
-func (x *exchange) exportGrants() (GrantList, error) {
-	return x.api.ExportGrants(x.request.Context(), x.query.Get("set"))
+func (x *exchange) exportGrants() error {
+	set, err := x.api.GrantSet(x.request.Context())
+	if err == nil {
+		writeList(x.w, grants.Form.List, set.Export(time.Now(), x.query.Get("set")))
+	}
+	return err
 }
 
-func (x *exchange) audit() (grants.AuditPage, error) {
-	limit, err := x.number("limit", grants.DefaultPage, grants.MaxPage)
+func (x *exchange) audit() (audit.Page, error) {
+	limit, err := x.number("limit", input.DefaultPage, input.MaxPage)
 	if err != nil {
-		return grants.AuditPage{}, err
+		return audit.Page{}, err
 	}
 	get := x.query.Get
-	return x.api.Audit(x.request.Context(), grants.AuditQuery{
-		Account: get("account"), Caller: get("caller"), Search: get("search"), After: get("after"), Limit: limit,
+	return x.api.Audit(x.request.Context(), audit.Query{
+		Account: get("account"), Caller: get("caller"), Kind: get("kind"), Search: get("search"), After: get("after"), Limit: limit,
 	})
 }
 

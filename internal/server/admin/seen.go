@@ -115,7 +115,7 @@ func (a *API) Find(ctx context.Context, term string, limit int) (Found, error) {
 		}
 	}
 	err := a.sidecar.Tracker().Subjects(ctx, consider)
-	for _, g := range a.accounts.Grants().Export(time.Now(), "") {
+	for g := range a.accounts.Grants().Export(time.Now(), "") {
 		who := g.Whom()
 		consider(usage.Subject{Kind: usage.Account, Name: who.Account})
 		consider(usage.Subject{Kind: usage.Caller, Name: who.Caller})

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/grants"
 )
 
@@ -28,7 +29,7 @@ type auditPage struct {
 }
 
 type auditRow struct {
-	grants.Entry
+	audit.Entry
 	Subject subject
 }
 
@@ -61,7 +62,7 @@ func (x *exchange) audit() {
 	ctx, cancel := x.forStore()
 	defer cancel()
 	// A search may read the whole log and needs longer, so the plain page first shows that the store answers.
-	query := grants.AuditQuery{After: x.r.Form.Get("after"), Limit: pageSize}
+	query := audit.Query{After: x.r.Form.Get("after"), Limit: pageSize}
 	found, err := x.api.Audit(ctx, query)
 	if query.Search = x.searchTerm(); err == nil && query.Search != "" {
 		err = x.inTurn(func() (err error) {

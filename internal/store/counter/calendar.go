@@ -49,6 +49,8 @@ type Calendar struct {
 	// Anchor, unless it is zero, replaces Day. It is a moment in Unix seconds, and months start on its
 	// day and at its time in Zone.
 	Anchor int64
+	// ChangedAt is when the account's record set Day or Anchor, in Unix microseconds, or zero. It is not stored.
+	ChangedAt int64
 	// Zone is the zone whose clocks count. Nil means UTC.
 	Zone *time.Location
 }

@@ -18,8 +18,11 @@ type Month struct {
 // another Start, then m ended at that time or at its own End, whichever is first.
 //
 // A change of day or zone moves the end to the first new billing day that is at least 28 calendar days
-// after the start. If that has passed, the next month starts at once.
+// after the start. If that has passed, the next month starts at once. But if the account's record has changed
+// the day since m began, the month ends on the first new billing day after that change.
 func (m Month) Advance(c Calendar, now int64) Month {
+	changedAt := min(c.ChangedAt, now)
+	c.ChangedAt = 0
 	if m.End == 0 {
 		start, end := c.Window(time.UnixMicro(now))
 		return Month{start.UnixMicro(), end.UnixMicro(), c}
@@ -27,6 +30,7 @@ func (m Month) Advance(c Calendar, now int64) Month {
 	if m.Start == 0 {
 		m = monthEnding(m.End, c)
 	}
+	byRecord := changedAt > m.Start && c.dayOrAnchor() != m.Calendar.dayOrAnchor()
 	if now >= m.End {
 		start, _ := m.Calendar.Window(time.UnixMicro(now))
 		m = m.Calendar.monthFrom(max(start.UnixMicro(), m.End))
@@ -39,6 +43,12 @@ func (m Month) Advance(c Calendar, now int64) Month {
 	}
 	if c.DefaultZone && !m.Calendar.DefaultZone {
 		c.Zone, c.DefaultZone = m.Calendar.Zone, false
+	}
+	if byRecord {
+		if _, end := c.Window(time.UnixMicro(max(changedAt, m.Start))); now < end.UnixMicro() {
+			return Month{m.Start, end.UnixMicro(), c}
+		}
+		return Month{}.Advance(c, now)
 	}
 	if m = c.monthFrom(m.Start); now >= m.End {
 		return c.monthFrom(now)
@@ -59,8 +69,10 @@ func (m Month) Current(c Calendar, now int64) bool {
 func (c Calendar) Codes() (day, zone int64) {
 	name := fnv.New64a()
 	_, _ = name.Write([]byte(c.Location().String())) // A hash takes every write.
-	return 2*cmp.Or(c.Anchor, int64(c.Day), 1) + bit(c.DefaultDay), 2*int64(name.Sum64()%(1<<51)) + bit(c.DefaultZone)
+	return 2*c.dayOrAnchor() + bit(c.DefaultDay), 2*int64(name.Sum64()%(1<<51)) + bit(c.DefaultZone)
 }
+
+func (c Calendar) dayOrAnchor() int64 { return cmp.Or(c.Anchor, int64(c.Day), 1) }
 
 // monthEnding completes a month of which only the end is known. If that is no boundary of c, it shows
 // the account's billing day.

@@ -7,10 +7,10 @@ local changed = redis.call('ZRANGEBYSCORE', positions, '(' .. ARGV[1], '+inf', '
 local more = #changed == 2 * ARGV[2]
 local last = tonumber(changed[#changed]) or 0
 -- Every id has a body or a removal, unless a key was evicted. Then the checksum must not add up.
-local granted = redis.call('HLEN', bodies)
-local unlisted = granted + redis.call('ZCARD', removed) - redis.call('ZCARD', positions)
+local present = redis.call('HLEN', bodies)
+local unlisted = present + redis.call('ZCARD', removed) - redis.call('ZCARD', positions)
 local reply = {string.format('%d %d %d %d %d', more and last or math.max(last, latest), more and 1 or 0, latest,
-  tonumber(stored[2]) or 0, (tonumber(stored[3]) or 0) + granted + unlisted)}
+  tonumber(stored[2]) or 0, (tonumber(stored[3]) or 0) + present + unlisted)}
 if #changed == 0 then return reply end
 
 local ids = {}
@@ -18,7 +18,7 @@ for i = 1, #changed / 2 do ids[i] = changed[2 * i - 1] end
 local found = redis.call('HMGET', bodies, unpack(ids))
 local noted = redis.call('HMGET', versions, unpack(ids))
 for i, id in ipairs(ids) do
-  -- A grant with neither a body nor a removal was lost, and must not pass for removed.
+  -- An item with neither a body nor a removal was lost, and must not pass for removed.
   if found[i] or redis.call('ZSCORE', removed, id) then
     local n, position = #reply, changed[2 * i]
     reply[n + 1], reply[n + 2] = id, position

@@ -1,10 +1,8 @@
-package grants
+package input
 
 import (
 	"fmt"
 	"strings"
-
-	"graphquota/internal/policy/yamltree"
 )
 
 // maxProblems bounds the problems that one error lists.
@@ -29,12 +27,12 @@ type InvalidError struct {
 // Invalid returns the error for one faulty field.
 func Invalid(field, format string, args ...any) error {
 	var e InvalidError
-	e.add(field, format, args...)
+	e.Add(field, format, args...)
 	return &e
 }
 
-func invalidAt(at *yamltree.Node, field, message string) error {
-	return &InvalidError{Problems: []Problem{{field, message, at.Line}}}
+func invalidAt(line int, field, format string, args ...any) error {
+	return &InvalidError{Problems: []Problem{{field, fmt.Sprintf(format, args...), line}}}
 }
 
 func (e *InvalidError) Error() string {
@@ -51,7 +49,8 @@ func (e *InvalidError) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-func (e *InvalidError) add(field, format string, args ...any) {
+// Add notes a fault. It is a Report.
+func (e *InvalidError) Add(field, format string, args ...any) {
 	e.append(Problem{Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
@@ -63,21 +62,25 @@ func (e *InvalidError) append(p Problem) {
 	e.Problems = append(e.Problems, p)
 }
 
-func (e *InvalidError) orNil() error {
+func (e *InvalidError) count() int { return len(e.Problems) + e.More }
+
+// OrNil returns the error if it has any faults.
+func (e *InvalidError) OrNil() error {
 	if len(e.Problems) == 0 {
 		return nil
 	}
 	return e
 }
 
-// report notes a fault in a field of one grant.
-type report func(field, format string, args ...any)
+// Report notes a fault in a field of one item.
+type Report func(field, format string, args ...any)
 
-// in returns the report for the grant at a position of a list.
-func (e *InvalidError) in(position int) report {
+// in returns the report for the item at a position of a list.
+func (e *InvalidError) in(list string, position int) Report {
 	return func(field, format string, args ...any) {
-		e.add(entryField(position)+field, format, args...)
+		e.Add(ItemField(list, position)+"."+field, format, args...)
 	}
 }
 
-func entryField(position int) string { return fmt.Sprintf("grants[%d].", position) }
+// ItemField names the item at a position of a list: "grants[3]".
+func ItemField(list string, position int) string { return fmt.Sprintf("%s[%d]", list, position) }

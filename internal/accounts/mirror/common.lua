@@ -1,6 +1,7 @@
 -- positions orders the ids by their latest change, and removed does so for those that were removed.
 -- versions has "POSITION VERSION" for each change whose version is not its position.
-local state, bodies, positions, removed, audit, versions = unpack(KEYS)
+-- audit and bulk are the two parts of the audit log, which all collections share.
+local state, bodies, positions, removed, versions, audit, bulk = unpack(KEYS)
 
 local function digits(number) return string.format('%d', number) end
 
