@@ -13,7 +13,7 @@ policy:
         - when: {tier: pro}
           rules: [{requests: 3, per: 1h}]
     fetches:
-      by: [caller]
+      when: {caller: globex}
       rules: [{fetches: 2, per: 1h}]
 callers:
   acme: {azp: acme, tier: pro}

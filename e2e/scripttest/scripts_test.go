@@ -56,8 +56,8 @@ func TestSubgraphPlateau(t *testing.T) {
 	s.expect(undecided, "the quota pricing is in use", script, quota...)
 	deploy(t, 1, limitsOff+pricing).expect(fail, "FAIL: 31 requests were admitted", script, quota...)
 
-	everySubgraph := strings.Replace(pricing, "when: {subgraph: legacy_pricing}", "by: [subgraph]", 1)
-	deploy(t, 1, everySubgraph).expect(fail, "refused operations that avoid the subgraph", script, quota...)
+	const products = "\nfor_instance: {products: {when: {field: Query.products}, rules: [{requests: 10, per: 1h}]}}"
+	deploy(t, 1, pricing+products).expect(fail, "refused operations that avoid the subgraph", script, quota...)
 }
 
 func TestFairShare(t *testing.T) {

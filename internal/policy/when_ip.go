@@ -12,7 +12,7 @@ type Ranges []netip.Prefix
 
 var whenIP = &conditionKind{
 	key: setting("ip", rangesForm, func(w *When) *Ranges { return &w.IP },
-		"The client's address is one of these, or is in one of these CIDR ranges. A request without an address is in none. Needs callers.trusted_proxies."),
+		"The client's address is one of these, or is in one of these CIDR ranges. A request without an address is in none. A coprocessor needs callers.trusted_proxies for it."),
 	about: aboutAddress,
 	conditions: func(w *When) []Condition {
 		var texts []string
