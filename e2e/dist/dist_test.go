@@ -48,6 +48,7 @@ func TestRelease(t *testing.T) {
 		}
 		run(t, dir, "./coprocessor", "check", "config/policy.yaml", "--router-config", "config/router.yaml")
 		testRefuses(t, dir)
+		testReadme(t, dir, "./coprocessor")
 	})
 }
 
@@ -56,7 +57,18 @@ func TestInstallFromAClone(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, clone, "git", "clone", "--quiet", "--depth=1", "file://"+testbed.Root(t), ".")
 	// These are the settings of a release, so that what it has compiled serves here too.
-	run(t, clone, "env", "GOBIN="+bin, "CGO_ENABLED=0", "go", "install", "-trimpath", "./cmd/coprocessor")
+	t.Setenv("CGO_ENABLED", "0")
+	// This replaces any setting that keeps Go from recording the commit.
+	t.Setenv("GOFLAGS", "-trimpath -buildvcs=auto")
+	run(t, clone, "env", "GOBIN="+bin, "go", "install", "./cmd/coprocessor")
+	commit := strings.TrimSpace(run(t, clone, "git", "rev-parse", "HEAD"))
+	chart, err := os.ReadFile(filepath.Join(clone, "charts", "graphquota", "Chart.yaml"))
+	testbed.Must(t, err)
+	released := string(regexp.MustCompile(`(?m)^version: (.+)$`).FindSubmatch(chart)[1])
+	if got := run(t, bin, "./coprocessor", "version"); !strings.HasPrefix(got, "graphquota "+released) || !strings.Contains(got, "commit "+commit+")") {
+		t.Errorf("the version is %q, want %s and the commit %s", got, released, commit)
+	}
+	testReadme(t, clone, fromSource)
 	testbed.Must(t, os.RemoveAll(clone))
 	testRefuses(t, bin)
 }

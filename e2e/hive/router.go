@@ -87,10 +87,14 @@ func Start(t testbed.T, options Options) string {
 	if options.Manifest != "" {
 		own += fmt.Sprintf("persisted_documents: {enabled: true, storage: {type: file, path: %q, watch: false}}\n", options.Manifest)
 	}
-	configuration = mergeYAML(t, own, configuration, options.Settings)
+	return run(t, testbed.WriteFile(t, "router.config.yaml", mergeYAML(t, own, configuration, options.Settings)), address)
+}
+
+// run starts a router whose file has it listen at this address, and returns the URL that takes GraphQL requests.
+func run(t testbed.T, file, address string) string {
 	cmd := exec.Command(binary(t))
-	cmd.Dir = t.TempDir()
-	cmd.Env = []string{"ROUTER_CONFIG_FILE_PATH=" + testbed.WriteFile(t, "router.config.yaml", configuration)}
+	cmd.Dir = filepath.Dir(file)
+	cmd.Env = []string{"ROUTER_CONFIG_FILE_PATH=" + file}
 	testbed.Start(t, cmd).Await("Hive Router to be ready", func() bool {
 		response, err := http.Get("http://" + address + "/readiness")
 		if err != nil {
