@@ -50,7 +50,12 @@ func testReadme(t *testing.T, dir, program string) {
 	testbed.Eventually(t, "the proxy to listen", func() bool {
 		return exec.Command("curl", "-s", "-o", os.DevNull, "-X", "OPTIONS", "-H", "Access-Control-Request-Method: POST", address).Run() == nil
 	})
-	if got, want := run(t, dir, "sh", "-c", local.Replace(blocks[1][1])), strings.Repeat("200\n", 20)+"429\n"; got != want {
+	call := local.Replace(blocks[1][1])
+	got := run(t, dir, "sh", "-c", call)
+	if !strings.Contains(got, "429") {
+		got += run(t, dir, "sh", "-c", call) // A window ended between two of the requests.
+	}
+	if !strings.HasPrefix(got, strings.Repeat("200\n", 20)) || !strings.HasSuffix(got, "429\n") {
 		t.Errorf("the statuses were %q, want twenty of 200 and then 429", strings.Fields(got))
 	}
 }
