@@ -57,7 +57,7 @@ func TestTwoRegionsShareOneMonth(t *testing.T) {
 		t.Errorf("%d of 8 requests were admitted while the link was down", admitted)
 	}
 	link.Heal()
-	testbed.Eventually(t, "that use to reach the month", func() bool { return far.Metric("UNWRITTEN") == 0 })
+	testbed.Eventually(t, "that use to reach the month", func() bool { return far.Metric("history_pending") == 0 })
 	if status := home.Ask("cut-off"); status != http.StatusTooManyRequests {
 		t.Errorf("the home region answers %d for an account that spent its month in the other", status)
 	}
