@@ -53,6 +53,7 @@ coprocessor:
         any:
           - exists: {response_context: "graphquota::held"}
           - gt: [{response_status: code}, 399]
+          - eq: [{on_graphql_error: true}, true]
       headers: true
       status_code: true
       context: all
@@ -66,6 +67,7 @@ coprocessor:
         any:
           - eq: [{on_graphql_error: true}, true]
           - exists: {response_context: "graphquota::settle"}
+          - eq: [{operation_kind: string}, subscription]
       headers: true
       body: true
       status_code: true

@@ -114,6 +114,12 @@ func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
 		problems = append(problems, gaps.OfProxy(c.Policy, o.wiring.Behind).Problems(c.Policy.File)...).Sorted()
 	} else if o.routerName == routerHive {
 		problems = append(problems, hivewiring.CheckPolicy(c.Policy, o.wiring.Behind...)...).Sorted()
+	} else {
+		severity := policy.Warning
+		if o.routerFile != "" || cmd.Flags().Changed("router") {
+			severity = policy.Error
+		}
+		problems = append(problems, gaps.OfApollo(c.Policy, severity).Problems(c.Policy.File)...).Sorted()
 	}
 	switch {
 	case o.routerFile == "" && o.wiring.InFront:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/policy"
@@ -47,6 +48,9 @@ func (w *gapWatcher) Observe(event *admission.Result) {
 		case decision.Local:
 			w.reporter.Report(unenforced.GateClosed, name)
 		}
+	}
+	if w.needs.Subscriptions && !event.Ticket.FollowsStreams && len(event.Judged) == 1 && event.Judged[0].Kind == operation.Subscription {
+		w.reporter.Report(unenforced.RouterUnsupported, policy.Subscriptions.String())
 	}
 	switch {
 	case event.Unread || verdict.Shadow.Code == reply.LimiterBusy:

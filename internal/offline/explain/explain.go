@@ -130,6 +130,9 @@ func notesOn(p *policy.Policy) (notes []string) {
 	if p.Accounts.Grants {
 		notes = append(notes, "Grants and blocks are left out, as they are kept in the store. `coprocessor usage` shows the limits with them.")
 	}
+	if p.Needs().Events {
+		notes = append(notes, "A rule of events takes nothing at first, and then 1 for each event that a subscription delivers.")
+	}
 	if p.Graph.SchemaFromRouter {
 		notes = append(notes, "A sidecar prices by the router's schema, which may give another cost.")
 	}

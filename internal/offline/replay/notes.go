@@ -74,6 +74,7 @@ func (x *replayer) notes(summary *record.Summary) []string {
 		n.add(needs.FetchLeases && !then.FetchEnds, "It has no ends of fetches, so concurrent_fetches never had more than one in flight.")
 	}
 	n.add(needs.Grants, withoutGrants)
+	n.add(needs.CountsStreams(), "It has neither the events nor the ends of subscriptions, so `subscriptions` and `events` refused nothing.")
 	n.add(needs.AdaptsRequests || needs.AdaptsFetches, "Limits that adapt were lowered just as they were at the time, since a replay cannot know how a service would have borne another load.")
 	n.add(countsMonths(p), "Counts start empty, so what was used of a month before the recording began is missing.")
 	n.add(g.busy > 0, "The sidecar was too busy for %s. Each stays refused, whatever the policy.", english.Plural(g.busy, "call"))

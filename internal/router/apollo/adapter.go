@@ -18,8 +18,9 @@ import (
 // NewAdapter returns the adapter for one version of a policy.
 func NewAdapter(options coprocessor.Options) *coprocessor.Shell {
 	skips, lastBody := skipsFor(options.Engine), new(atomic.Int64)
+	ended := new(endings)
 	return coprocessor.NewShell(options, operation.Apollo, func(x *coprocessor.Exchange) coprocessor.Protocol {
-		return &protocol{x: x, skips: &skips, lastBody: lastBody}
+		return &protocol{x: x, skips: &skips, lastBody: lastBody, endings: ended}
 	})
 }
 
@@ -29,6 +30,7 @@ type protocol struct {
 	skips *skips
 	// lastBody is the Unix minute in which a request last came with a body.
 	lastBody *atomic.Int64
+	endings  *endings
 	members
 	source schemaSource
 }
@@ -36,6 +38,8 @@ type protocol struct {
 // members is what only this router's calls have.
 type members struct {
 	stage Stage
+	// versionAt is where the reply has its version.
+	versionAt int
 	// atRequest is true if the reply must have `control`. At a response stage it must not, as "continue"
 	// would set the client's status to 200.
 	atRequest                                        bool
@@ -68,7 +72,8 @@ func (p *protocol) Begin(stage []byte) error {
 		return errors.New(`"stage" is missing: only a router's coprocessor calls are answered here`)
 	}
 	p.stage, p.atRequest = stageNamed(stage), bytes.HasSuffix(stage, []byte("Request"))
-	p.x.Reply.Literal(`{"version":1,"stage":`).QuotedBytes(stage)
+	p.versionAt = len(p.x.Reply.Literal(`{"version":`).Text)
+	p.x.Reply.Literal(`1,"stage":`).QuotedBytes(stage)
 	return nil
 }
 
@@ -81,6 +86,9 @@ func (p *protocol) Answer(problem error) {
 	switch needed := p.isNeeded(); {
 	case problem != nil && p.stage <= ConnectorRequest && (needed || errors.Is(problem, router.ErrTooLarge)):
 		p.unread(problem)
+	case p.stage == SupergraphResponse && p.isSubscription() && (p.deliver() || !p.hasToSettle()):
+	case p.stage == RouterResponse && p.isSubscription() && p.isLaterPart():
+		p.showEnding()
 	case problem != nil || !needed:
 		// A response that was not read passes unchanged, and its leases expire.
 		p.Conclude(x.Result)

@@ -33,7 +33,7 @@ func (p *protocol) routerRequest() {
 // writeAdmitted leaves in the context what the later stages of an admitted request need.
 func (p *protocol) writeAdmitted() {
 	x, t := p.x, &p.x.Result.Ticket
-	if x.WriteReport(); !x.Engine.NeedsTicket(t) {
+	if x.WriteReport(); !x.Engine.NeedsTicket(t) && !p.mayBeEnded(t) {
 		return
 	}
 	x.WriteTicket()

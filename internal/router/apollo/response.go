@@ -1,6 +1,7 @@
 package apollo
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 	"strings"
@@ -32,11 +33,16 @@ func (p *protocol) supergraphResponse() {
 	} else if revealed {
 		x.Reply.Literal(`,"body":`).Raw(body)
 	}
-	statusHasLeft := p.next.Present() && !x.Headers.Present() && !x.Status.Present()
+	statusHasLeft := (p.next.Present() || p.isSubscription()) && p.isLaterPart()
 	if revealed && result.RefusesResponse() && !statusHasLeft {
 		x.SetStatus(result.FetchRefusal.Code.Status())
 		x.ReplaceHeaders(result.FetchRefusal.RetryAfter)
 	}
+}
+
+// hasToSettle is for a part of a subscription, most of which are sent only to be counted.
+func (p *protocol) hasToSettle() bool {
+	return !p.isLaterPart() || p.x.Context.Get(coprocessor.KeySettle).Present() || bytes.Contains(p.x.Body, []byte(`"errors"`))
 }
 
 // readResponse says how an operation ended, from its response or from one part of that.
@@ -67,9 +73,10 @@ func (p *protocol) routerResponse() {
 		x.LacksIf(held.Present() || !x.HasContext, "context")
 		return
 	}
-	// The later parts of a response have neither.
-	if x.Status.Present() || x.Headers.Present() {
+	if !p.isLaterPart() {
 		x.Answered(&ticket, false)
+	} else if string(held) == heldByStream {
+		return // It was sent for its errors, and the response is still running.
 	}
 	if string(held) == heldByStream {
 		x.LacksIf(!x.Headers.Present(), "headers")

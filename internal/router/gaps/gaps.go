@@ -43,6 +43,7 @@ func OfHive(p *policy.Policy, behind []string) List {
 			Remedy: "remove it, and keep the file of graph.schema equal to the router's",
 		})
 	}
+	l.addUnits(p, policy.Error, "it shows neither a subscription's events nor its end", policy.Subscriptions, policy.Events)
 	l.addFetches(p, behind, "it has no stage for a fetch from a subgraph")
 	return l
 }

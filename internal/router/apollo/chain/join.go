@@ -23,6 +23,11 @@ type chainedCall struct {
 // concernsUs reports whether the sidecar must see the call. A chained stage has no condition in the
 // router, so this stands in for the conditions of our own wiring.
 func (x *chainedCall) concernsUs() bool {
+	if x.stage == "RouterResponse" || x.stage == "SupergraphResponse" {
+		if x.sent.entries.Get(apollo.KeyKind).Text() == "subscription" || x.sent.entries.Get("operation_kind").Text() == "subscription" {
+			return true
+		}
+	}
 	switch x.stage {
 	case "RouterResponse":
 		// A later part of a response has neither. It must not free the leases of a stream that still runs.

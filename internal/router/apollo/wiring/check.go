@@ -47,6 +47,7 @@ func (o CheckOptions) Check(p *policy.Policy, file string, data []byte) policy.P
 		return c.Problems.Sorted()
 	}
 	c.transport(coprocessor)
+	c.blocks(coprocessor)
 	c.stages(coprocessor)
 	c.skips(coprocessor)
 	c.chain(coprocessor)

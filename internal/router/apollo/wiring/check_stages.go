@@ -185,3 +185,15 @@ func (c *checker) coversQuotas(terms []setting) bool {
 		return q.CountsFetches && (q.When.Subgraph == nil || slices.ContainsFunc(q.When.Subgraph, skipped))
 	})) == 0
 }
+
+// blocks warns of a router with subscriptions that a block cannot end. Only events make those calls a must, so
+// the checks that follow do not ask for them.
+func (c *checker) blocks(coprocessor setting) {
+	stage, subscription := coprocessor.Get("supergraph.response"), c.Root.Get("subscription")
+	condition := stage.Get("condition")
+	seesEvents := stage.Filled() && (!condition.Present() || slices.Contains(readTriggers(condition), onSubscription))
+	if c.demand.Grants && !c.demand.Events && subscription.Filled() && !subscription.Get("enabled").IsFalse() && !seesEvents {
+		c.Warn(stage, stage.Path+" is not called for the events of a subscription, so a block does not end one that is open", regenerate)
+	}
+	c.demand.Grants = false
+}

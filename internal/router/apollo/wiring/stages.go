@@ -53,7 +53,7 @@ type demand struct {
 
 // everything is what the most demanding policy could ask for.
 var everything = demand{
-	Needs:     policy.Needs{AdaptsRequests: true, AdaptsFetches: true, Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
+	Needs:     policy.Needs{Events: true, AdaptsRequests: true, AdaptsFetches: true, Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
 	recording: true,
 	anyPolicy: true,
 }
@@ -102,9 +102,9 @@ func (d demand) stages() []stage {
 		stage
 	}{
 		{true, d.routerRequest()},
-		{d.AdaptsRequests || d.Leases || d.Refund, d.routerResponse()},
+		{d.AdaptsRequests || d.Leases || d.Refund || d.EndsStreams(), d.routerResponse()},
 		{true, d.supergraphRequest()},
-		{d.AnyFetch() || d.Refund || d.Leases || d.recording && d.chain.Has("SupergraphResponse"), d.supergraphResponse()},
+		{d.EndsStreams() || d.AnyFetch() || d.Refund || d.Leases || d.recording && d.chain.Has("SupergraphResponse"), d.supergraphResponse()},
 		{d.Plan, d.executionRequest()},
 		{d.chargesEachFetch() || d.recording || d.AnyFetch() && d.chain.Has("SubgraphRequest"), d.subgraphRequest()},
 		{d.AdaptsFetches || d.FetchLeases, d.fetchResponse("subgraph", serviceName, fetchID)},
@@ -159,6 +159,15 @@ func (d demand) routerResponse() stage {
 		s.purpose = "tell adapt how a request was answered, and release concurrent"
 		s.fields = append(s.fields, field{"status_code", "adapt takes a request that failed for a good one"})
 	}
+	if d.EndsStreams() {
+		if s.fields == nil {
+			s.purpose, s.fields = "give a subscription that is ended its error", []field{{"status_code", "the first part of a response cannot be told from the others"}}
+		}
+		if !slices.Contains(s.context, apollo.KeyKind) {
+			s.context = append(d.state(), apollo.KeyHeld)
+		}
+		s.triggers = append(s.triggers, onError)
+	}
 	return s
 }
 
@@ -194,6 +203,9 @@ func (d demand) supergraphResponse() stage {
 	}
 	if d.Refund || d.Leases {
 		s.triggers = append(s.triggers, whenSet("response_context", coprocessor.KeySettle))
+	}
+	if d.EndsStreams() {
+		s.purpose, s.triggers = s.purpose+", and to count events or end a subscription", append(s.triggers, onSubscription)
 	}
 	return s
 }

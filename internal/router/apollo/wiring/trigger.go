@@ -3,9 +3,11 @@ package wiring
 import (
 	"fmt"
 	"strings"
+
+	"graphquota/internal/router/apollo"
 )
 
-// trigger is one of the router's conditions for making a call. It is onError, onFailure, or else a
+// trigger is one of the router's conditions for making a call. It is onError, onFailure, onSubscription, or else a
 // condition on a context key. The zero trigger stands for a condition of any other form.
 type trigger struct {
 	selector, key string
@@ -25,6 +27,8 @@ var (
 	onError = trigger{selector: "on_graphql_error"}
 	// onFailure holds for a response whose status is over lastSuccess.
 	onFailure = trigger{selector: "response_status"}
+	// onSubscription holds for the start of a subscription, and for each of its events.
+	onSubscription = trigger{selector: "operation_kind"}
 )
 
 const lastSuccess = 399
@@ -44,6 +48,8 @@ func (t trigger) holds(facts Facts) bool {
 		return facts.HasErrors
 	case onFailure:
 		return facts.Status > lastSuccess
+	case onSubscription:
+		return facts.Value(apollo.KeyKind) == `"subscription"`
 	}
 	value := facts.Value(t.key)
 	if t.unlessTrue {
@@ -58,6 +64,8 @@ func (t trigger) yaml() string {
 		return fmt.Sprintf("{eq: [{%s: true}, true]}", t.selector)
 	case onFailure:
 		return fmt.Sprintf("{gt: [{%s: code}, %d]}", t.selector, lastSuccess)
+	case onSubscription:
+		return fmt.Sprintf("{eq: [{%s: string}, subscription]}", t.selector)
 	}
 	if t.unlessTrue {
 		// Without the default, the router would skip the call for a missing key.
@@ -94,6 +102,13 @@ func readTrigger(term setting) trigger {
 	if sides := term.Get("gt").Items(); len(sides) == 2 && sides[0].Get(onFailure.selector).Text() == "code" {
 		if bound, _ := sides[1].Number(); bound == lastSuccess {
 			return onFailure
+		}
+	}
+	if sides := term.Get("eq").Items(); len(sides) == 2 {
+		for i, side := range sides {
+			if side.Get(onSubscription.selector).Text() == "string" && sides[1-i].Text() == "subscription" {
+				return onSubscription
+			}
 		}
 	}
 	for _, selector := range []string{"request_context", "response_context"} {
