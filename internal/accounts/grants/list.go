@@ -21,6 +21,8 @@ type Query struct {
 	IP string
 	// Search is words to find in any fields, in any case.
 	Search string
+	// Where, unless nil, is a further test.
+	Where func(*Grant) bool
 	// After is the Next of the page before.
 	After string
 	Limit int
@@ -47,7 +49,7 @@ func (s *Set) List(now time.Time, q Query) (Page, error) {
 	}
 	pager := input.Pager{After: q.After, Size: size}
 	for g := range s.all() {
-		if g.InForce(now) && matches(g) {
+		if g.InForce(now) && (q.Where == nil || q.Where(g)) && matches(g) {
 			pager.Add(g.ID)
 		}
 	}

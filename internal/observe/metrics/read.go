@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
@@ -44,8 +46,16 @@ func (m *Metrics) Refusals() map[reply.Code]int64 {
 	return counts
 }
 
+// Called reports whether this replica has answered a call at any of the stages.
+func (m *Metrics) Called(stages []string) bool {
+	return slices.ContainsFunc(stages, func(stage string) bool {
+		histogram, ok := m.durations[stage].(prometheus.Metric)
+		return ok && read(histogram).GetHistogram().GetSampleCount() > 0
+	})
+}
+
 func read(metric prometheus.Metric) *dto.Metric {
 	var sample dto.Metric
-	_ = metric.Write(&sample) // It cannot fail for a counter.
+	_ = metric.Write(&sample) // It cannot fail for a counter or a histogram.
 	return &sample
 }

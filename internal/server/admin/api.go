@@ -13,8 +13,9 @@ import (
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/records"
-	"graphquota/internal/graphql"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 )
@@ -29,7 +30,10 @@ type Sidecar interface {
 	// The rest is for the console. The methods of API with the same names describe them.
 	Replica() Replica
 	StoreHealth(ctx context.Context) StoreHealth
-	Price(ctx context.Context, request graphql.Request) (Price, error)
+	Factors() []adapt.Status
+	Price(ctx context.Context, query PriceQuery) (Price, error)
+	Router() (router operation.Router, known bool)
+	Limits(lookup limiter.Lookup) []limiter.BalanceLine
 }
 
 // API is what operators can do. It checks no token: its callers must let only an Operator reach the

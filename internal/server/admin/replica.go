@@ -4,8 +4,7 @@ import (
 	"context"
 	"time"
 
-	"graphquota/internal/graphql"
-	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/metrics"
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/policy"
@@ -35,14 +34,6 @@ type StoreHealth struct {
 	Replicas int
 }
 
-// Price is what an operation weighs. If it cannot be priced, Problem says why.
-type Price struct {
-	operation.Facts
-	Lines []operation.Line
-	// Complete is false if there were too many fields to list.
-	Complete bool
-}
-
 // Policy returns the policy in force.
 func (a *API) Policy() *policy.Policy { return a.accounts.Policy() }
 
@@ -52,7 +43,10 @@ func (a *API) Replica() Replica { return a.sidecar.Replica() }
 // StoreHealth calls the store, and cannot open its breaker.
 func (a *API) StoreHealth(ctx context.Context) StoreHealth { return a.sidecar.StoreHealth(ctx) }
 
-// Price prices an operation, and spends no quota. It fails if the sidecar is too busy.
-func (a *API) Price(ctx context.Context, request graphql.Request) (Price, error) {
-	return a.sidecar.Price(ctx, request)
+// Factors returns how far each quota that adapts has lowered its limits.
+func (a *API) Factors() []adapt.Status { return a.sidecar.Factors() }
+
+// Once makes a change unless one with the same key has been made within a day, on any replica.
+func (a *API) Once(ctx context.Context, key string, change func() error) (made bool, err error) {
+	return a.accounts.Once(ctx, key, change)
 }

@@ -2,14 +2,15 @@ package console
 
 import (
 	"cmp"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/english"
-	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 )
 
@@ -40,15 +41,28 @@ func endings(now time.Time) []ending {
 // limitField is the field for a new limit of one rule.
 type limitField struct{ Name, Words, Now string }
 
+// blankForm has the fields' first values. The address may choose a rule, or a top-up.
+func (p *changePage) blankForm(address url.Values) url.Values {
+	form := url.Values{"how": {cmp.Or(address.Get("how"), "times")}, "times": {"2"}, "lasts": {"24h"}, "rule": {address.Get("rule")}}
+	if p.Action == "plan" {
+		p.fillPlan(form)
+	}
+	return form
+}
+
 // LimitFields has a field for each rule that the subject meets, or if those are not known, each that the quota has.
 func (p *changePage) LimitFields() (fields []limitField) {
 	add := func(rule, now string) {
-		if !slices.ContainsFunc(fields, func(f limitField) bool { return f.Name == "limit:"+rule }) {
+		if at := slices.IndexFunc(fields, func(f limitField) bool { return f.Name == "limit:"+rule }); at < 0 {
 			fields = append(fields, limitField{"limit:" + rule, grants.RuleWords(rule), now})
+		} else if fields[at].Now != now {
+			fields[at].Now = "" // Several overrides have this rule.
 		}
 	}
 	for _, row := range p.Rules {
-		add(row.RuleName, english.Number(row.Limit))
+		if row.Applies && !row.PlanUnknown {
+			add(row.RuleName, english.Number(row.Allowed()))
+		}
 	}
 	if fields == nil {
 		p.Quota.Walk(func(n *policy.Node) {
@@ -60,47 +74,93 @@ func (p *changePage) LimitFields() (fields []limitField) {
 	return fields
 }
 
+// allRules is the choice of a reset that spares no rule of its quota.
+const allRules = "all"
+
+// ResetChoices has one row for each rule that a reset can name.
+func (p *changePage) ResetChoices() (choices []ruleRow) {
+	for _, row := range p.Rules {
+		if !slices.ContainsFunc(choices, func(c ruleRow) bool { return c.Rule == row.Rule }) {
+			choices = append(choices, row)
+		}
+	}
+	return choices
+}
+
 // TopUpFields has a field for each of those rules that counts by the month.
 func (p *changePage) TopUpFields() (fields []limitField) {
 	for _, field := range p.LimitFields() {
-		if strings.HasSuffix(field.Name, "/1mo") {
-			fields = append(fields, limitField{Name: "add:" + strings.TrimPrefix(field.Name, "limit:"), Words: field.Words})
+		if strings.HasSuffix(field.Name, "/1mo") && p.Subject != everyone {
+			fields = append(fields, limitField{Name: "add:" + strings.TrimPrefix(field.Name, "limit:"), Words: strings.TrimSuffix(field.Words, " per month")})
 		}
 	}
 	return fields
 }
 
-// read checks the form, and makes the grant that it describes. The API checks that again.
-func (p *changePage) read(now time.Time) {
-	if p.Action == "grant" || p.Action == "block" {
-		p.Grant = &grants.Grant{Block: p.Action == "block", Reason: p.reason()}
-		switch p.Subject.Kind {
-		case usage.Account:
-			p.Grant.Account = p.written
-		case usage.Caller:
-			p.Grant.Caller = p.written
-		case usage.Address:
-			p.Grant.IP = p.written
-		}
-		if p.Action == "grant" {
-			p.readLimits()
-		}
-		if p.Grant.Add == nil {
-			p.readUntil(now)
-		} else if p.Grant.Given, _ = time.Parse(time.RFC3339, p.Form.Get("given")); p.Grant.Given.IsZero() {
-			// The review carries this time, so that confirming twice makes only one top-up.
-			p.Grant.Given = now.UTC()
-		}
+// read checks the form, and makes the grant that it describes.
+func (p *changePage) read(in *policy.Policy, now time.Time) {
+	switch p.Action {
+	case "grant", "block":
+		p.readGrant(in, now)
+	case "reset":
+		p.readRule()
+	case "plan":
+		p.readPlan(in, now)
 	}
 	if p.reason() == "" {
 		p.Problems = append(p.Problems, "Give a reason, so that others can see why this was done.")
-	} else if err := grants.CheckReason(p.reason()); err != nil {
+	} else if err := input.CheckReason(p.reason()); err != nil {
 		p.note(err)
 	}
 }
 
+func (p *changePage) readGrant(in *policy.Policy, now time.Time) {
+	who := p.Subject.named()
+	p.Grant = &grants.Grant{Account: input.WriteName(who.Account), Caller: input.WriteName(who.Caller), IP: who.Address, Block: p.Action == "block"}
+	if p.Subject == everyone {
+		p.Grant = &grants.Grant{}
+	}
+	// With an id of its own, the grant is the newest even if an older one says the same.
+	if key := p.key(); key != "" {
+		p.Grant.ID = "g-" + key
+	}
+	if p.Action == "grant" {
+		p.readLimits()
+	}
+	if p.Form.Get("how") != "add" {
+		p.readUntil(now)
+	}
+	if p.Problems == nil {
+		if _, err := grants.Checked(*p.Grant, in, now); err != nil {
+			p.note(err)
+		}
+	}
+	p.Grant.Reason = p.reason()
+}
+
+func (p *changePage) readRule() {
+	choices := p.ResetChoices()
+	switch {
+	case p.Form.Get("rule") != "":
+	case len(choices) == 1:
+		p.Form.Set("rule", choices[0].Rule)
+	case len(choices) == 0:
+		p.Problems = append(p.Problems, "This "+p.Subject.Noun()+" has no count in this quota.")
+	default:
+		p.Problems = append(p.Problems, "Choose which count to reset.")
+	}
+}
+
 // groupedDigits matches 250,000 as the pages print it, but not 1,5.
-var groupedDigits = regexp.MustCompile(`^[0-9]{1,3}([, ][0-9]{3})+$`)
+var groupedDigits = regexp.MustCompile(`^\+?[1-9][0-9]{0,2}((,[0-9]{3})+|( [0-9]{3})+)$`)
+
+// ungrouped trims a field, and takes the separators out of a whole number.
+func ungrouped(text string) string {
+	if text = strings.TrimSpace(text); groupedDigits.MatchString(text) {
+		return strings.NewReplacer(",", "", " ", "").Replace(text)
+	}
+	return text
+}
 
 func (p *changePage) readLimits() {
 	p.Grant.Quota = p.Quota.Name
@@ -123,10 +183,7 @@ func (p *changePage) readLimits() {
 func (p *changePage) readAmounts(prefix, noun string, parse func(string) (int64, error)) (amounts grants.Limits) {
 	for field := range p.Form {
 		rule, isLimit := strings.CutPrefix(field, prefix)
-		text := strings.TrimSpace(p.Form.Get(field))
-		if groupedDigits.MatchString(text) {
-			text = strings.NewReplacer(",", "", " ", "").Replace(text)
-		}
+		text := ungrouped(p.Form.Get(field))
 		if !isLimit || text == "" {
 			continue
 		}
@@ -144,7 +201,7 @@ func (p *changePage) readAmounts(prefix, noun string, parse func(string) (int64,
 	return amounts
 }
 
-// readUntil keeps the time that the review showed, so that confirming twice makes only one grant.
+// readUntil keeps the time that the review showed.
 func (p *changePage) readUntil(now time.Time) {
 	lasts := p.Form.Get("lasts")
 	at := slices.IndexFunc(p.Endings, func(e ending) bool { return e.Value == lasts })

@@ -23,7 +23,7 @@ const (
 	// requestTimeout bounds all of a request: reading it, waiting for a turn, and writing the page.
 	requestTimeout = 30 * time.Second
 	// maxForm bounds a form's body, and maxSignIn the one that anyone may send.
-	maxForm, maxSignIn = 1 << 20, 32 << 10
+	maxForm, maxSignIn = 1 << 20, 128 << 10
 )
 
 var securityHeaders = map[string]string{
@@ -55,6 +55,9 @@ var routes = []route{
 	{"GET /console/callers/{name...}", admin.Viewer, func(x *exchange) { x.customer(usage.Caller) }},
 	{"GET /console/addresses/{name...}", admin.Viewer, func(x *exchange) { x.customer(usage.Address) }},
 	{"GET /console/history.csv", admin.Viewer, (*exchange).historyCSV},
+	{"GET /console/statements.csv", admin.Viewer, (*exchange).statementsCSV},
+	{"GET /console/quotas/{name...}", admin.Viewer, (*exchange).quota},
+	{"GET /console/subgraphs/{name...}", admin.Viewer, (*exchange).subgraph},
 	{"GET /console/grants", admin.Viewer, (*exchange).grants},
 	{"GET /console/audit", admin.Viewer, (*exchange).audit},
 	{"GET /console/price", admin.Viewer, (*exchange).price},
@@ -129,14 +132,14 @@ func (x *exchange) allow(needs admin.Role) bool {
 		return false
 	}
 	if x.session.role < needs {
-		x.fail(http.StatusForbidden, "A viewer cannot change anything", "You are signed in with the viewer token. To make changes, sign in with the admin token.")
+		x.fail(http.StatusForbidden, "A viewer cannot change anything", "You are signed in as a viewer. To make changes, sign in with an admin's token.")
 		return false
 	}
 	if !x.readForm(maxForm) {
 		return false
 	}
 	if x.r.Method == http.MethodPost && !x.session.acceptsForm(x.r.PostFormValue("form_key")) {
-		x.fail(http.StatusForbidden, "This form is out of date", "It belongs to an earlier sign-in, so nothing was changed. Open the page again.")
+		x.resume(http.StatusForbidden, x.r.URL.RequestURI(), x.r.PostForm)
 		return false
 	}
 	return true

@@ -27,7 +27,7 @@ for_environment:
     rules: [{requests: 1, per: 1mo}]
     overrides: [{when: {tier: pro}, rules: [{requests: 2, per: 1mo}]}]
 `
-	withAccounts = quotas + "accounts: {grants: true, history: 30d}\n"
+	withAccounts = quotas + "accounts: {records: true, grants: true, history: 30d}\n"
 	inMemory     = "store: {url: memory}\n"
 )
 
@@ -91,6 +91,27 @@ func (s site) ask(account string) int {
 	return reply.Status
 }
 
+var markup = regexp.MustCompile(`</?(bdi|a|b|code)\b[^>]*>|(<[^>]*>)`)
+
+// says checks the words of a page that answers 200. A text that begins with ! must be absent.
+func (s site) says(call, body string, texts ...string) string {
+	s.t.Helper()
+	page := s.expect(call, body, http.StatusOK)
+	words := markup.ReplaceAllStringFunc(page, func(tag string) string {
+		if markup.FindStringSubmatch(tag)[2] == "" {
+			return ""
+		}
+		return " "
+	})
+	words = strings.Join(strings.Fields(html.UnescapeString(words)), " ")
+	for _, text := range texts {
+		if text, absent := strings.CutPrefix(text, "!"); strings.Contains(words, text) == absent {
+			s.t.Errorf("%s has %q: %t\n%s", call, text, absent, words)
+		}
+	}
+	return page
+}
+
 func (s site) find(page, pattern string) string {
 	s.t.Helper()
 	match := regexp.MustCompile(pattern).FindStringSubmatch(page)
@@ -102,9 +123,9 @@ func (s site) find(page, pattern string) string {
 
 func TestEveryRouteNeedsATokenAndAViewerChangesNothing(t *testing.T) {
 	s := start(t, withAccounts+inMemory)
-	fill := strings.NewReplacer("{$}", "", "{name...}", "203.0.113.7", "{file}", "console.css")
+	fill := strings.NewReplacer("{$}", "", "quotas/{name...}", "quotas/allowance", "{name...}", "203.0.113.7", "{file}", "console.css")
 	for _, pattern := range console.Patterns() {
-		for _, action := range []string{"grant", "block", "end", "reset"} {
+		for _, action := range []string{"grant", "block", "end", "reset", "plan"} {
 			call := strings.Replace(fill.Replace(pattern), "{action}", action, 1) + "?account=acme&quota=allowance"
 			stranger, viewer := 401, 200
 			switch {
@@ -115,7 +136,9 @@ func TestEveryRouteNeedsATokenAndAViewerChangesNothing(t *testing.T) {
 			case pattern == "POST /console/sign-in":
 				viewer = 401
 			case pattern == "POST /console/sign-out":
-				viewer = 303
+				stranger, viewer = 303, 303
+			case strings.Contains(call, "/subgraphs/"):
+				viewer = 404
 			case strings.Contains(call, "/static/"), strings.Contains(call, "/sign-in"):
 				stranger = 200
 			}
@@ -129,7 +152,7 @@ func TestEveryRouteNeedsATokenAndAViewerChangesNothing(t *testing.T) {
 	}
 	s.as(viewerToken).expect("POST /admin/reset?account=acme", "", 403)
 	s.expect("GET /console/audit", "", 200, "No changes yet")
-	site{Sidecar: testbed.StartSidecar(t, quotas+inMemory, "--viewer-token", viewerToken), t: t}.as(viewerToken).expect("GET /console/", "", 404, "--admin-token")
+	site{Sidecar: testbed.StartSidecar(t, quotas+inMemory, "--viewer-token", viewerToken), t: t}.as(viewerToken).expect("GET /console/", "", 404, "--operators")
 }
 
 func TestASessionWorksOnEveryReplicaAndOnlyFromItsOwnPages(t *testing.T) {
@@ -180,7 +203,7 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 	s.expect(grant, "step=confirm&times=2&lasts=forever&lasts=1h&reason=r", 400, "more than once")
 	s.expect(grant, "times=2&lasts=monday&reason=r", 200, "limits × 2")
 	next(429)
-	s.expect("GET /console/accounts/acme", "", 200, "Limited now", "for tier: pro", "A limit was used up in the quota allowance")
+	s.expect("GET /console/accounts/acme", "", 200, "Limited now", "for tier: pro", "A limit had too little left")
 	s.expect(grant, "step=confirm&how=limits&limit:requests/1mo=1,000&lasts=forever&reason=contract", 303)
 	next(200)
 	end := s.find(s.expect("GET /console/accounts/acme", "", 200, "997 left"), `href="(/console/change/end[^"]+)"`)
@@ -203,9 +226,9 @@ func TestOverageIsShownAndATopUpIsConfirmedOnce(t *testing.T) {
 	s.expect("GET /console/accounts/acme", "", 200, "up to 1 more is admitted as overage", "2 left")
 	const grant, form = " /console/change/grant?account=acme&quota=allowance", "how=add&add:requests/1mo=100&lasts=1h&reason=r"
 	s.expect("GET"+grant, "", 200, "Top up the running month")
-	given := s.find(s.expect("POST"+grant, form, 200, "a top-up of 100 requests", "The end of that month"), `name="given" value="([^"]+)"`)
+	once := s.find(s.expect("POST"+grant, form, 200, "100 requests", "The month resets"), `name="once" value="([^"]+)"`)
 	for range 2 {
-		s.expect("POST"+grant, form+"&step=confirm&given="+given, 303)
+		s.expect("POST"+grant, form+"&step=confirm&once="+once, 303)
 	}
 	s.expect("GET /console/accounts/acme", "", 200, "up to 51 more", "152 left", "a top-up of 100 requests")
 }
@@ -251,24 +274,13 @@ func TestGrantsArePagedAndSearched(t *testing.T) {
 	s.expect("GET /console/find?q=me-777", "", 200, "/console/accounts/name-777")
 }
 
-func TestAPriceShowsFieldsCapsAndMistakes(t *testing.T) {
-	s := start(t, quotas+inMemory)
-	form := func(query, variables string) string {
-		return url.Values{"query": {query}, "variables": {variables}}.Encode()
-	}
-	s.expect("POST /console/price", form("query($n: Int) { items(first: $n) { id } }", `{"n": 70}`), 200, `id="cost">70<`, "Over a cap", ">items</code>")
-	s.expect("POST /console/price", form("{\r\n  a(x: </textarea>) }", ""), 200, "Line 2, column 8 of the operation", "&lt;/textarea&gt;")
-	s.expect("POST /console/price", form("{ a }", "{\n  n: 1}"), 200, "Line 2, column 3 of the variables")
-	s.expect("GET /console/accounts/acme", "", 200, "grants: true", "history: 400d")
-}
-
 func TestPagesLoadWhileTheStoreIsAway(t *testing.T) {
 	store := testbed.StartValkey(t)
 	s := start(t, withAccounts+"store: {url: '"+store.URL()+"'}\n")
 	s.expect("POST /console/change/block?account=acme", "step=confirm&lasts=1h&reason=abuse", 303)
 	store.Kill()
 	s.expect("GET /console/", "", 200, "Not answering")
-	s.expect("GET /console/accounts/acme", "", 200, "Use is unavailable", "Blocked until")
+	s.expect("GET /console/accounts/acme", "", 200, "cannot say whether", "Blocked until")
 	s.expect("GET /console/grants", "", 200, "abuse")
 	s.expect("GET /console/audit", "", 200, "The store did not answer")
 	s.expect("POST /console/change/block?account=other", "step=confirm&lasts=1h&reason=typed", 503, `value="typed"`)

@@ -1,66 +1,82 @@
 package console
 
 import (
-	"math"
+	"errors"
 	"net/http"
-	"slices"
+	"strconv"
 	"strings"
 
-	"graphquota/internal/accounts/grants"
-	"graphquota/internal/caller"
 	"graphquota/internal/observe/usage"
+	"graphquota/internal/server/admin"
 )
 
-// maxMatches bounds the names that a search lists.
-const maxMatches = 30
+// fewMatches is how many names a search lists at first, and mostMatches how many when more are asked for.
+const fewMatches, mostMatches = 30, 1000
 
 type findPage struct {
 	Term string
-	// Matches are known names that contain the term. Exact are the pages for the term itself.
-	Matches, Exact []subject
+	admin.Found
+	// MoreLink is empty if there are no more matches, or too many to list.
+	MoreLink string
+	// Shared is false if only this replica's traffic was searched, and StoreAway is true if none was.
+	Shared, StoreAway bool
+	// Problem is set for a term that looks like a range of addresses, and is none.
+	Problem string
+	// Exact are the pages for the term itself, which nothing may be known of.
+	Exact []subject
 }
 
-// find looks among the names in this replica's recent traffic and in the grants. No list of all
-// customers exists, so it also offers to open any name as it was typed.
 func (x *exchange) find() {
-	page := &findPage{Term: strings.TrimSpace(x.r.Form.Get("q"))}
+	page := &findPage{Term: x.searchTerm(), Shared: x.api.SharesSeen()}
 	if page.Term == "" {
 		x.render(http.StatusOK, "find", "Find a customer", page)
 		return
 	}
-	if caller.NormalAddress(page.Term) != "" {
-		page.Exact = append(page.Exact, subject{usage.Address, page.Term})
+	limit := fewMatches
+	if x.r.Form.Get("show") == strconv.Itoa(mostMatches) {
+		limit = mostMatches
 	}
-	if len(x.api.Policy().Callers.Account) > 0 {
-		page.Exact = append(page.Exact, subject{usage.Account, page.Term}.counted())
-	}
-	page.Exact = append(page.Exact, subject{usage.Caller, page.Term})
-	seen := slices.DeleteFunc(slices.Clone(page.Exact), func(s subject) bool { return x.api.Activity(usage.Subject(s)).Seen.IsZero() })
-	if len(seen) == 1 {
-		x.redirect(seen[0].Link())
-		return
-	}
-
-	term := strings.ToLower(page.Term)
-	consider := func(s subject) {
-		if len(page.Matches) < maxMatches && strings.Contains(strings.ToLower(s.Name), term) && !slices.Contains(page.Matches, s) {
-			page.Matches = append(page.Matches, s)
-		}
-	}
-	set, _ := x.api.GrantSet(x.r.Context()) // Without the grants, the search has only the traffic.
-	err := x.inTurn(func() error {
-		for _, row := range slices.Concat(x.api.AccountUsage(math.MaxInt).Requests, x.api.Usage(math.MaxInt).Requests) {
-			consider(firstNamed(row.Account, row.Caller, row.Address))
-		}
-		found, err := set.List(x.now, grants.Query{Search: page.Term, Limit: grants.MaxPage})
-		for _, g := range found.Grants {
-			consider(subjectOf(g))
-		}
-		return err
-	})
-	if err != nil {
+	var err error
+	if page.Found, err = x.search(page.Term, limit); errors.Is(err, errBusy) {
 		x.failWith(err)
 		return
 	}
+	if page.StoreAway = err != nil; page.Total > limit && limit < mostMatches {
+		page.MoreLink = link(root+"find", "q", page.Term, "show", strconv.Itoa(mostMatches))
+	}
+
+	if address, err := addressNamed(page.Term); err == nil {
+		if !page.namesCustomer() {
+			x.redirect(address.Link())
+			return
+		}
+		page.Exact = append(page.Exact, address)
+	} else if meantAsAddresses.MatchString(page.Term) {
+		page.Problem = sentence(strings.TrimPrefix(err.Error(), "ip: ")) + " Write a range as in 203.0.113.0/24."
+	} else if page.Total == 1 && !page.StoreAway && page.namesCustomer() {
+		x.redirect(subject(page.Matches[0]).Link())
+		return
+	} else {
+		if x.api.Policy().Callers.HaveAccounts() {
+			page.Exact = append(page.Exact, subject{usage.Account, page.Term}.counted())
+		}
+		page.Exact = append(page.Exact, subject{usage.Caller, page.Term})
+	}
 	x.render(http.StatusOK, "find", "Find a customer", page)
+}
+
+// namesCustomer reports whether the best match is an account or a caller whose whole name is the term.
+func (p *findPage) namesCustomer() bool {
+	return len(p.Matches) > 0 && strings.EqualFold(p.Matches[0].Name, p.Term) && (p.Matches[0].Kind == usage.Account || p.Matches[0].Kind == usage.Caller)
+}
+
+// search looks for a part of a name in the traffic, the grants and the records.
+func (x *exchange) search(term string, limit int) (found admin.Found, err error) {
+	err = x.inTurn(func() (err error) {
+		ctx, cancel := x.forStore()
+		defer cancel()
+		found, err = x.api.Find(ctx, term, limit)
+		return err
+	})
+	return found, err
 }

@@ -3,24 +3,18 @@ package console
 import (
 	"context"
 	"fmt"
-	"io"
-	"math"
-	"mime"
-	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/accounts/history"
-	"graphquota/internal/server/admin"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/store/ledger"
 )
 
 // spans are the numbers of days that the plot can show. The first is the default.
 var spans = []int{30, 90, 365}
 
-// historyView is an account's daily history, as a plot and a table.
+// historyView is an account's billing periods, and its daily history as a plot and tables.
 type historyView struct {
 	Notice         *notice
 	Measures, Span []tab
@@ -30,12 +24,33 @@ type historyView struct {
 	// Rows has the days with any use, newest first.
 	Rows  []ledger.Row
 	Total ledger.Counts
+	// Busiest is the day of those with the most of what the plot shows.
+	Busiest ledger.Row
+	// Months has the calendar months with any use, and Periods the account's statements. Both have the newest first.
+	Months         []month
+	Periods        []period
+	PeriodsNotice  *notice
+	StatementsLink string
 
 	// Top is the value at the top of the plot, and Middle half of that.
 	Top, Middle int64
 	Bars        []bar
 	// Dates label the left end, the middle and the right end.
 	Dates [3]string
+}
+
+// month is the sum of the days of a calendar month in UTC.
+type month struct {
+	Name string
+	ledger.Counts
+	Busiest ledger.Row
+}
+
+// period is one billing period of one rule.
+type period struct {
+	ledger.Statement
+	Words   string
+	Running bool
 }
 
 type tab struct {
@@ -51,26 +66,62 @@ type bar struct {
 
 func (x *exchange) historyOf(ctx context.Context, account subject) *historyView {
 	form := x.r.Form
-	view := &historyView{Days: spans[0], ShowsCost: form.Get("plot") == "cost", CSVLink: link(root+"history.csv", "account", account.Name)}
+	view := &historyView{Days: spans[0], ShowsCost: form.Get("plot") == "cost"}
+	view.CSVLink, view.StatementsLink = link(root+"history.csv", "account", account.Name), link(root+"statements.csv", "account", account.Name)
 	if days, _ := strconv.Atoi(form.Get("days")); slices.Contains(spans, days) {
 		view.Days = days
 	}
 	to := func(plot string, days int) string {
-		return account.LinkWith("plot", plot, "days", strconv.Itoa(days), "tier", form.Get("tier"), "claim", form.Get("claim")) + "#history"
+		return account.LinkWith(x.given("plot", plot, "days", strconv.Itoa(days))...) + "#history"
 	}
 	view.Measures = []tab{{"Requests", to("", view.Days), !view.ShowsCost}, {"Cost", to("cost", view.Days), view.ShowsCost}}
 	for _, days := range spans {
 		view.Span = append(view.Span, tab{fmt.Sprint(days, " days"), to(form.Get("plot"), days), days == view.Days})
 	}
 
-	today := ledger.DayOf(x.now)
-	first := today - ledger.Day(view.Days-1)
-	found, err := x.api.History(ctx, grants.WriteName(account.Name), admin.Days{From: first, To: today})
+	found, err := x.api.History(ctx, input.WriteName(account.Name), always)
 	view.Notice = noticeOf(err)
-	view.plot(first, found.Days)
-	view.Rows = found.Days
-	slices.Reverse(view.Rows)
+	first := ledger.DayOf(x.now) - ledger.Day(view.Days-1)
+	for _, row := range slices.Backward(found.Days) {
+		if view.addToMonth(row); row.Day >= first {
+			view.Rows, view.Busiest = append(view.Rows, row), view.busier(view.Busiest, row)
+		}
+	}
+	view.plot(first, view.Rows)
+	if err == nil {
+		statements, err := x.statementsOf(ctx, account.Name)
+		view.PeriodsNotice = noticeOf(err)
+		for _, s := range statements {
+			view.Periods = append(view.Periods, period{s, grants.RuleWords(s.Unit), x.now.Before(s.End)})
+		}
+	}
+	slices.SortStableFunc(view.Periods, func(a, b period) int { return b.Start.Compare(a.Start) })
 	return view
+}
+
+// addToMonth is given the days in order, newest first.
+func (v *historyView) addToMonth(row ledger.Row) {
+	if name := row.Day.Start().Format("January 2006"); len(v.Months) == 0 || v.Months[len(v.Months)-1].Name != name {
+		v.Months = append(v.Months, month{Name: name})
+	}
+	m := &v.Months[len(v.Months)-1]
+	m.Counts, m.Busiest = m.Plus(row.Counts), v.busier(m.Busiest, row)
+}
+
+// busier returns the day with more of what the plot shows.
+func (v *historyView) busier(a, b ledger.Row) ledger.Row {
+	if a.Day == 0 || v.Measure(b) > v.Measure(a) {
+		return b
+	}
+	return a
+}
+
+// Measure is what the plot shows of a day.
+func (v *historyView) Measure(row ledger.Row) int64 {
+	if v.ShowsCost {
+		return row.Cost
+	}
+	return row.Requests
 }
 
 func (v *historyView) plot(first ledger.Day, rows []ledger.Row) {
@@ -109,27 +160,4 @@ func roundUp(n int64) int64 {
 		unit *= 10
 	}
 	return max((n+unit-1)/unit, 1) * unit
-}
-
-// historyCSV is all that is kept of one account, in the format of `usage export`.
-func (x *exchange) historyCSV() {
-	account := x.r.Form.Get("account")
-	ctx, cancel := context.WithTimeout(x.r.Context(), 2*storeTimeout)
-	defer cancel()
-	found, err := x.api.History(ctx, grants.WriteName(account), admin.Days{To: math.MaxInt32})
-	if err != nil {
-		x.failWith(err)
-		return
-	}
-	name := fmt.Sprintf("history-%.64s-%s.csv", visible(account), x.now.UTC().Format(time.DateOnly))
-	x.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	x.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	x.w.WriteHeader(http.StatusOK)
-	_, _ = io.WriteString(x.w, "\ufeff") // Without a byte-order mark, spreadsheets misread names that are not ASCII.
-	out := history.NewCSVWriter(x.w)
-	for _, row := range found.Days {
-		row.Account = account
-		_ = out.Write(row) // Writing fails only if the client has gone.
-	}
-	_ = out.Flush()
 }

@@ -2,125 +2,112 @@ package console
 
 import (
 	"net/http"
+	"slices"
+	"sync"
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/english"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
+	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
-	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
 )
 
-// topRows is the length of each list of accounts or callers.
-const topRows = 5
+// overviewRows is the length of each list of accounts, callers or ranges on the overview.
+const overviewRows = 5
 
 type overviewPage struct {
-	Replica  admin.Replica
-	Store    admin.StoreHealth
-	Policy   *policy.Policy
-	Status   accounts.Status
-	Caps     []policy.Cap
-	Quotas   []quotaTraffic
-	Refusals []codeCount
-	Rankings []rankings
+	Replica admin.Replica
+	Store   admin.StoreHealth
+	Policy  *policy.Policy
+	Status  accounts.Status
+	Caps    []policy.Cap
+	// Ongoing are the reasons for which limits are not enforced now. Recent are those that requests met lately,
+	// and may meet again. Ended says that such requests met a failure of the store, which is over.
+	Ongoing, Recent []unenforced.Description
+	Ended           bool
+	Lowered         []adapt.Status
+
+	Top       *usage.Top
+	Quotas    []quotaTraffic
+	Subgraphs []string
+	Rankings  []rankings
 }
 
-// quotaTraffic is one quota, and what it has decided on this replica.
+// quotaTraffic is one quota, and what it has decided lately.
 type quotaTraffic struct {
 	Name, CountedBy, When string
 	Limits                []string
 	Shadow, Disabled      bool
-	// Admitted includes the calls that were let through Uncounted, and those that it WouldRefuse.
-	Admitted, Uncounted, WouldRefuse, Refused, Total int64
-}
-
-type codeCount struct {
-	Code  reply.Code
-	Count int64
-}
-
-// rankings are the lists of accounts, or of callers.
-type rankings struct {
-	Title string
-	Lists []ranking
-}
-
-type ranking struct {
-	Title string
-	Rows  []rankedRow
-	Most  int64
-	// Refusals is true for a list that counts them.
-	Refusals bool
-}
-
-type rankedRow struct {
-	usage.Row
-	Subject subject
+	// Admitted includes the calls that it WouldRefuse.
+	Admitted, WouldRefuse, Refused, Total int64
+	// Uncounted is how many calls this replica has let through without its store, since it started.
+	Uncounted int64
 }
 
 func (x *exchange) overview() {
 	ctx, cancel := x.forStore()
 	defer cancel()
-	page := &overviewPage{Store: x.api.StoreHealth(ctx), Replica: x.api.Replica(), Policy: x.api.Policy(), Status: x.api.Status()}
-	for _, limit := range page.Policy.Caps.List() {
-		if limit.Limit != policy.NoCap {
-			page.Caps = append(page.Caps, limit)
-		}
-	}
+	page := &overviewPage{Replica: x.api.Replica(), Policy: x.api.Policy(), Status: x.api.Status(), Lowered: x.lowered("", "")}
+	var reads sync.WaitGroup
+	reads.Go(func() { page.Store = x.api.StoreHealth(ctx) })
+	page.Top = x.api.Top(ctx)
+	reads.Wait()
+	page.sortReasons()
+	page.Caps = slices.DeleteFunc(page.Policy.Caps.List(), func(c policy.Cap) bool { return c.Limit == policy.NoCap })
 	for _, q := range page.Policy.Quotas {
-		decided := page.Replica.Decisions[q.Name]
-		row := quotaTraffic{
-			Name: q.Name, CountedBy: countedBy(q), When: conditionWords(&q.When), Limits: limitsOf(q),
-			Shadow: q.Mode == policy.Shadow, Disabled: q.Mode == policy.Disabled,
-			Uncounted: decided[limiter.FailedOpen], WouldRefuse: decided[limiter.ShadowRefused],
-			Refused: decided[limiter.Refused] + decided[limiter.FailedClosed],
-		}
-		row.Admitted = decided[limiter.Admitted] + row.Uncounted + row.WouldRefuse
-		row.Total = row.Admitted + row.Refused
+		row := trafficOf(q, page.Top)
+		row.Uncounted = page.Replica.Decisions[q.Name][limiter.FailedOpen]
 		page.Quotas = append(page.Quotas, row)
 	}
-	for _, code := range reply.Codes {
-		if count := page.Replica.Refusals[code]; count > 0 {
-			page.Refusals = append(page.Refusals, codeCount{code, count})
-		}
-	}
-	if len(page.Policy.Callers.Account) > 0 {
-		page.Rankings = append(page.Rankings, rankingsOf("Accounts", x.api.AccountUsage(topRows)))
-	}
-	page.Rankings = append(page.Rankings, rankingsOf("Callers", x.api.Usage(topRows)))
+	page.Subgraphs = slices.Concat(page.Top.Subgraphs(), page.Policy.Needs().Subgraphs)
+	slices.Sort(page.Subgraphs)
+	page.Subgraphs, page.Rankings = slices.Compact(page.Subgraphs), rankingsOf(page.Top, usage.Query{Top: overviewRows})
 	x.render(http.StatusOK, "overview", "Overview", page)
 }
 
-// limitsOf lists a quota's own limits, and counts its overrides.
-func limitsOf(q *policy.Quota) (limits []string) {
+// sortReasons tells what holds now from what has happened, so that the page agrees with the store's health.
+func (p *overviewPage) sortReasons() {
+	storeFails := p.Store.Problem != nil || p.Store.BreakerOpen
+	for _, reason := range p.Replica.Unenforced {
+		ofStore := reason.Name == unenforced.StoreUnavailable.String() || reason.Name == unenforced.CountedLocally.String()
+		switch {
+		case reason.IsState, ofStore && storeFails:
+			p.Ongoing = append(p.Ongoing, reason)
+		case ofStore:
+			p.Ended = true
+		default:
+			p.Recent = append(p.Recent, reason)
+		}
+	}
+}
+
+func trafficOf(q *policy.Quota, top *usage.Top) quotaTraffic {
+	decided := top.Decided(q.Name)
+	row := quotaTraffic{
+		Name: q.Name, CountedBy: countedBy(q), When: conditionWords(&q.When), Shadow: q.Mode == policy.Shadow, Disabled: q.Mode == policy.Disabled,
+		Admitted: decided.Admitted + decided.ShadowRefused, WouldRefuse: decided.ShadowRefused, Refused: decided.Refused,
+	}
+	row.Total = row.Admitted + row.Refused
 	for i := range q.Rules {
-		limits = append(limits, grants.RuleLimit{Rule: grants.RuleName(&q.Rules[i]), Limit: q.Rules[i].Limit}.String())
+		row.Limits = append(row.Limits, grants.RuleLimit{Rule: grants.RuleName(&q.Rules[i]), Limit: q.Rules[i].Limit}.String())
 	}
 	var nodes int64
 	q.Walk(func(*policy.Node) { nodes++ })
 	if nodes > 1 {
-		limits = append(limits, english.Plural(nodes-1, "override"))
+		row.Limits = append(row.Limits, english.Plural(nodes-1, "override"))
 	}
-	return limits
+	return row
 }
 
-func rankingsOf(title string, report usage.Report) rankings {
-	all := rankings{Title: title}
-	add := func(list ranking, rows []usage.Row) {
-		for _, row := range rows {
-			list.Rows, list.Most = append(list.Rows, rankedRow{row, firstNamed(row.Account, row.Caller, row.Address)}), max(list.Most, row.Count)
-		}
-		all.Lists = append(all.Lists, list)
-	}
-	add(ranking{Title: "Most requests"}, report.Requests)
-	if len(report.Cost) > 0 {
-		add(ranking{Title: "Highest cost"}, report.Cost)
-	}
-	add(ranking{Title: "Most refused", Refusals: true}, report.Refusals)
-	if len(report.ShadowRefusals) > 0 {
-		add(ranking{Title: "Let through by shadow mode", Refusals: true}, report.ShadowRefusals)
-	}
-	return all
+// lowered lists the factors that hold limits down: those of a quota, those that concern a subgraph, or all.
+func (x *exchange) lowered(quota, subgraph string) []adapt.Status {
+	return slices.DeleteFunc(slices.Clone(x.api.Factors()), func(s adapt.Status) bool {
+		q := x.quotaNamed(s.Quota)
+		return !s.Lowered() || q == nil || quota != "" && s.Quota != quota ||
+			subgraph != "" && (s.Subgraph != "" && s.Subgraph != subgraph || !guards(q, subgraph))
+	})
 }

@@ -1,16 +1,17 @@
 package console
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
+	"cmp"
+	"math"
 	"net/http"
+	"slices"
 	"strings"
 
+	"graphquota/internal/accounts/grants"
 	"graphquota/internal/caller"
-	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/server/admin"
 )
@@ -18,32 +19,48 @@ import (
 const (
 	// maxIndent is the deepest indentation that the style sheet has.
 	maxIndent = 8
-	// excerptWidth is how many characters are shown on each side of a mistake.
-	excerptWidth = 60
+	// maxFields is how many fields are listed. Those that cost least are left out.
+	maxFields = 300
 )
 
+// routerChoices is indexed by operation.Router.
+var routerChoices = []option{operation.Apollo: {"apollo", "Apollo Router"}, operation.Hive: {"hive", "Hive Router or the proxy"}}
+
 type pricePage struct {
-	Query, Variables, Name, Tier string
+	Query, Variables, Name, Tier, Account string
+	Tiers                                 []string
+	Routers                               []option
+	// Router is the one that the price is for, and ChosenRouter the form's value.
+	Router       option
+	ChosenRouter string
+
 	// At most one of Mistake and Price is set.
 	Mistake *mistake
 	Price   *admin.Price
-	Fields  []fieldRow
-	Caps    []capRow
-	// OverCap and Unlisted are the reasons for which the operation would be refused, if the policy is Enforced.
-	OverCap, Unlisted, Enforced bool
-	HasSchema                   bool
-}
+	// OnApollo is set if the router is not known, and the price depends on it.
+	OnApollo *admin.Price
+	// Plan is that of the caller whom the caps and quotas are shown for.
+	Plan  limiter.Plan
+	Caps  []capRow
+	Needs []needRow
+	// OverCap, Unlisted and NeverFits are the reasons for which the operation would be refused, if the policy is Enforced.
+	OverCap, Unlisted, NeverFits, Enforced bool
 
-// mistake is why an operation has no price. Line is zero if it has no one place.
-type mistake struct {
-	In, Message   string
-	Line, Column  int
-	Before, After string
+	Fields []fieldRow
+	// Dearest is the field that adds most to the cost by itself, and DearestPath leads to it.
+	Dearest     *fieldRow
+	DearestPath []string
+	LeftOut     int64
+	HasSchema   bool
 }
 
 type fieldRow struct {
 	operation.Line
 	Indent int
+	// Own is what the field adds to the whole cost without the fields under it, and whole what it adds with them.
+	Own, whole int64
+	IsDearest  bool
+	position   int
 }
 
 type capRow struct {
@@ -54,102 +71,143 @@ type capRow struct {
 // Set reports whether the policy has this cap.
 func (c capRow) Set() bool { return c.Limit != policy.NoCap }
 
+type needRow struct {
+	limiter.Need
+	Words string
+}
+
+// Endless reports whether the rule admits any amount.
+func (n needRow) Endless() bool { return n.Rule.Spec.Overage.Unlimited() }
+
 func (x *exchange) price() {
-	form := x.r.PostForm
+	x.keepForBack()
+	form := x.r.Form
 	page := &pricePage{
-		Query: form.Get("query"), Variables: form.Get("variables"), Name: strings.TrimSpace(form.Get("name")), Tier: strings.TrimSpace(form.Get("tier")),
+		Query: x.r.PostForm.Get("query"), Variables: x.r.PostForm.Get("variables"), Name: strings.TrimSpace(form.Get("name")),
+		Tier: strings.TrimSpace(form.Get("tier")), Account: strings.TrimSpace(form.Get("account")),
+		Tiers: tiersOf(x.api.Policy()), Routers: routerChoices, ChosenRouter: form.Get("router"),
 	}
 	status := http.StatusOK
 	if x.r.Method == http.MethodPost {
-		var price admin.Price
-		err := x.inTurn(func() (err error) {
-			var request graphql.Request
-			if request, page.Mistake = page.request(); page.Mistake == nil {
-				price, err = x.api.Price(x.r.Context(), request)
-			}
-			return err
-		})
-		switch {
-		case err != nil:
+		if err := x.inTurn(func() error { return x.workOut(page) }); err != nil {
 			status, page.Mistake = http.StatusServiceUnavailable, &mistake{Message: "The rate limiter is busy, and customers' requests come first. Try again in a moment."}
-		case page.Mistake != nil:
-		case price.Reading != operation.Priced:
-			page.Mistake = mistakeIn(page.Query, price.Problem)
-		default:
-			page.describe(x.api.Policy(), &price)
 		}
 	}
 	x.render(status, "price", "Price an operation", page)
 }
 
-func (p *pricePage) request() (graphql.Request, *mistake) {
-	request := graphql.Request{Text: []byte(p.Query)}
-	if strings.TrimSpace(p.Query) == "" {
-		return request, &mistake{Message: "Paste a GraphQL operation first."}
+// workOut gives the page a price or a mistake. It fails if the sidecar is busy.
+func (x *exchange) workOut(p *pricePage) (err error) {
+	var query admin.PriceQuery
+	if query.Request, p.Mistake = p.request(); p.Mistake != nil {
+		return nil
 	}
-	if p.Name != "" {
-		request.Name = []byte(p.Name)
+	if query.Lookup, err = x.senderOf(p); err != nil {
+		p.Mistake = &mistake{Message: sentence(err.Error())}
+		return nil
 	}
-	if strings.TrimSpace(p.Variables) == "" {
-		return request, nil
+	var known bool
+	query.Router, known = x.api.Router()
+	if at := slices.IndexFunc(routerChoices, func(c option) bool { return c.Value == p.ChosenRouter }); at >= 0 {
+		query.Router, known = operation.Router(at), true
 	}
-	var members map[string]json.RawMessage
-	err := json.Unmarshal([]byte(p.Variables), &members)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		before := p.Variables[:max(syntax.Offset-1, 0)]
-		m := &mistake{In: "variables", Message: sentence(syntax.Error())}
-		return request, m.at(p.Variables, 1+strings.Count(before, "\n"), 1+len([]rune(before[strings.LastIndexByte(before, '\n')+1:])))
-	} else if err != nil {
-		return request, &mistake{Message: `The variables must be a JSON object, such as {"first": 10}.`}
+	p.Router, p.Plan = routerChoices[query.Router], query.Lookup.Plan
+	price, err := x.api.Price(x.r.Context(), query)
+	switch {
+	case err != nil:
+		return err
+	case price.Reading != operation.Priced && query.Request.ID != nil:
+		p.Mistake = &mistake{Message: "The request has only a hash, and no manifest has an operation for it. Paste the operation's text."}
+		return nil
+	case price.Reading != operation.Priced:
+		p.Mistake = mistakeIn(p.Query, price.Problem)
+		return nil
+	case price.Required != nil:
+		p.Mistake = &mistake{Message: "The operation needs a value for $" + strings.Join(price.Required, ", $") + ". Add it to the variables."}
+		return nil
 	}
-	request.Variables = bytes.TrimSpace([]byte(p.Variables))
-	return request, nil
-}
-
-func mistakeIn(query string, problem error) *mistake {
-	m := &mistake{In: "operation", Message: "The operation cannot be priced."}
-	if syntax, ok := errors.AsType[*operation.SyntaxError](problem); ok {
-		m.Message = sentence(syntax.Problem)
-	} else if problem != nil {
-		m.Message = sentence(fmt.Sprintf("%.300s", problem))
-	}
-	if line, column, ok := operation.Position(problem); ok {
-		return m.at(query, line, column)
-	}
-	return m
-}
-
-// at gives a mistake its place, and the text on both sides of that.
-func (m *mistake) at(text string, line, column int) *mistake {
-	m.Line, m.Column = line, column
-	for content := range strings.Lines(text) {
-		if line--; line == 0 {
-			characters := []rune(strings.TrimRight(content, "\r\n"))
-			split := min(max(column-1, 0), len(characters))
-			m.Before, m.After = string(characters[max(split-excerptWidth, 0):split]), string(characters[split:min(split+excerptWidth, len(characters))])
+	p.judge(x.api.Policy(), query.Lookup.Caller, &price)
+	p.listFields(price.Lines)
+	if query.Router = operation.Apollo; !known {
+		onApollo, err := x.api.Price(x.r.Context(), query)
+		if onApollo.Cost != price.Cost {
+			p.OnApollo = &onApollo
 		}
+		return err
 	}
-	return m
+	return nil
 }
 
-// describe compares a price with the caps of a signed-in caller of the page's tier.
-func (p *pricePage) describe(in *policy.Policy, price *admin.Price) {
-	who := caller.Caller{ID: "console", Tier: p.Tier}
-	if p.Tier == caller.AnonymousTier {
-		who.ID = ""
+// senderOf describes the form's account, or else a signed-in caller of the form's tier.
+func (x *exchange) senderOf(p *pricePage) (limiter.Lookup, error) {
+	if p.Account != "" {
+		return x.lookupOf(subject{usage.Account, p.Account}.counted())
+	}
+	lookup := limiter.Lookup{Caller: caller.Caller{Tier: p.Tier}, Plan: limiter.Plan{Source: limiter.PlanGiven, Tier: p.Tier}}
+	if p.Tier != caller.AnonymousTier {
+		lookup.Caller.ID = someCaller
+	}
+	return lookup, nil
+}
+
+// someCaller is the id of a caller whom no policy and no grant names.
+const someCaller = "\x00"
+
+// judge compares a price with a caller's caps and limits.
+func (p *pricePage) judge(in *policy.Policy, who caller.Caller, price *admin.Price) {
+	p.Price, p.Enforced, p.HasSchema = price, in.Mode == policy.Enforce, in.Graph.Schema != "" || in.Graph.SchemaFromRouter
+	if who.Account != "" {
+		who.ID = someCaller
 	}
 	asked := policy.Subject{Caller: &who, Operation: &price.Facts}
 	caps, shape := in.CapsFor(asked), price.Shape
-	p.Price, p.Unlisted, p.Enforced = price, !in.Safelisted(asked), in.Mode == policy.Enforce
-	p.HasSchema = in.Graph.Schema != "" || in.Graph.SchemaFromRouter
 	p.Caps = []capRow{
 		{"Cost", price.Cost, caps.Cost}, {"Depth", shape.Depth, caps.Depth}, {"Height (fields)", shape.Height, caps.Height},
 		{"Aliases", shape.Aliases, caps.Aliases}, {"Root fields", shape.RootFields, caps.RootFields},
 	}
-	for _, c := range p.Caps {
-		p.OverCap = p.OverCap || c.Value > c.Limit
+	p.Unlisted = !in.Safelisted(asked)
+	p.OverCap = slices.ContainsFunc(p.Caps, func(c capRow) bool { return c.Value > c.Limit })
+	for _, need := range price.Needs {
+		p.Needs = append(p.Needs, needRow{need, grants.RuleWords(grants.RuleName(need.Rule.Spec))})
+		p.NeverFits = p.NeverFits || need.Amount > need.Capacity && !need.Shadow
 	}
-	for _, line := range price.Lines {
-		p.Fields = append(p.Fields, fieldRow{line, min(line.Depth, maxIndent)})
+}
+
+// listFields marks the dearest field, and keeps those that cost most, in the document's order.
+func (p *pricePage) listFields(lines []operation.Line) {
+	// repeats and path are indexed by depth: how often a field there is fetched, and the fields above it.
+	repeats, path, dearest := []int64{1}, []string{}, -1
+	for i, line := range lines {
+		times := repeats[line.Depth]
+		own := product(times, limiter.Sum(product(line.Size, line.Weight), line.Extra))
+		repeats, path = append(repeats[:line.Depth+1], product(times, line.Size)), append(path[:line.Depth], cmp.Or(line.Alias, line.Field))
+		p.Fields = append(p.Fields, fieldRow{Line: line, Indent: min(line.Depth, maxIndent), Own: own, whole: product(times, line.Cost), position: i})
+		if dearest < 0 || own > p.Fields[dearest].Own {
+			dearest, p.DearestPath = i, slices.Clone(path)
+		}
 	}
+	if len(lines) > 1 {
+		p.Fields[dearest].IsDearest = true
+		p.Dearest = new(p.Fields[dearest])
+	}
+	if len(p.Fields) <= maxFields {
+		return
+	}
+	for i, depth := dearest, p.Dearest.Depth; depth >= 0; i-- {
+		if p.Fields[i].Depth == depth {
+			p.Fields[i].whole, depth = math.MaxInt64, depth-1 // The way to the dearest is always shown.
+		}
+	}
+	// No field costs more than the one above it, so each that is kept has its parents.
+	slices.SortStableFunc(p.Fields, func(a, b fieldRow) int { return cmp.Compare(b.whole, a.whole) })
+	p.Fields, p.LeftOut = p.Fields[:maxFields], int64(len(p.Fields)-maxFields)
+	slices.SortFunc(p.Fields, func(a, b fieldRow) int { return cmp.Compare(a.position, b.position) })
+}
+
+// product multiplies two amounts that are not negative, and stops at the largest.
+func product(a, b int64) int64 {
+	if b > 0 && a > math.MaxInt64/b {
+		return math.MaxInt64
+	}
+	return a * b
 }

@@ -13,7 +13,11 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/english"
+	"graphquota/internal/limiter"
+	"graphquota/internal/observe/usage"
+	"graphquota/internal/policy"
 	"graphquota/internal/server/admin"
 )
 
@@ -23,8 +27,14 @@ var files embed.FS
 // pages has a template for each file in templates/pages. They are parsed when the console is first used.
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
-		"number": english.Number, "text": visible, "sentence": sentence, "moment": moment, "relative": relative, "plural": english.Plural,
-		"percent": percent, "notes": admin.Notes, "cause": cause, "subjectOf": subjectOf, "join": strings.Join,
+		"number": english.Number, "plural": english.Plural, "percent": percent, "share": policy.FormatPercent, "wide": func(n int) int64 { return int64(n) },
+		"text": visible, "sentence": sentence, "capital": capital, "join": strings.Join, "moment": moment, "instant": instant, "relative": relative,
+		"notes": notesOf, "cause": cause, "remedy": remedy, "source": sourceWords, "conditions": func(when policy.When) string { return conditionWords(&when) },
+		"subject": func(s usage.Subject) subject { return subject(s) }, "subjectOf": subjectOf, "pageOf": pageOf,
+		"subjectOfEntry": subjectOfEntry, "recordWords": recordWords,
+		"keyCaller":   func(account, key string) subject { return subject{usage.Caller, account + "/" + key} },
+		"amountWords": func(l grants.RuleLimit) string { return strings.TrimSuffix(l.String(), " per month") },
+		"unknownPlan": func() limiter.PlanSource { return limiter.PlanUnknown },
 	}).ParseFS(files, "templates/*.html"))
 	parsed := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "templates/pages/*.html") // The pattern is valid.
@@ -40,7 +50,12 @@ type frame struct {
 	Now         time.Time
 	// FormKey is empty unless the person has signed in with the form.
 	FormKey             string
+	Operator            string
 	SignedIn, CanChange bool
+	// Stale is zero while this replica's grants and records are current, and else when they last were.
+	Stale time.Time
+	// HasOthers is true if the policy has a store that other replicas may share.
+	HasOthers bool
 	// Page is the data of this page alone. Only its template knows the type.
 	Page any
 }
@@ -48,8 +63,9 @@ type frame struct {
 func (x *exchange) render(status int, name, title string, page any) {
 	var html bytes.Buffer
 	err := pages()[name].ExecuteTemplate(&html, "layout.html", frame{
-		Name: name, Title: title, Now: x.now, FormKey: x.session.id, Page: page,
+		Name: name, Title: title, Now: x.now, FormKey: x.session.id, Operator: x.session.name, Page: page,
 		SignedIn: x.session.role != admin.NoRole, CanChange: x.session.role == admin.Operator,
+		Stale: x.api.StaleSince(), HasOthers: x.api.Policy().HasSharedStore(),
 	})
 	if err != nil {
 		x.logger.Error("cannot write a page of the console", "page", name, "error", err)
@@ -73,13 +89,15 @@ type notice struct {
 // noticeOf explains an error of the API. It returns nil for nil.
 func noticeOf(err error) *notice {
 	const turnOn = " To turn this on, ask whoever looks after the policy to add:"
-	_, invalid := errors.AsType[*grants.InvalidError](err)
+	_, invalid := errors.AsType[*input.InvalidError](err)
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, admin.ErrGrantsOff):
 		return &notice{Title: "Grants are off", Setting: "accounts:\n  grants: true",
 			Advice: "With accounts.grants, you can change a customer's limits or block it, and each change is kept in an audit log." + turnOn}
+	case errors.Is(err, admin.ErrRecordsOff):
+		return &notice{Title: "Records are off", Setting: "accounts:\n  records: true", Advice: "With accounts.records, you can change an account's plan without a new token." + turnOn}
 	case errors.Is(err, admin.ErrHistoryOff):
 		return &notice{Title: "History is off", Setting: "accounts:\n  history: 400d", Advice: "With accounts.history, each account's use is kept by day." + turnOn}
 	case errors.Is(err, grants.ErrNotFound):
@@ -106,6 +124,9 @@ func (x *exchange) redirect(link string) {
 	x.w.Header().Set("Location", link)
 	x.w.WriteHeader(http.StatusSeeOther)
 }
+
+// keepForBack lets the browser keep a page with a form, so that Back shows what was typed. It asks again otherwise.
+func (x *exchange) keepForBack() { x.w.Header().Set("Cache-Control", "private, max-age=0") }
 
 func (x *exchange) static() {
 	x.w.Header().Set("Cache-Control", "max-age=300")

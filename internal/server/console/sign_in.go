@@ -18,7 +18,9 @@ const wrongToken = "That token is not right."
 type signInPage struct {
 	// Next is the page to show after signing in.
 	Next, Problem string
-	SignedOut     bool
+	// Kept is the form that was being sent to Next when the session ended, if any.
+	Kept      string
+	SignedOut bool
 }
 
 func (x *exchange) signInForm() {
@@ -26,12 +28,12 @@ func (x *exchange) signInForm() {
 }
 
 func (x *exchange) signIn() {
-	next := ownPage(x.r.PostFormValue("next"))
+	next, kept := ownPage(x.r.PostFormValue("next")), x.r.PostFormValue("kept")
 	// A token that is pasted often brings a space with it.
 	token := strings.TrimSpace(x.r.PostFormValue("token"))
 	who, retryAfter := x.auth.Check(x.r, token, 0)
 	if who.Role == admin.NoRole {
-		x.refuseSignIn(next, wrongToken, retryAfter)
+		x.refuseSignIn(signInPage{Next: next, Kept: kept, Problem: wrongToken}, retryAfter)
 		return
 	}
 	cookie, err := x.sessions.start(who, token, x.now)
@@ -43,6 +45,11 @@ func (x *exchange) signIn() {
 	x.endSession()
 	x.logger.Info("signed in to the console", "operator", who.Name, "can_change", who.Role == admin.Operator, "peer", x.r.RemoteAddr)
 	x.setCookie(cookie, int(admin.SessionLength.Seconds()))
+	if form := keptForm(kept); len(form) > 0 {
+		x.session = x.sessions.read(cookie, x.now)
+		x.resume(http.StatusOK, next, form)
+		return
+	}
 	x.redirect(next)
 }
 
@@ -62,24 +69,24 @@ func (x *exchange) authenticate() bool {
 	if x.session.role != admin.NoRole {
 		return true
 	}
-	next := root
-	if x.r.Method == http.MethodGet {
-		next = x.r.URL.RequestURI()
+	page := signInPage{Next: x.r.URL.RequestURI(), Problem: message}
+	if x.r.Method == http.MethodPost {
+		page.Kept = x.formToKeep()
 	}
-	x.refuseSignIn(next, message, retryAfter)
+	x.refuseSignIn(page, retryAfter)
 	return false
 }
 
 // refuseSignIn shows the form again.
-func (x *exchange) refuseSignIn(next, problem string, retryAfter time.Duration) {
+func (x *exchange) refuseSignIn(page signInPage, retryAfter time.Duration) {
 	status := http.StatusUnauthorized
 	if retryAfter > 0 {
-		status, problem = http.StatusTooManyRequests, "Too many wrong tokens have come from your address. Wait a few seconds, and try again."
+		status, page.Problem = http.StatusTooManyRequests, "Too many wrong tokens have come from your address. Wait a few seconds, and try again."
 		x.w.Header().Set("Retry-After", strconv.FormatInt(limiter.WholeSeconds(retryAfter), 10))
 	} else {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	x.render(status, "sign-in", "Sign in", signInPage{Next: next, Problem: problem})
+	x.render(status, "sign-in", "Sign in", page)
 }
 
 // endSession ends the session of the request's cookie, if it has one.

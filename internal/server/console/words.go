@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"graphquota/internal/english"
+	"graphquota/internal/limiter"
+	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
@@ -32,10 +35,18 @@ func visible(text string) string {
 	return shown.String()
 }
 
+// capital begins a text with a capital letter.
+func capital(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
+}
+
 // sentence gives a message its capital and its full stop.
-func sentence(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+func sentence(text string) string { return capital(strings.TrimSuffix(text, ".")) + "." }
+
+// instant is a short form of moment, for a table that names its zone.
+func instant(t time.Time) string {
+	return strings.TrimSuffix(t.UTC().Format("2 Jan 2006, 15:04"), ", 00:00")
 }
 
 func moment(t time.Time) string { return t.UTC().Format("Mon 2 Jan 2006, 15:04 UTC") }
@@ -88,16 +99,44 @@ func conditionWords(when *policy.When) string {
 	return strings.TrimSuffix(strings.TrimPrefix(when.String(), "{"), "}")
 }
 
-var causes = map[reply.Code]string{
-	reply.CallerBlocked:          "Blocked",
-	reply.OperationTooLarge:      "The operation was too large",
-	reply.OperationUnreadable:    "The operation could not be read",
-	reply.OperationNotSafelisted: "The operation is not on the safelist",
-	reply.QuotaTooSmall:          "The request needed more than the whole limit",
-	reply.RateLimited:            "A limit was used up",
-	reply.QuotaUnavailable:       "Limits could not be checked",
-	reply.LimiterBusy:            "The rate limiter was too busy",
+// sourceWords says where a plan is known from.
+func sourceWords(plan limiter.Plan, now time.Time) string {
+	switch plan.Source {
+	case limiter.PlanFromRecord:
+		return "From the account's record, which comes before what a token says."
+	case limiter.PlanSeen:
+		return "From the token of its last request, " + relative(plan.Seen, now) + ". Another token may say otherwise."
+	default:
+		return "As you gave it. This may not be its real plan."
+	}
+}
+
+// tiersOf lists the tiers that a policy names.
+func tiersOf(p *policy.Policy) []string {
+	return slices.Compact(slices.Sorted(slices.Values(p.CallerSettings().Tiers)))
+}
+
+// causes has, for each code, why requests were refused and what would lift that.
+var causes = map[reply.Code]struct{ cause, remedy string }{
+	reply.CallerBlocked:          {"It was blocked", "No block on this name is in force now. A block on the address that it came from may be."},
+	reply.OperationTooLarge:      {"The operation was too large", "The client must send a smaller one. No grant lifts a cap; only the policy does."},
+	reply.OperationUnreadable:    {"The operation could not be read", "The client must correct the operation. The Price page shows where its mistake is."},
+	reply.OperationNotSafelisted: {"The operation is not on the safelist", "The operation must be added to the manifest."},
+	reply.QuotaTooSmall:          {"The request needed more than the whole limit", "Waiting does not help. It takes a smaller request, or a higher limit."},
+	reply.RateLimited:            {"A limit had too little left", "It is admitted again when the quota has room, or gets a higher limit. The quota's page shows who uses it most."},
+	reply.QuotaUnavailable:       {"Limits could not be checked", "This is not the customer's doing. It ends when the store answers again."},
+	reply.LimiterBusy:            {"The rate limiter was too busy", "It ends when the load falls. Very large requests are turned away first."},
+}
+
+var shortages = map[limiter.Shortage]string{
+	limiter.OverShare: "Its share of a limit was used up",
+	limiter.Yielded:   "It gave way to work of a higher priority",
+	limiter.Lowered:   "It met a limit that was lowered because the service was failing",
 }
 
 // cause says in plain words why requests were refused.
-func cause(code reply.Code) string { return cmp.Or(causes[code], string(code)) }
+func cause(r usage.Refusal) string {
+	return cmp.Or(shortages[r.Shortage], causes[r.Code].cause, string(r.Code))
+}
+
+func remedy(code reply.Code) string { return causes[code].remedy }
