@@ -245,7 +245,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot load the grants, so blocks and changed limits may be missing."
+          summary: "{{ $labels.instance }} cannot load the grants or the account records, so blocks, limits, plans and API keys may be missing."
           runbook_url: docs/runbook.md#graphquotagrantsunavailable
 
       - alert: GraphquotaGateClosed
@@ -326,9 +326,10 @@ groups:
         expr: >-
           sum by (namespace, job) (increase(graphquota_store_rollbacks_total{job="graphquota"}[1h])) > 0
           or sum by (namespace, job) (increase(graphquota_grants_put_back_total{job="graphquota"}[1h])) > 0
+          or sum by (namespace, job) (increase(graphquota_account_records_put_back_total{job="graphquota"}[1h])) > 0
         labels: {severity: critical}
         annotations:
-          summary: The store has gone back in time. Grants are put back, but use may be lost.
+          summary: The store has gone back in time. Grants and records are put back, but use may be lost.
           runbook_url: docs/runbook.md#graphquotastorewentback
 
       - alert: GraphquotaStoreFillingUp

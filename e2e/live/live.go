@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -151,20 +152,33 @@ func (d *Deployment) StopStore() { d.Valkey.Kill() }
 // Grant goes through every replica, so that the next step need not wait for any of them to follow the store.
 func (d *Deployment) Grant(ctx context.Context, id string, body []byte) error {
 	for _, sidecar := range d.Sidecars {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPut, sidecar.OpsURL+"/admin/grants/"+id, bytes.NewReader(body))
-		if err != nil {
+		if err := put(ctx, sidecar, "grants/"+id, body); err != nil {
 			return err
-		}
-		request.Header = http.Header{"Authorization": {"Bearer " + adminToken}, "Content-Type": {"application/json"}}
-		response, err := Exchange(request)
-		if err != nil {
-			return err
-		}
-		if response.Status >= http.StatusMultipleChoices {
-			return fmt.Errorf("the admin API answered %d: %s", response.Status, response.Body)
 		}
 	}
 	return nil
+}
+
+// Record goes through one replica, and gives the others the two seconds that are promised.
+func (d *Deployment) Record(ctx context.Context, account string, body []byte) error {
+	err := put(ctx, d.Sidecars[0], "accounts/"+url.PathEscape(account), body)
+	if err == nil && len(d.Sidecars) > 1 {
+		time.Sleep(2 * time.Second)
+	}
+	return err
+}
+
+func put(ctx context.Context, sidecar *testbed.Sidecar, route string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, sidecar.OpsURL+"/admin/"+route, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + adminToken}, "Content-Type": {"application/json"}}
+	response, err := Exchange(request)
+	if err == nil && response.Status >= http.StatusMultipleChoices {
+		err = fmt.Errorf("the admin API answered %d: %s", response.Status, response.Body)
+	}
+	return err
 }
 
 // Simulated is false.

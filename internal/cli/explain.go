@@ -28,6 +28,7 @@ type explainFlags struct {
 	peer                                                                netip.Addr
 	router                                                              routerName
 	headers, subgraphs                                                  []string
+	accounts                                                            listFile
 }
 
 func explainCommand() *cobra.Command {
@@ -43,7 +44,8 @@ checked. The store is not called: 'coprocessor usage' shows what a caller has us
 limits that grants give it.`,
 		Example: `  coprocessor explain --config policy.yaml --claims '{"azp": "acme", "tier": "pro"}' feed.graphql
   coprocessor explain --config policy.yaml --token "$TOKEN" --query '{ products(first: 50) { price } }' --subgraph legacy_pricing
-  coprocessor explain --config policy.yaml --header 'X-Forwarded-For: 203.0.113.9'`,
+  coprocessor explain --config policy.yaml --header 'X-Forwarded-For: 203.0.113.9'
+  coprocessor explain --config policy.yaml --accounts accounts.csv --header "X-API-Key: $KEY"`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var f explainFlags
@@ -58,6 +60,7 @@ limits that grants give it.`,
 	flags.StringVar(&f.context, "context", "", "what your own scripts put in the router's context, as a `JSON` object or @FILE")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a request header, as `'NAME: VALUE'`; repeat for several")
 	flags.StringSliceVar(&f.subgraphs, "subgraph", nil, "also explain a fetch from the subgraph `NAME`; repeat for several")
+	addAccountsFile(cmd, &f.accounts)
 	addRouter(cmd, &f.router)
 	flags.TextVar(&f.peer, "peer", netip.AddrFrom4([4]byte{127, 0, 0, 1}), "with --router proxy, the `ADDRESS` that the request comes from")
 	cmd.MarkFlagsMutuallyExclusive("claims", "token")
@@ -73,10 +76,6 @@ limits that grants give it.`,
 }
 
 func (f *explainFlags) explain(cmd *cobra.Command, args []string) (*explain.Report, error) {
-	evidence, err := f.evidence()
-	if err != nil {
-		return nil, err
-	}
 	source, err := f.source(cmd.InOrStdin(), args)
 	if err != nil {
 		return nil, err
@@ -89,10 +88,18 @@ func (f *explainFlags) explain(cmd *cobra.Command, args []string) (*explain.Repo
 	if slices.Contains(f.subgraphs, "") {
 		return nil, misuse("--subgraph needs a name")
 	}
-	return explain.Explain(cmd.Context(), c, explain.Request{Evidence: evidence, Source: source, Subgraphs: f.subgraphs})
+	evidence, err := f.evidence(c.Policy.Callers.KeyHeader)
+	if err != nil {
+		return nil, err
+	}
+	known, err := loadRecords(cmd, f.accounts, c.Policy)
+	if err != nil {
+		return nil, err
+	}
+	return explain.Explain(cmd.Context(), c, explain.Request{Evidence: evidence, Records: known, Source: source, Subgraphs: f.subgraphs})
 }
 
-func (f *explainFlags) evidence() (evidence caller.Evidence, err error) {
+func (f *explainFlags) evidence(keyHeader string) (evidence caller.Evidence, err error) {
 	headers := http.Header{}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, ":")
@@ -103,6 +110,9 @@ func (f *explainFlags) evidence() (evidence caller.Evidence, err error) {
 	}
 	if evidence.Claims, err = objectFlag("claims", f.claims); err != nil {
 		return evidence, err
+	}
+	if evidence.APIKeys = headers.Values(keyHeader); keyHeader == "authorization" && strings.Count(headers.Get(keyHeader), ".") != 2 {
+		headers.Del(keyHeader) // It is a key, and no token.
 	}
 	if token := cmp.Or(f.token, headers.Get("Authorization")); token != "" && f.claims == "" {
 		if evidence.Claims, err = explain.TokenClaims(token); err != nil {

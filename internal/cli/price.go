@@ -66,7 +66,7 @@ func (f *priceFlags) price(cmd *cobra.Command, paths []string) (*price.Report, e
 	if err != nil {
 		return nil, err
 	}
-	evidence, err := (&explainFlags{claims: f.claims}).evidence()
+	evidence, err := (&explainFlags{claims: f.claims}).evidence("")
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,8 @@ func replayCommand() *cobra.Command {
 	}
 	file := cmd.Flags().String("config", "", "the policy `file` to try")
 	top := cmd.Flags().Int("top", 20, "how many of the most refused callers to list")
+	var accounts listFile
+	addAccountsFile(cmd, &accounts)
 	var router routerName
 	addRouter(cmd, &router)
 	output := addFormat(cmd)
@@ -34,8 +36,12 @@ func replayCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		known, err := loadRecords(cmd, accounts, proposed.Policy)
+		if err != nil {
+			return err
+		}
 		in, finished := openRecording(cmd, paths)
-		report, err := replay.Run(cmd.Context(), proposed, in, *top)
+		report, err := replay.Run(cmd.Context(), proposed, known, in, *top)
 		finished()
 		if err != nil {
 			return err

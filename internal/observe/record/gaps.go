@@ -11,7 +11,7 @@ import (
 func (s Settings) Gaps(wanted Settings) (gaps []string) {
 	switch {
 	case len(wanted.CallerAccount) == 0 || slices.Equal(s.CallerAccount, wanted.CallerAccount):
-	case len(s.CallerAccount) == 0:
+	case len(s.CallerAccount) == 0 && !s.APIKeys:
 		gaps = append(gaps, "It has no accounts, so every caller was counted by itself.")
 	default:
 		gaps = append(gaps, "Accounts were found with another callers.account; the recorded accounts were used.")
@@ -30,6 +30,9 @@ func (s Settings) Gaps(wanted Settings) (gaps []string) {
 				gaps = append(gaps, fmt.Sprintf(kind.sentence, Printable(name)))
 			}
 		}
+	}
+	if wanted.APIKeys && !s.APIKeys {
+		gaps = append(gaps, "API keys were not looked up, so the callers who sent one seemed anonymous.")
 	}
 	if wanted.ExactAddresses && !s.ExactAddresses && s.HasAddresses() {
 		gaps = append(gaps, "It has only the /64 of each IPv6 client, so conditions on smaller ranges may be wrong.")

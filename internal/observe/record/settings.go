@@ -46,6 +46,9 @@ type Settings struct {
 
 	// Grants is true when grants may have changed limits. The grants themselves are not recorded.
 	Grants bool `json:"grants,omitempty"`
+	// Records is true when account records may have changed callers, and APIKeys when keys were looked up.
+	Records bool `json:"records,omitempty"`
+	APIKeys bool `json:"api_keys,omitempty"`
 	// Chain is true when the sidecar called another coprocessor, and Accounts when it kept grants or
 	// history, or sent events. A proposed policy has neither.
 	Chain    bool `json:"chain,omitempty"`
@@ -75,7 +78,7 @@ func SettingsOf(p *policy.Policy) Settings {
 		ListSize: p.Cost.ListSize, ListArguments: slices.Sorted(slices.Values(p.Cost.ListArguments)), Weights: p.Cost.Weights,
 		Plans: needs.Plan, Refunds: needs.Refund, FetchEnds: needs.FetchLeases,
 		CallerAccount: sourceNames(p.Callers.Account), Context: needs.Context, Scopes: needs.Scopes, Numbers: sourceNames(needs.Numbers),
-		ExactAddresses: needs.ExactAddress, Grants: needs.Grants,
+		ExactAddresses: needs.ExactAddress, Grants: needs.Grants, Records: p.Accounts.Records, APIKeys: p.Callers.KeyHeader != "",
 		Proxied: p.Proxied, Chain: p.Chain != nil, Accounts: p.Accounts != policy.Accounts{},
 	}
 	s.Requires = p.Cost.Requires && s.Schema

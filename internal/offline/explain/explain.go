@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql"
@@ -22,7 +23,9 @@ import (
 // Request is what to explain.
 type Request struct {
 	Evidence caller.Evidence
-	Source   graphql.Request
+	// Records is nil unless a file of them was given.
+	Records *records.Set
+	Source  graphql.Request
 	// Subgraphs adds one fetch to each.
 	Subgraphs []string
 }
@@ -49,7 +52,7 @@ type Caller struct {
 	Address       string `json:"address"`
 	// Claims holds those that the policy reads.
 	Claims map[string][]string `json:"claims"`
-	// Account is nil unless the policy has callers.account, and empty for a caller who has none.
+	// Account is nil unless the policy has accounts, and empty for a caller who has none.
 	Account *string `json:"account,omitempty"`
 	// ExactAddress is the whole address of an IPv6 client, if the policy needs more than its /64.
 	ExactAddress string `json:"exact_address,omitempty"`
@@ -84,13 +87,14 @@ type Verdict struct {
 
 // Explain never calls the policy's store. It fails for an operation that cannot be priced.
 func Explain(ctx context.Context, c *config.Config, request Request) (*Report, error) {
-	counts := memory.New(memory.DefaultCapacity)
+	counts, known := memory.New(memory.DefaultCapacity), func() *records.Set { return request.Records }
 	// Recording has the operation priced even if the policy has no use for that.
-	engine := admission.New(c, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts}, Recording: true})
+	engine := admission.New(c, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts, Records: known}, Recording: true})
 	if err := checkSubgraphs(c, request.Subgraphs); err != nil {
 		return nil, err
 	}
-	who, call := caller.NewResolver(c.Policy.CallerSettings()).Resolve(request.Evidence), admission.NewCall(ctx, time.Now())
+	call := admission.NewCall(ctx, time.Now())
+	who, why := engine.Identify(call, request.Evidence, "")
 	facts, analyzed := engine.Schemas().Latest().Price(call.Work, request.Source)
 	described, err := describeOperation(engine, request.Source, &facts, analyzed)
 	if err != nil {
@@ -100,7 +104,7 @@ func Explain(ctx context.Context, c *config.Config, request Request) (*Report, e
 	caps := c.Policy.CapsFor(policy.Subject{Caller: &who, Operation: &facts})
 	report := &Report{
 		Caller: describeCaller(c.Policy, &who), Operation: described, Caps: compareCaps(caps, &facts), CapOverride: overrideOf(c.Policy, caps),
-		Quotas: []Quota{}, Notes: notesOn(c.Policy),
+		Quotas: []Quota{}, Notes: append(notesOnRecords(c.Policy, request.Records, &who, why), notesOn(c.Policy)...),
 	}
 	for _, subgraph := range slices.Concat([]string{""}, request.Subgraphs) {
 		for _, choice := range engine.Limiter().Choose(&who, &facts, subgraph) {
@@ -108,7 +112,7 @@ func Explain(ctx context.Context, c *config.Config, request Request) (*Report, e
 		}
 	}
 	report.Unused = unusedQuotas(c.Policy, report.Quotas, len(request.Subgraphs) > 0)
-	arrival := &admission.Arrival{ID: "explain", Caller: who, Source: admission.Priced{Operations: []operation.Facts{facts}}}
+	arrival := &admission.Arrival{ID: "explain", Caller: who, WhyAnonymous: why, Source: admission.Priced{Operations: []operation.Facts{facts}}}
 	report.Verdict = decide(engine, call, arrival, request.Subgraphs)
 	return report, nil
 }
@@ -124,6 +128,21 @@ func checkSubgraphs(c *config.Config, names []string) error {
 		}
 	}
 	return nil
+}
+
+func notesOnRecords(p *policy.Policy, known *records.Set, who *caller.Caller, why caller.Reason) []string {
+	switch record := known.Get(who.Account); {
+	case !p.Accounts.Records:
+		return nil
+	case known == nil:
+		return []string{"Account records and API keys are left out, as they are kept in the store. Give a file of them with --accounts."}
+	case why == caller.UnknownAPIKey:
+		return []string{"No record has this API key."}
+	case record != nil:
+		return []string{"The account's record comes before the token: " + record.Summary() + "."}
+	default:
+		return nil
+	}
 }
 
 func notesOn(p *policy.Policy) (notes []string) {
@@ -144,7 +163,7 @@ func describeCaller(p *policy.Policy, c *caller.Caller) Caller {
 		ID: c.ID, Tier: c.Tier, Authenticated: c.Authenticated(), Address: c.Address, ExactAddress: c.ExactAddress, Scopes: c.Scopes,
 		Claims: map[string][]string{}, Context: map[string]string{},
 	}
-	if len(p.Callers.Account) > 0 {
+	if p.Callers.HaveAccounts() {
 		described.Account = &c.Account
 	}
 	for _, key := range p.Needs().Context {

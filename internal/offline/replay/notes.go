@@ -27,9 +27,9 @@ type guesses struct {
 	lifted          int64
 	unendedRequests int64
 	storeAway       int64
-	// busy, blocked and unpriced count the recorded refusals that were kept without being judged.
-	busy, blocked, unpriced int64
-	fetches                 bool
+	// busy, blocked, ambiguous and unpriced count the recorded refusals that were kept without being judged.
+	busy, blocked, ambiguous, unpriced int64
+	fetches                            bool
 }
 
 func (g *guesses) noteKept(code reply.Code) {
@@ -38,6 +38,8 @@ func (g *guesses) noteKept(code reply.Code) {
 		g.busy++
 	case reply.CallerBlocked:
 		g.blocked++
+	case reply.TwoIdentities:
+		g.ambiguous++
 	default:
 		g.unpriced++
 	}
@@ -69,6 +71,8 @@ func (x *replayer) notes(summary *record.Summary) []string {
 			n.add(true, "%s", gap)
 		}
 		n.add(then.Grants, withoutGrants)
+		n.add(then.Records && x.records == nil, "Callers have the tiers and claims that their accounts' records gave them at the time.")
+		n.add(p.Accounts.Records && !then.Records && x.records == nil, "It was made without account records; give a file of them with --accounts.")
 		n.add(needs.Plan && !then.Plans, "It has no query plans, so fetches were charged one by one, not reserved.")
 		n.add(needs.Refund && !then.Refunds, "It has no response costs, so nothing was refunded and cost refusals are overstated.")
 		n.add(needs.FetchLeases && !then.FetchEnds, "It has no ends of fetches, so concurrent_fetches never had more than one in flight.")
@@ -79,6 +83,7 @@ func (x *replayer) notes(summary *record.Summary) []string {
 	n.add(countsMonths(p), "Counts start empty, so what was used of a month before the recording began is missing.")
 	n.add(g.busy > 0, "The sidecar was too busy for %s. Each stays refused, whatever the policy.", english.Plural(g.busy, "call"))
 	n.add(g.blocked > 0, "Blocks refused %s. Each stays refused, whatever the policy.", english.Plural(g.blocked, "request"))
+	n.add(g.ambiguous > 0, "Two identities came with %s. Each stays refused, whatever the policy.", english.Plural(g.ambiguous, "request"))
 	n.add(g.unpriced > 0, "It lacks the price of %s that a cheap check refused first. Each stays refused, though this policy might admit it.", english.Plural(g.unpriced, "request"))
 	n.add(needs.AnyFetch() && !g.fetches, "It has no fetches, so the quotas on subgraphs were never asked; `router-config --record` prints the wiring that sends them.")
 	n.add(g.unendedRequests > 0, "It lacks the end of %s, so they left `concurrent` at once and its refusals are understated.", english.Plural(g.unendedRequests, "request"))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
@@ -19,9 +20,11 @@ import (
 // maxCounts bounds the counts of all replicas together, at about 100 MB.
 const maxCounts = 2_000_000
 
-// Run replays a recording under a policy, and lists the top most refused callers.
-func Run(ctx context.Context, c *config.Config, in record.Input, top int) (*Report, error) {
+// Run replays a recording under a policy, and lists the top most refused callers. The callers have what their
+// records gave them at the time, and then what those in known give them, which may be nil.
+func Run(ctx context.Context, c *config.Config, known *records.Set, in record.Input, top int) (*Report, error) {
 	x := newReplayer(ctx, c)
+	x.records = known
 	summary, err := record.Read(ctx, in, func(r *record.Record) { x.replay(r) })
 	if err != nil {
 		return nil, err
@@ -38,6 +41,7 @@ type replayer struct {
 	call     *admission.Call
 	score    *score
 	guesses  guesses
+	records  *records.Set
 	factors  recordedFactors
 }
 
@@ -49,7 +53,11 @@ func newReplayer(ctx context.Context, c *config.Config, observers ...admission.O
 		environment = x.local
 	}
 	x.engine = admission.New(c, admission.Options{
-		Options: limiter.Options{Instance: x.local, Environment: environment, InstanceID: thisReplica, Factors: &x.factors}, Recording: true, Observers: observers,
+		Options: limiter.Options{
+			Instance: x.local, Environment: environment, InstanceID: thisReplica, Factors: &x.factors,
+			Records: func() *records.Set { return x.records },
+		},
+		Recording: true, Observers: observers,
 	})
 	return x
 }
@@ -64,6 +72,7 @@ func (x *replayer) report(summary *record.Summary, top int) *Report {
 func (x *replayer) replay(r *record.Record) {
 	x.call.Reuse(x.call.Context, r.Time, x.call.Work)
 	x.restrictToPolicy(r)
+	x.engine.ApplyRecord(&r.Caller)
 	x.local.replica, x.factors.factors = r.Replica, r.Factors
 	x.guesses.note(r)
 	req := x.requests.find(r)
@@ -89,9 +98,9 @@ func (x *replayer) replay(r *record.Record) {
 }
 
 // cannotJudge reports whether a recorded refusal says nothing about the policy: the sidecar was busy, a
-// grant blocked the caller, or the policy needs a price that was never worked out.
+// grant blocked the caller, the request had two identities, or the policy needs a price that was never worked out.
 func (x *replayer) cannotJudge(r *record.Record) bool {
-	return r.Refusal.Code == reply.LimiterBusy || r.Refusal.Code == reply.CallerBlocked ||
+	return r.Refusal.Code == reply.LimiterBusy || r.Refusal.Code == reply.CallerBlocked || r.Refusal.Code == reply.TwoIdentities ||
 		x.engine.Needs().Document && r.RefusedBeforePricing()
 }
 

@@ -200,7 +200,7 @@ for_environment:
 	}
 
 	paths, _ := filepath.Glob(filepath.Join(dir, "*"))
-	report, err := Run(t.Context(), c, record.Input{Paths: paths}, 10)
+	report, err := Run(t.Context(), c, nil, record.Input{Paths: paths}, 10)
 	testbed.Must(t, err)
 	if quotas := expectNoChange(t, report); !slices.Equal(quotas, []string{"callers", "in-flight", "subgraphs", "valve"}) || report.Recording.Replicas != 2 {
 		t.Errorf("%d replicas, and refusals by %q", report.Recording.Replicas, quotas)

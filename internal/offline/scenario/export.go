@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"encoding/json"
+	"net/url"
 
 	"graphquota/internal/router/model"
 )
@@ -25,6 +26,8 @@ func (s *Scenario) ExportSteps() json.RawMessage {
 			action = members{"stop_store": nil}
 		case step.grant != nil:
 			action = members{"grant": members{"id": step.grantID(), "body": step.grant}}
+		case step.record != nil:
+			action = members{"record": members{"path_name": url.PathEscape(step.recordAccount()), "body": step.record}}
 		case step.schema != nil:
 			action = members{"schema": members{"file": s.locate(step.schema.file), "replica": orNull(step.schema.replica)}}
 		}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
 	"graphquota/internal/router/model"
@@ -52,7 +54,7 @@ func (p *parser) checkHolds(steps []*step) {
 }
 
 // stepKinds lists the keys that make a step something other than a sending of requests.
-var stepKinds = []string{"wait", "release", "store", "grant", "schema"}
+var stepKinds = []string{"wait", "release", "store", "grant", "record", "schema"}
 
 func (p *parser) readStep(node *yamltree.Node, step *step) {
 	known := keys{
@@ -93,7 +95,13 @@ func (p *parser) stepKeys(kind string, step *step) keys {
 			}
 		}}
 	case "grant":
-		return keys{kind: func(v *yamltree.Node) { step.grant = p.readGrant(v) }}
+		return keys{kind: func(v *yamltree.Node) { step.grant = readItem(p, grants.Form, v) }}
+	case "record":
+		return keys{kind: func(v *yamltree.Node) {
+			if step.record = readItem(p, records.Form, v); v.Get("account") == nil {
+				p.fail(v, "account is missing")
+			}
+		}}
 	default:
 		step.schema = &schemaChange{}
 		return keys{
@@ -103,12 +111,12 @@ func (p *parser) stepKeys(kind string, step *step) keys {
 	}
 }
 
-// readGrant checks a grant's form. Whether it suits the policy is known only when it is put.
-func (p *parser) readGrant(node *yamltree.Node) json.RawMessage {
+// readItem checks the form of a grant or a record. Whether it suits the policy is known only when it is put.
+func readItem[T any](p *parser, form *input.Form[T], node *yamltree.Node) json.RawMessage {
 	known := len(p.problems)
 	body := model.Encode(p.object(node))
-	_, err := grants.Decode(body)
-	if invalid, ok := errors.AsType[*grants.InvalidError](err); ok && len(p.problems) == known {
+	_, err := form.Decode(body)
+	if invalid, ok := errors.AsType[*input.InvalidError](err); ok && len(p.problems) == known {
 		for _, problem := range invalid.Problems {
 			p.fail(cmp.Or(node.Get(problem.Field), node), "%s: %s", problem.Field, problem.Message)
 		}

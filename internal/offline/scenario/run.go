@@ -26,6 +26,8 @@ type Environment interface {
 	StopStore()
 	// Grant puts a grant, given as the admin API takes it, and returns once every replica has it.
 	Grant(ctx context.Context, id string, body []byte) error
+	// Record does the same for an account's record.
+	Record(ctx context.Context, account string, body []byte) error
 	// SetSchema makes the router of a replica, counted from 0, serve a supergraph from now on.
 	SetSchema(replica int, supergraph []byte) error
 	// Simulated is true when requests take no time. Those of a parallel step are then sent in turn,
@@ -77,6 +79,8 @@ func (r *run) take(ctx context.Context, step *step) {
 		r.env.StopStore()
 	case step.grant != nil:
 		r.failOn(step, r.env.Grant(ctx, step.grantID(), step.grant))
+	case step.record != nil:
+		r.failOn(step, r.env.Record(ctx, step.recordAccount(), step.record))
 	case step.schema != nil:
 		r.failOn(step, r.changeSchema(step.schema))
 	case step.waitAsTold && r.retryAfter == 0:

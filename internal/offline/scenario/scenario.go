@@ -50,7 +50,7 @@ type Setup struct {
 }
 
 // step is one entry of `steps`. Exactly one of send, wait, waitAsTold, release, stopStore,
-// grant and schema is set.
+// grant, record and schema is set.
 type step struct {
 	node *yamltree.Node
 	// number counts from 1, and label is that number and the step's name.
@@ -66,10 +66,14 @@ type step struct {
 	release    string
 	stopStore  bool
 	grant      json.RawMessage
+	record     json.RawMessage
 	schema     *schemaChange
 }
 
 func (s *step) grantID() string { return "step-" + strconv.Itoa(s.number) }
+
+// recordAccount is the account of the step's record.
+func (s *step) recordAccount() string { return s.node.Get("record", "account").Text }
 
 // schemaChange is a step that gives routers another supergraph.
 type schemaChange struct {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
@@ -40,8 +42,9 @@ type simulation struct {
 	board    adapt.MemoryBoard
 	nextTick time.Time
 	policy   *policy.Policy
-	// grants is shared by the replicas, so a grant reaches all of them at once.
-	grants *grants.Manager
+	// grants and records are shared by the replicas, so a change reaches all of them at once.
+	grants  *grants.Manager
+	records *records.Manager
 	// needsRouter is true once a request has needed what only a router does: to verify a token, or to run
 	// the fetches of a response that comes in parts. The run's outcome then means nothing.
 	needsRouter bool
@@ -49,13 +52,14 @@ type simulation struct {
 
 func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build model.Builder) (*simulation, error) {
 	s := &simulation{
-		now:    cmp.Or(scenario.Start, defaultStart),
-		policy: c.Policy,
-		grants: grants.NewManager(grants.NewMemory()),
-		syntax: operation.NewAnalyzer(operation.Options{ListSize: 1}).Metered(nil),
-		shared: &sharedStore{Store: memory.New(memory.DefaultCapacity), replicas: scenario.Sidecars()},
+		now:     cmp.Or(scenario.Start, defaultStart),
+		policy:  c.Policy,
+		grants:  grants.NewManager(mirror.NewMemory()),
+		records: records.NewManager(mirror.NewMemory()),
+		syntax:  operation.NewAnalyzer(operation.Options{ListSize: 1}).Metered(nil),
+		shared:  &sharedStore{Store: memory.New(memory.DefaultCapacity), replicas: scenario.Sidecars()},
 	}
-	if err := s.grants.Refresh(ctx, s.now); err != nil {
+	if err := errors.Join(s.grants.Refresh(ctx, s.now), s.records.Refresh(ctx, s.now)); err != nil {
 		return nil, err
 	}
 	var engine *admission.Engine
@@ -63,7 +67,8 @@ func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build m
 		if id := fmt.Sprint("replica-", i+1); i < scenario.Sidecars() {
 			factors := s.openFactors()
 			engine = admission.New(c, admission.Options{Outcomes: factors, Options: limiter.Options{
-				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Factors: factors, Grants: s.grants.Set,
+				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Factors: factors,
+				Grants: s.grants.Set, Records: s.records.Set,
 			}})
 		}
 		router, err := build(c, engine, s.clock)
@@ -112,7 +117,7 @@ func (s *simulation) runBackground(ctx context.Context) {
 
 func (s *simulation) Send(ctx context.Context, replica int, r *Request, reach func(string)) (*model.Response, error) {
 	defer s.runBackground(ctx)
-	s.needsRouter = s.needsRouter || r.Header.Get("Authorization") != ""
+	s.needsRouter = s.needsRouter || r.Header.Get("Authorization") != "" && s.policy.Callers.KeyHeader != "authorization"
 	return s.routers[replica].Serve(ctx, &r.Request, &scriptedGraph{s, r.entries, reach})
 }
 
@@ -145,6 +150,20 @@ func (s *simulation) Grant(ctx context.Context, id string, body []byte) error {
 	}
 	grant.ID = id
 	_, err = s.grants.Put(ctx, s.now, s.policy, grant)
+	return err
+}
+
+func (s *simulation) Record(ctx context.Context, _ string, body []byte) error {
+	if !s.policy.Accounts.Records {
+		return errors.New("the policy takes no records; add accounts: {records: true}")
+	}
+	if s.shared.stopped {
+		return errStopped
+	}
+	record, err := records.Form.Decode(body)
+	if err == nil {
+		_, err = s.records.Put(ctx, s.now, s.policy, record)
+	}
 	return err
 }
 

@@ -137,6 +137,10 @@ func namedBeyond(quota *policy.Quota, behind []string) (names []string) {
 // readsClaims reports whether anything that the policy does depends on a token's claims.
 func readsClaims(p *policy.Policy) bool {
 	isClaim := func(source policy.Source) bool { return source.Claim != "" }
+	// With API keys, and nothing said of a token's id or account, the claims come from records.
+	if c := &p.Callers; c.KeyHeader != "" && c.Account == nil && slices.Equal(c.ID, policy.Default().Callers.ID) {
+		return false
+	}
 	needs := p.Needs()
 	if len(needs.Claims)+len(needs.Scopes) > 0 || slices.ContainsFunc(slices.Concat(needs.Numbers, p.Callers.Account), isClaim) {
 		return true

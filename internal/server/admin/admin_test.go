@@ -40,7 +40,7 @@ for_environment:
   allowance: {by: [account], rules: [{cost: 100, per: 1mo}]}
   everyone: {rules: [{requests: 100, per: 1s}]}
 `
-	withAccounts = quotas + "accounts: {grants: true, history: 30d}\n"
+	withAccounts = quotas + "accounts: {records: true, grants: true, history: 30d}\n"
 	launch       = `{"account": "acme", "quota": "allowance", "times": 5, "until": "2999-01-02T00:00:00Z", "reason": "launch"}`
 )
 
@@ -232,6 +232,19 @@ func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	r.expect("GET audit?limit=1", 200, `"action":"reset","reason":"goodwill","reset":{"account":"acme","keys":["context.key"],"quotas":["allowance"]}}],"next":`)
 	r.expect("GET audit?search=over", 200, `"action":"remove","reason":"over"`)
 
+	hash := strings.Repeat("9f", 32)
+	r.expect(`PUT accounts/a%2Fb {"tier": "pro", "claims": {"day": 15}, "keys": [{"name": "ci", "sha256": "`+hash+`"}]}`, 200, `"account":"a/b"`)
+	r.expect(`PUT accounts/other {"keys": [{"name": "ci", "sha256": "`+hash+`"}]}`, 400, "is a key of the account")
+	r.expect(`PATCH accounts/a%2Fb {"tier": "team", "remove": ["claims.day"]}`, 200, `"tier":"team","keys":[{"name":"ci"`)
+	r.expect("GET audit?kind=record&limit=1", 200, `"replaced":{"record":{"account":"a/b","tier":"pro"`)
+	r.expect("GET accounts?search=A/B/CI&tier=team", 200, `"total":1`)
+	r.expect(`PUT accounts [{"account": "acme"}]`, 400, "force")
+	r.expect(`PUT accounts?force=true [{"account": "acme"}]`, 200, `"added":1,"changed":0,"removed":1`)
+	r.expect("GET export/accounts", 200, `{"accounts":[{"account":"acme"`)
+	r.expect("GET accounts/acme", 200, `"updated"`)
+	r.expect("DELETE accounts/acme?reason=gone", 200, `"account":"acme"`)
+	r.expect("GET accounts/acme", 404, "no record")
+
 	r.expect("GET export/history", 200, "[\n]")
 	first, second := r.use("=acme", 3), r.use("=acme", 2)
 	r.use("=acme", 1)
@@ -294,8 +307,9 @@ func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 func TestEveryRouteNeedsATokenAndAViewerChangesNothing(t *testing.T) {
 	r := newRig(t, withAccounts, nil)
 	r.expect("PUT grants/x "+launch, 200, "")
+	r.expect("PUT accounts/x {}", 200, "")
 	for _, route := range routes {
-		call := route.method + " " + strings.NewReplacer("/admin/", "", "{id}", "x", "{set}", "x").Replace(route.path)
+		call := route.method + " " + strings.NewReplacer("/admin/", "", "{id}", "x", "{set}", "x", "{name}", "x").Replace(route.path)
 		if slices.Contains(route.parameters, "account") {
 			call += "?account=acme"
 		}
@@ -319,6 +333,9 @@ func TestAFeatureThatIsOffSaysHowToTurnItOn(t *testing.T) {
 	r := newRig(t, quotas, nil)
 	for _, call := range []string{"GET grants", "GET grants/a", "PUT grants/a " + launch, "DELETE grants/a", "PUT sets/s []", "GET export/grants", "GET audit"} {
 		r.expect(call, 404, "set accounts.grants")
+	}
+	for _, call := range []string{"GET accounts", "GET accounts/a", "PUT accounts/a {}", "DELETE accounts/a", "PUT accounts []", "GET export/accounts"} {
+		r.expect(call, 404, "set accounts.records")
 	}
 	r.expect("GET history?account=a", 404, "set accounts.history")
 	r.expect("GET export/history?format=csv", 404, "set accounts.history")

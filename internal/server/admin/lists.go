@@ -63,18 +63,18 @@ func putList[T any](x *exchange, form *input.Form[T], put func(input.List[T], mi
 	return summary, err
 }
 
-// writeList streams an export, with a line for each item.
+// writeList streams an export.
 func writeList[T any](w http.ResponseWriter, name string, items iter.Seq[*T]) {
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	out, separator := bufio.NewWriter(w), ""
-	fmt.Fprintf(out, "{%q: [", name)
+	fmt.Fprintf(out, "{%q:[", name)
 	for item := range items {
 		text, _ := json.Marshal(item) // It was read from JSON.
-		if _, err := fmt.Fprintf(out, "%s\n  %s", separator, text); err != nil {
+		if _, err := fmt.Fprintf(out, "%s%s", separator, text); err != nil {
 			return
 		}
 		separator = ","
 	}
-	fmt.Fprint(out, "\n]}\n")
+	fmt.Fprint(out, "]}\n")
 	_ = out.Flush() // It fails only if the client has gone.
 }

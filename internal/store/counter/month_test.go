@@ -21,6 +21,7 @@ func TestTheBillingDayBelongsToTheAccount(t *testing.T) {
 	anchored := func(text string) Calendar {
 		return Calendar{Period: Monthly, Anchor: at(text) / 1e6, DefaultZone: true}
 	}
+	recorded := func(day int, text string) Calendar { return Calendar{Period: Monthly, Day: day, ChangedAt: at(text)} }
 	nothing := Calendar{Period: Monthly, DefaultDay: true, DefaultZone: true}
 	inNewYork := Calendar{Period: Monthly, Day: 15, Zone: newYork}
 	type request struct {
@@ -36,6 +37,26 @@ func TestTheBillingDayBelongsToTheAccount(t *testing.T) {
 			{"01-20 00:00", inNewYork, "01-15 05:00", "02-15 05:00"},
 			{"01-21 00:00", nothing, "01-15 05:00", "02-15 05:00"},
 			{"06-02 00:00", nothing, "05-15 04:00", "06-15 04:00"},
+		}},
+		"a record ends the month on the very next billing day": {requests: []request{
+			{"01-05 00:00", nothing, "01-01 00:00", "02-01 00:00"},
+			{"01-10 00:01", recorded(15, "01-10 00:00"), "01-01 00:00", "01-15 00:00"},
+			{"01-15 00:00", recorded(15, "01-10 00:00"), "01-15 00:00", "02-15 00:00"},
+			{"01-21 00:00", recorded(18, "01-20 00:00"), "01-15 00:00", "02-18 00:00"},
+		}},
+		"a record changes while the account is quiet": {requests: []request{
+			{"01-05 00:00", on(1), "01-01 00:00", "02-01 00:00"},
+			{"01-20 00:00", recorded(15, "01-10 00:00"), "01-15 00:00", "02-15 00:00"},
+			{"02-17 00:00", recorded(20, "01-25 00:00"), "02-15 00:00", "02-20 00:00"},
+		}},
+		"a record that is older than the month brings no early allowance": {requests: []request{
+			{"01-05 00:00", on(1), "01-01 00:00", "02-01 00:00"},
+			{"02-02 00:00", on(1), "02-01 00:00", "03-01 00:00"},
+			{"02-03 00:00", recorded(4, "01-10 00:00"), "02-01 00:00", "03-04 00:00"},
+		}},
+		"a token's zone brings none beside a record": {requests: []request{
+			{"01-20 00:00", recorded(15, "01-19 00:00"), "01-15 00:00", "02-15 00:00"},
+			{"01-21 00:00", Calendar{Period: Monthly, Day: 15, Zone: newYork, ChangedAt: at("01-15 00:01")}, "01-15 00:00", "02-15 05:00"},
 		}},
 		"a first payment": {requests: []request{
 			{"01-10 00:00", nothing, "01-01 00:00", "02-01 00:00"},

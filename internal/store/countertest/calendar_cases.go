@@ -119,6 +119,21 @@ func formerCounts(s *session) {
 	s.refused(28*day, charge(shared, "a", 1))
 }
 
+// recordedDay has a record change the day of an account that then sends requests, and of one that is quiet.
+func recordedDay(s *session) {
+	before, after := calendarRule(counter.Monthly, 1, "UTC", 10), calendarRule(counter.Monthly, 15, "UTC", 10)
+	s.on(2100, time.January, 10)
+	after.ID, after.Calendar.ChangedAt = before.ID, s.now.UnixMicro()
+	s.admitted(charge(before, "busy", 10))
+	s.admitted(charge(before, "quiet", 10))
+	s.refused(5*day, charge(after, "busy", 1))
+	s.on(2100, time.January, 20)
+	for _, account := range []string{"busy", "quiet"} {
+		s.admitted(charge(after, account, 10))
+		s.refused(26*day, charge(after, account, 1))
+	}
+}
+
 func manyTopUps(s *session) {
 	r := calendarRule(counter.Monthly, 1, "UTC", 5)
 	r.TopUps = new([]counter.TopUp)

@@ -43,6 +43,7 @@ var cases = map[string]func(*session){
 	"concurrent callers keep their own limits":   concurrentLimitsDiffer,
 	"a month ends on its billing day":            monthEnds,
 	"a new billing day gives no extra allowance": billingDayMoves,
+	"a record moves the billing day":             recordedDay,
 	"former counts are carried over":             formerCounts,
 	"many top-ups add up":                        manyTopUps,
 	"a token without a zone keeps the day":       dayWithoutZone,

@@ -116,7 +116,16 @@ impl Deployment {
     /// Puts a grant through every sidecar, so that none has to learn of it from the store first.
     pub async fn grant(&self, id: &str, grant: &Value) -> Result<()> {
         for sidecar in &self.sidecars {
-            sidecar.put_grant(id, grant).await?;
+            sidecar.put("grants", id, grant).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts a record through one sidecar, and gives the others the two seconds that are promised.
+    pub async fn record(&self, path_name: &str, record: &Value) -> Result<()> {
+        self.sidecars[0].put("accounts", path_name, record).await?;
+        if self.sidecars.len() > 1 {
+            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
         }
         Ok(())
     }

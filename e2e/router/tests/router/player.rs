@@ -102,6 +102,7 @@ impl<'a> Player<'a> {
                 store.context("the policy has no store")?.stop().await?;
             }
             Action::Grant { id, body } => self.deployment.grant(id, body).await?,
+            Action::Record { path_name, body } => self.deployment.record(path_name, body).await?,
             Action::Schema { file, replica } => {
                 let replica = replica.map(|replica| replica - 1);
                 self.deployment.set_schema(file, replica).await?;

@@ -158,9 +158,9 @@ impl Sidecar {
         Ok(response)
     }
 
-    pub async fn put_grant(&self, id: &str, grant: &Value) -> Result<()> {
-        let path = format!("/admin/grants/{id}");
-        self.call_ops("PUT", &path, &grant.to_string()).await?;
+    pub async fn put(&self, collection: &str, name: &str, item: &Value) -> Result<()> {
+        let path = format!("/admin/{collection}/{name}");
+        self.call_ops("PUT", &path, &item.to_string()).await?;
         Ok(())
     }
 

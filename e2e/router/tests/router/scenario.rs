@@ -71,6 +71,10 @@ pub enum Action {
         id: String,
         body: Value,
     },
+    Record {
+        path_name: String,
+        body: Value,
+    },
     Schema {
         file: PathBuf,
         replica: Option<usize>,

@@ -1,8 +1,10 @@
 package wiring
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"graphquota/internal/caller"
 	"graphquota/internal/policy"
@@ -57,9 +59,10 @@ func (c *checker) authentication() {
 	jwt := c.Root.Get("authentication.router.jwt")
 	if jwt.Present() {
 		c.keySets(jwt.Get("jwks").Items())
+		c.keysInAuthorization(jwt)
 		return
 	}
-	if c.Policy.Callers.JWT != nil || chainMayNameCallers(c.Policy) || slices.ContainsFunc(c.Policy.Callers.ID, isOwnKey) {
+	if c.Policy.Callers.JWT != nil || c.Policy.Callers.KeyHeader != "" || chainMayNameCallers(c.Policy) || slices.ContainsFunc(c.Policy.Callers.ID, isOwnKey) {
 		return
 	}
 	const cause, remedy = "the router validates no tokens and the policy has no callers.jwt, so every caller is anonymous", "set authentication.router.jwt here, or callers.jwt in the policy"
@@ -67,6 +70,14 @@ func (c *checker) authentication() {
 		c.Fail(jwt, fmt.Sprintf("%s, and the quota %s never applies", cause, idle[0].Name), remedy)
 	} else if len(c.quotas(c.readsTokens)) > 0 {
 		c.Warn(jwt, cause, remedy)
+	}
+}
+
+// keysInAuthorization warns where the router takes an API key for a token.
+func (c *checker) keysInAuthorization(jwt setting) {
+	header := cmp.Or(jwt.Get("header_name").Text(), "authorization")
+	if strings.EqualFold(header, c.Policy.Callers.KeyHeader) && !strings.EqualFold(jwt.Get("on_error").Text(), "continue") {
+		c.Warn(jwt, "the router reads "+header+" as a token, so it refuses an API key there before the sidecar sees it", "give keys a header of their own, or set on_error: Continue")
 	}
 }
 

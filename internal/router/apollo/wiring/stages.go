@@ -128,7 +128,7 @@ func (d demand) routerRequest() stage {
 	// The Accept header also gives a refusal its media type.
 	headers := field{name: "headers"}
 	if d.Headers {
-		headers.loss = "the sidecar sees neither the client's address nor its token"
+		headers.loss = "the sidecar sees neither the client's address nor its token or API key"
 	} else if d.Leases {
 		headers.loss = "a request that the router refuses with 415 or 406 holds concurrent until its lease ends"
 	}

@@ -25,6 +25,9 @@ var routerAlgorithms = slices.DeleteFunc(slices.Clone(policy.Algorithms), func(n
 // have the router's trust, and no block, plan or bill.
 func (c *checker) tokens() {
 	jwt := c.Root.Get("jwt")
+	if required := jwt.Get("require_authentication"); jwt.Get("enabled").On() && required.On() && c.Policy.Callers.KeyHeader != "" {
+		c.Warn(required, "the router refuses a request that has an API key and no token", "switch it off, and have the graph check the key")
+	}
 	switch enabled := jwt.Get("enabled"); {
 	case !enabled.MayBeOn() || c.Policy.Mode == policy.Disabled:
 	case c.Policy.Callers.JWT != nil:
@@ -34,7 +37,7 @@ func (c *checker) tokens() {
 		}
 		c.issuers(jwt.Get("issuers"), jwt.Get("audiences"))
 		c.tokenSize(c.Root.Get("limits.max_request_header_size"))
-	case slices.ContainsFunc(gaps.OfHive(c.Policy, nil).Gaps, func(gap gaps.Gap) bool { return gap.OnlyWithToken }):
+	case c.Policy.Callers.KeyHeader != "", slices.ContainsFunc(gaps.OfHive(c.Policy, nil).Gaps, func(gap gaps.Gap) bool { return gap.OnlyWithToken }):
 		c.Fail(enabled, "the router accepts a token and the sidecar verifies none"+anonymous, "add callers.jwt to the policy")
 	}
 }
