@@ -26,5 +26,5 @@ steps:
     query: *orders
     fetches: [orders]
     repeat: 2
-    expect: {status: 429, code: RATE_LIMITED, quota: orders, body: '*has been lowered*', calls: {}}
+    expect: {status: 429, code: RATE_LIMITED, quota: orders, shortage: lowered, calls: {}}
   - release: orders

@@ -21,6 +21,6 @@ steps:
     repeat: 9
     parallel: true
     expect: {status: {200: 6, 429: 3}, code: RATE_LIMITED, quota: pricing, retry_after: [1, 7200], calls: {legacy_pricing: 6}}
-  - {as: export, query: *rate, fetches: [legacy_pricing], expect: {status: 429, body: '*higher priority*'}}
+  - {as: export, query: *rate, fetches: [legacy_pricing], expect: {status: 429, shortage: yielded}}
   - {name: others may use all of the limit, as: person, query: *rate, fetches: [legacy_pricing], repeat: 3}
-  - {as: person, query: *rate, fetches: [legacy_pricing], expect: {status: 429, body: '*has no room*'}}
+  - {as: person, query: *rate, fetches: [legacy_pricing], expect: {status: 429, quota: pricing}}

@@ -38,6 +38,7 @@ func grantAddCommand() *cobra.Command {
 		Example: `  coprocessor grant add --account acme --quota allowance --times 5 --for 3d --reason launch
   coprocessor grant add acme-contract --account acme --quota allowance --limit cost/1mo=9000000 --reason contract
   coprocessor grant add order-1042 --account acme --quota allowance --add cost/1mo=500 --reason top-up
+  coprocessor grant add incident --everyone --quota pricing --times 0.5 --for 2h --reason failover
   coprocessor grant add --ip 203.0.113.0/24 --block --until 2027-01-02T00:00:00Z --reason scraping
   coprocessor grant add --file backup.json`,
 		Args: cobra.MaximumNArgs(1),
@@ -47,6 +48,7 @@ func grantAddCommand() *cobra.Command {
 	flags.StringVar(&g.Account, "account", "", "the account that it is for")
 	flags.StringVar(&g.Caller, "caller", "", "the caller that it is for")
 	flags.StringVar(&g.IP, "ip", "", "the address or CIDR range that it is for")
+	flags.BoolVar(&g.Everyone, "everyone", false, "change the quota's limits for everyone, before other grants do")
 	flags.StringVar(&g.Quota, "quota", "", "the quota whose limits change")
 	flags.Func("times", "multiply the quota's limits by this `number`", func(text string) (err error) {
 		g.Times, err = grants.ParseTimes(text)
@@ -64,7 +66,7 @@ func grantAddCommand() *cobra.Command {
 	addFileFormat(cmd, &file)
 	output := addFormat(cmd)
 	cmd.MarkFlagsMutuallyExclusive("until", "for")
-	for _, name := range []string{"account", "caller", "ip", "quota", "times", "block", "reason", "set", "limit", "add", "until", "for"} {
+	for _, name := range []string{"account", "caller", "ip", "everyone", "quota", "times", "block", "reason", "set", "limit", "add", "until", "for"} {
 		cmd.MarkFlagsMutuallyExclusive("file", name)
 	}
 

@@ -32,6 +32,9 @@ func printGrants(out io.Writer, page grants.Page) {
 
 func describeSubject(g *grants.Grant) string {
 	field, value := g.Subject()
+	if g.Everyone {
+		return field
+	}
 	return field + " " + strconv.Quote(value)
 }
 

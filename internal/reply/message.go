@@ -35,6 +35,11 @@ var unitNouns = map[policy.Unit]string{
 
 func nounOf(unit policy.Unit) string { return cmp.Or(unitNouns[unit], unit.String()) }
 
+// ShortageWords has, for each shortage but a spent quota, the words that only its message has.
+var ShortageWords = map[limiter.Shortage]string{
+	limiter.OverShare: "your share of quota", limiter.Yielded: "for work of a higher priority", limiter.Lowered: "has been lowered",
+}
+
 // RefusalFor puts an obstacle into words. The zero Obstacle gives the zero Refusal.
 func RefusalFor(o *limiter.Obstacle) Refusal {
 	switch o.Cause {
@@ -79,11 +84,11 @@ func appendExceeded(text []byte, o *limiter.Obstacle) []byte {
 	text = append(text, "Rate limit exceeded: "...)
 	switch {
 	case o.Shortage == limiter.Yielded:
-		return appendAll(text, "quota '", name, "' keeps the rest of its ", noun, " for work of a higher priority.")
+		return appendAll(text, "quota '", name, "' keeps the rest of its ", noun, " ", ShortageWords[o.Shortage], ".")
 	case o.Shortage == limiter.Lowered:
-		return appendAll(text, "quota '", name, "' has been lowered while the service is struggling, and has no room for more ", noun, ".")
+		return appendAll(text, "quota '", name, "' ", ShortageWords[o.Shortage], " while the service is struggling, and has no room for more ", noun, ".")
 	case o.Shortage == limiter.OverShare:
-		return appendAll(text, "your share of quota '", name, "' has no room for more ", noun, ".")
+		return appendAll(text, ShortageWords[o.Shortage], " '", name, "' has no room for more ", noun, ".")
 	case !o.Rule.OwnFigures():
 		return appendAll(text, "quota '", name, "' has no room for more ", noun, ".")
 	}

@@ -13,14 +13,15 @@ import (
 	"graphquota/internal/policy"
 )
 
-// Grant is a change of limits or a block, for one account, caller or range of addresses. Its JSON
+// Grant is a change of limits or a block, for one account, caller or range of addresses, or for everyone. Its JSON
 // is the body of the admin API and the stored format. A grant that a Set returns must not be changed.
 type Grant struct {
 	ID string `json:"id,omitempty"`
-	// Exactly one of Account, Caller and IP is set. IP is an address or a CIDR range.
-	Account string `json:"account,omitempty"`
-	Caller  string `json:"caller,omitempty"`
-	IP      string `json:"ip,omitempty"`
+	// Exactly one of Account, Caller, IP and Everyone is set. IP is an address or a CIDR range.
+	Account  string `json:"account,omitempty"`
+	Caller   string `json:"caller,omitempty"`
+	IP       string `json:"ip,omitempty"`
+	Everyone bool   `json:"everyone,omitempty"`
 	// Quota is empty for a block, which refuses every request.
 	Quota  string `json:"quota,omitempty"`
 	Limits Limits `json:"limits,omitempty"`
@@ -84,9 +85,11 @@ func RuleName(r *policy.Rule) string {
 // InForce reports whether the grant has not yet ended.
 func (g *Grant) InForce(now time.Time) bool { return g.Until.IsZero() || now.Before(g.Until) }
 
-// Subject returns the name of the field that says whom the grant is for, and its value.
+// Subject returns the name of the field that says whom the grant is for, and its value, which is empty for everyone.
 func (g *Grant) Subject() (field, value string) {
 	switch {
+	case g.Everyone:
+		return "everyone", ""
 	case g.Account != "":
 		return "account", g.Account
 	case g.Caller != "":
@@ -98,7 +101,7 @@ func (g *Grant) Subject() (field, value string) {
 
 // sameAs reports whether two grants differ only in their age.
 func (g *Grant) sameAs(other *Grant) bool {
-	return g.ID == other.ID && g.Account == other.Account && g.Caller == other.Caller && g.IP == other.IP &&
+	return g.ID == other.ID && g.Account == other.Account && g.Caller == other.Caller && g.IP == other.IP && g.Everyone == other.Everyone &&
 		g.Quota == other.Quota && slices.Equal(g.Limits, other.Limits) && g.Times == other.Times && g.Block == other.Block &&
 		slices.Equal(g.Add, other.Add) && g.Given.Equal(other.Given) && g.Until.Equal(other.Until) && g.Reason == other.Reason && g.Set == other.Set
 }

@@ -12,6 +12,8 @@ import (
 // index finds the IDs of grants by their subject. Each table holds packed lists of IDs.
 type index struct {
 	accounts, callers, ranges mirror.Table
+	// quotas has the grants for everyone, by the name that they give their quota, and all of them under "".
+	quotas mirror.Table
 	// lengths lists the prefix lengths in use, and rangesOfLength counts the ranges that have each.
 	lengths        []rangeLength
 	rangesOfLength map[rangeLength]int
@@ -21,6 +23,7 @@ func (x *index) share() {
 	x.accounts.Share()
 	x.callers.Share()
 	x.ranges.Share()
+	x.quotas.Share()
 	x.lengths, x.rangesOfLength = slices.Clone(x.lengths), maps.Clone(x.rangesOfLength)
 	if x.rangesOfLength == nil {
 		x.rangesOfLength = map[rangeLength]int{}
@@ -30,6 +33,9 @@ func (x *index) share() {
 // file adds a grant to the list of its subject, or removes it.
 func (x *index) file(g *Grant, listed bool) {
 	switch {
+	case g.Everyone:
+		x.quotas.File(mirror.DigestOf(g.Quota), g.ID, listed)
+		x.quotas.File(mirror.DigestOf(""), g.ID, listed)
 	case g.Account != "":
 		x.accounts.File(mirror.DigestOf(g.Whom().Account), g.ID, listed)
 	case g.Caller != "":
@@ -55,6 +61,12 @@ func (x *index) visit(who Subject, found func(id string)) {
 	each := func(list string) {
 		for ids := mirror.Unpacker(list); ids != ""; {
 			found(ids.Text())
+		}
+	}
+	if q := who.everyoneIn; q != nil && x.quotas.Len() > 0 {
+		each(x.quotas.Get(mirror.DigestOf(q.Name)))
+		for _, name := range q.Was {
+			each(x.quotas.Get(mirror.DigestOf(name)))
 		}
 	}
 	if who.Account != "" && x.accounts.Len() > 0 {

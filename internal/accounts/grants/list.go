@@ -104,7 +104,8 @@ func (w Word) Overlaps(ip string) bool {
 
 // Has reports whether a search for the word finds the grant. The word "block" finds every block.
 func (g *Grant) Has(w Word) bool {
-	return input.AnyContains(w.Text, g.ID, g.Account, g.Caller, g.IP, g.Quota, g.Reason, g.Set) || w.Overlaps(g.IP) || g.Block && w.Text == "block"
+	return input.AnyContains(w.Text, g.ID, g.Account, g.Caller, g.IP, g.Quota, g.Reason, g.Set) || w.Overlaps(g.IP) || g.Block && w.Text == "block" ||
+		g.Everyone && w.Text == "everyone"
 }
 
 // Export yields the grants in force of one set, or all of them if set is empty. The oldest is

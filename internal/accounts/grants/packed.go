@@ -9,6 +9,9 @@ import (
 
 // This file packs a grant into one string, for a table. The form never leaves the process.
 
+// One of these may end a packed grant.
+const isBlock, isForEveryone = "b", "e"
+
 func packLimits(p mirror.Packer, limits Limits) mirror.Packer {
 	var list mirror.Packer
 	for _, limit := range limits {
@@ -31,7 +34,9 @@ func pack(p mirror.Packer, g *Grant) mirror.Packer {
 	}
 	p = p.Time(g.Created).Text(g.Account, g.Caller, g.IP, g.Reason, g.Set)
 	if g.Block {
-		p = append(p, 1)
+		p = append(p, isBlock...)
+	} else if g.Everyone {
+		p = append(p, isForEveryone...)
 	}
 	return p
 }
@@ -80,7 +85,7 @@ func (e effect) grant() *Grant {
 		version: e.version, Times: e.times, Until: e.until, ID: e.id, Quota: e.quota,
 		Created: u.Time(), Account: u.Text(), Caller: u.Text(), IP: u.Text(), Reason: u.Text(), Set: u.Text(),
 	}
-	g.Block = e.rest != ""
+	g.Block, g.Everyone = e.rest == isBlock, e.rest == isForEveryone
 	if g.Limits, g.Add = unpackLimits(e.limits), unpackLimits(e.add); g.Add != nil {
 		g.Given = time.UnixMicro(e.given).UTC()
 	}

@@ -32,6 +32,7 @@ func (s *Set) With(change Pending, who Subject, now time.Time) *Set {
 		return s
 	}
 	next := (*Set)(nil).edit()
+	who.everyoneIn = new(policy.Quota) // A quota without a name finds the grants of all.
 	for _, g := range s.For(who, now) {
 		if g.ID != change.Remove {
 			kind.Put(next, g, g.version)

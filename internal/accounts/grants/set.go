@@ -38,6 +38,8 @@ var kind = &mirror.Kind[Set, Grant]{
 // Subject is who sent a request. Address is an address, or an IPv6 /64 if no more is known.
 type Subject struct {
 	Account, Caller, Address string
+	// everyoneIn stands for all who meet a quota.
+	everyoneIn *policy.Quota
 }
 
 // SubjectOf returns what grants can name of a caller.
@@ -78,6 +80,8 @@ type Limit struct {
 	Until time.Time
 	// replacedBy and multipliedBy are the IDs of the grants whose limits and times apply, or empty.
 	replacedBy, multipliedBy string
+	// forEveryone is the same for the grants for everyone.
+	forEveryone [2]string
 	// topUps come on top of Limit.
 	topUps []topUp
 }
@@ -91,7 +95,7 @@ func (l *Limit) endsBy(until time.Time) {
 // IDs lists the grants behind the limit. For a month, start is when that began, in Unix microseconds.
 func (l Limit) IDs(start int64) []string {
 	var ids []string
-	for _, id := range [...]string{l.replacedBy, l.multipliedBy} {
+	for _, id := range [...]string{l.forEveryone[0], l.forEveryone[1], l.replacedBy, l.multipliedBy} {
 		if id != "" {
 			ids = append(ids, id)
 		}
@@ -151,16 +155,26 @@ func (s *Set) longestBlock(who Subject, now time.Time) (longest effect) {
 	return longest
 }
 
-// Limit applies the subject's grants to the limit and burst that the policy gives a rule. The newest
-// grant that names the rule replaces the limit, and the burst too unless the policy gives one. The
-// largest times then multiplies both. Top-ups are only listed.
+// Limit applies the grants for everyone, and then the subject's own, to the limit and burst that the policy
+// gives a rule. Top-ups are only listed.
 func (s *Set) Limit(t *Target, who Subject, limit, burst int64, now time.Time) Limit {
 	l := Limit{Limit: limit, Burst: burst}
 	if s == nil {
 		return l
 	}
+	if s.changes.quotas.Len() > 0 {
+		s.apply(&l, t, Subject{everyoneIn: t.quota}, burst, now)
+		l.forEveryone = [2]string{l.replacedBy, l.multipliedBy}
+	}
+	s.apply(&l, t, t.keysOf(who), burst, now)
+	return l
+}
+
+// apply changes a limit by one subject's grants. The newest that names the rule replaces the limit, and the
+// burst too unless the policy gives one. The largest times then multiplies both.
+func (s *Set) apply(l *Limit, t *Target, who Subject, writtenBurst int64, now time.Time) {
 	var limits, times effect
-	s.visit(&s.changes, t.keysOf(who), now, func(e effect) {
+	s.visit(&s.changes, who, now, func(e effect) {
 		if !t.quota.Named(e.quota) {
 			return
 		}
@@ -173,6 +187,7 @@ func (s *Set) Limit(t *Target, who Subject, limit, burst int64, now time.Time) L
 		}
 	})
 	if l.replacedBy = limits.id; l.replacedBy != "" {
+		l.Burst, l.forEveryone = writtenBurst, [2]string{}
 		l.endsBy(limits.until)
 		if t.burstFollowsLimit || l.Limit == 0 {
 			l.Burst = l.Limit
@@ -182,7 +197,6 @@ func (s *Set) Limit(t *Target, who Subject, limit, burst int64, now time.Time) L
 		l.Limit, l.Burst = multiply(l.Limit, times.times), multiply(l.Burst, times.times)
 		l.endsBy(times.until)
 	}
-	return l
 }
 
 // keysOf leaves out what is not in the quota's `by`, which may have changed since a grant was made.

@@ -161,7 +161,7 @@ func TestAnEditLeavesTheOriginalAsItWas(t *testing.T) {
 func TestLookupsDoNotAllocate(t *testing.T) {
 	m := NewManager(NewMemory())
 	put(t, m, block("acme"), `{"ip": "2001:db8::/32", "block": true}`, `{"ip": "2001:db8::/32", "quota": "bursts", "times": 2}`)
-	who, rule := Subject{"acme", "web", "2001:db8::/64"}, target(1, 0)
+	who, rule := Subject{Account: "acme", Caller: "web", Address: "2001:db8::/64"}, target(1, 0)
 	for _, set := range []*Set{m.Set(), nil} {
 		if n := testing.AllocsPerRun(10, func() { set.Blocks(who, start); set.Limit(rule, who, 1, 1, start) }); n > 0 {
 			t.Errorf("a lookup made %v allocations", n)
@@ -217,7 +217,7 @@ func BenchmarkManyGrants(b *testing.B) {
 	}
 	began := time.Now()
 	syncSet(b, NewManager(backend), "billing", list)
-	syncing, who := time.Since(began), Subject{list[50_000].Account, "web", "198.51.100.7"}
+	syncing, who := time.Since(began), Subject{Account: list[50_000].Account, Caller: "web", Address: "198.51.100.7"}
 
 	before, replica := heapInUse(), NewManager(backend)
 	began = time.Now()

@@ -71,15 +71,22 @@ func (v *validator) normalizeSubject(g *Grant, fault input.Report) bool {
 			named = append(named, subject.field)
 		}
 	}
+	if g.Everyone {
+		named = append(named, "everyone")
+	}
 	input.CheckName("account", g.Account, fault)
 	input.CheckName("caller", g.Caller, fault)
 	switch {
 	case len(named) == 0:
-		fault("account", "is missing; a grant names one account, caller or ip")
+		fault("account", "is missing; a grant names one account, caller or ip, or is for everyone")
 		return false
 	case len(named) > 1:
-		fault(named[1], "cannot stand beside %s; a grant names one account, caller or ip", named[0])
+		fault(named[1], "cannot stand beside %s; a grant names one account, caller or ip, or is for everyone", named[0])
 		return false
+	case g.Everyone && g.Block:
+		fault("everyone", "cannot be blocked; to close a quota, give it limits of 0")
+	case g.Everyone && len(g.Add) > 0:
+		fault("add", "cannot stand beside everyone, since a top-up is for one account, caller or ip; use limits or times")
 	case g.Account != "" && !v.policy.Callers.HaveAccounts():
 		fault("account", "no caller has an account, because the policy does not set callers.account")
 	case g.IP != "" && !v.policy.KnowsAddresses():
@@ -131,7 +138,7 @@ func (v *validator) normalizeChange(g *Grant, hasSubject bool, fault input.Repor
 		return
 	}
 	quota := v.policy.Quotas[at]
-	if field, _ := g.Subject(); hasSubject && !quota.KeepsBy(subjectKeys[field]) {
+	if field, _ := g.Subject(); hasSubject && !g.Everyone && !quota.KeepsBy(subjectKeys[field]) {
 		fault(field, "the quota %q does not have %s in its `by`", quota.Name, field)
 	}
 	g.Limits, g.Add = v.normalizeLimits("limits", g.Limits, quota, fault), v.normalizeLimits("add", g.Add, quota, fault)

@@ -4,7 +4,9 @@ import (
 	"math"
 	"net/http"
 
+	"graphquota/internal/limiter"
 	"graphquota/internal/policy/yamltree"
+	"graphquota/internal/reply"
 )
 
 // readExpectation reads `expect`, which may be nil, for a step that sends repeat requests.
@@ -17,6 +19,7 @@ func (p *parser) readExpectation(node *yamltree.Node, repeat int) expectation {
 		"status":      func(v *yamltree.Node) { e.statuses = p.readStatuses(v, repeat) },
 		"code":        func(v *yamltree.Node) { e.code = p.name(v) },
 		"quota":       func(v *yamltree.Node) { e.quota = p.name(v) },
+		"shortage":    func(v *yamltree.Node) { e.body = p.readShortage(v) },
 		"retry_after": func(v *yamltree.Node) { e.retryAfter = p.readSpan(v) },
 		"headers":     func(v *yamltree.Node) { e.headers = p.readHeaderPatterns(v) },
 		"calls":       func(v *yamltree.Node) { e.calls = p.readCalls(v) },
@@ -24,6 +27,15 @@ func (p *parser) readExpectation(node *yamltree.Node, repeat int) expectation {
 		"body":        p.routerOnly("body", func(v *yamltree.Node) { e.body = new(p.text(v)) }),
 	})
 	return e
+}
+
+// readShortage returns a pattern for the body, since a client learns the kind of a shortage only from the message.
+func (p *parser) readShortage(node *yamltree.Node) *string {
+	words, known := reply.ShortageWords[limiter.Shortage(p.text(node))]
+	if !known {
+		p.fail(node, "expected share, yielded or lowered")
+	}
+	return new("*" + words + "*")
 }
 
 func (p *parser) readStatuses(node *yamltree.Node, repeat int) map[int]int {

@@ -41,8 +41,11 @@ func (c *checker) batching() {
 func (c *checker) trafficShaping() {
 	shaping := c.Root.Get("traffic_shaping")
 	personal := c.quotas(func(q *policy.Quota) bool {
-		return c.tellsCallersApart(q) && c.chargesEachFetch(q)
+		withoutPriorities := *q
+		withoutPriorities.Priorities = nil
+		return c.tellsCallersApart(&withoutPriorities) && c.chargesEachFetch(q)
 	})
+	yielding := c.quotas(func(q *policy.Quota) bool { return len(q.Priorities) > 0 && c.chargesEachFetch(q) })
 	for _, block := range perSubgraph(shaping) {
 		if retry := block.Get("experimental_retry"); retry.Node != nil {
 			c.Fail(retry, "router 2 has no experimental_retry, and will not start", "remove it")
@@ -50,6 +53,9 @@ func (c *checker) trafficShaping() {
 		if dedup := block.Get("deduplicate_query"); dedup.On() && len(personal) > 0 {
 			c.Fail(dedup, fmt.Sprintf("callers whose fetches are identical share one fetch, so the quota %s charges only the first and can refuse the others for it", personal[0].Name),
 				"turn deduplicate_query off, or count only fetches and set graph.reserve_from_plan in the policy")
+		} else if dedup.On() && len(yielding) > 0 {
+			c.Warn(dedup, fmt.Sprintf("callers whose fetches are identical share one fetch, so one that joins a fetch which yields in the quota %s is refused with it", yielding[0].Name),
+				"turn deduplicate_query off if batch work and other callers send the same fetches")
 		}
 	}
 	c.routerRate(shaping.Get("router.global_rate_limit"), policy.Requests)
