@@ -52,7 +52,7 @@ func TestAQuietReplicaAnswersForAllBeforeAndAfterARestart(t *testing.T) {
 		b.await(f.page("accounts/acme"), "refused 2 times").says("Tier pro", "100,000 cost points per month", "59,995 left", "!Limited now",
 			"The caller bob@acme.example is limited now", "5 requests per hour in the quota users", "More is available in", "Busiest day")
 		b.await(f.page("accounts/"+url.PathEscape(longAccount)), "refused 1 time").shoot("account-long").says("Limited now", "quota orders, for kind: mutation",
-			"In overage", "Limit 3,000,000,000 Used 4,000,000,011 Overage 1,000,000,011", "2,222,222,220")
+			"In overage", "3,000,000,000 4,000,000,011 1,000,000,011", "2,222,222,220")
 		b.await(f.page(""), "203.0.113.0/24 5").shoot("overview").says("All replicas", "!one replica's", "acme 9", "bob@acme.example 7")
 		b.click(`a[href$="quotas/allowance"]`).shoot("quota").says("Most cost points", "4,000,000,011", "acme 40,005", "2001:db8:1234::/48")
 		b.await(f.page("subgraphs/legacy_pricing"), "tidewater 3").shoot("subgraph").says("Most fetches", "fay 3", "198.51.100.0/24 3", "Most refused")
@@ -78,15 +78,15 @@ func TestTheDeskChangesAPlanTopsUpResetsAndBlocks(t *testing.T) {
 
 	// A top-up whose Confirm is sent to two replicas at once.
 	b.click(`.banner a[href*="how=add"]`).shoot("top-up").fill(`[name="add:cost/1mo"]`, "500", "#reason", "ticket 7")
-	b.shoot("top-up-review").says("Now 1,000 Limit after 1,500 Left after 500")
+	b.shoot("top-up-review").says("1,000 1,500 500")
 	f.sendTwice(b)
 	b.confirm("acted only once").says("500 left", "!Limited now")
 	f.follow(free, 200)
 
-	b.click(`.rule a[href*="rule=allowance.requests"]`).shoot("reset").fill("#reason", "ticket 8").shoot("reset-review").says("Left after 498", "Left after 500")
+	b.click(`.rule a[href*="rule=allowance.requests"]`).shoot("reset").fill("#reason", "ticket 8").shoot("reset-review").says("1,002 1,500 498", "in bursts of 500 500")
 	b.confirm("has been reset").says("498 left · 1,002 used", "500 left · 0 used")
 
-	b.click("#plan").shoot("plan").fill("#tier", "pro", "#reason", "upgrade").shoot("plan-review").says("Now 1,500 Limit after 100,500 Left after 99,498")
+	b.click("#plan").shoot("plan").fill("#tier", "pro", "#reason", "upgrade").shoot("plan-review").says("1,500 100,500 99,498")
 	b.confirm("The plan is saved").says("Tier pro", "From the account's record", "100,500 cost points")
 	f.follow(free, 200)
 
@@ -97,7 +97,7 @@ func TestTheDeskChangesAPlanTopsUpResetsAndBlocks(t *testing.T) {
 	b.confirm("The grant is saved").says("40,500 cost points")
 
 	b.open(chromedp.Navigate(f.page("quotas/pricing"))).says("may use up to 70%").click("#everyone").fill("#times", "1000000", "#reason", "sale")
-	b.shoot("everyone-review").says("Now 3 Limit after 3,000,000").confirm("The grant is saved").shoot("quota-everyone").says("3,000,000 fetches per hour")
+	b.shoot("everyone-review").says("3 3,000,000").confirm("The grant is saved").shoot("quota-everyone").says("3,000,000 fetches per hour")
 
 	b.fill("#find", "203.0.113.0/24").click("#block").shoot("block").fill("#reason", "scraping").shoot("block-review").says("256 addresses")
 	b.confirm("Blocked until").shoot("range")
@@ -110,7 +110,7 @@ func TestTheDeskChangesAPlanTopsUpResetsAndBlocks(t *testing.T) {
 
 	b.open(chromedp.Navigate(f.page("accounts/tidewater"))).click("#plan").fill("#tier", "enterprise", "#reason", "second upgrade").confirm("The plan is saved")
 	f.restart()
-	b.open(chromedp.Navigate(f.page("audit"))).shoot("audit").says("tier enterprise Before: tier pro By dana", "By lee", "allowance.requests.1d")
+	b.open(chromedp.Navigate(f.page("audit"))).shoot("audit").says("tier enterprise Before: tier pro dana", "launch lee", "allowance.requests.1d")
 	if topUps := strings.Count(b.text(), "ticket 7"); topUps != 1 {
 		t.Errorf("the top-up is in the log %d times", topUps)
 	}

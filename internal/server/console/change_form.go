@@ -118,7 +118,7 @@ func (p *changePage) readGrant(in *policy.Policy, now time.Time) {
 	who := p.Subject.named()
 	p.Grant = &grants.Grant{Account: input.WriteName(who.Account), Caller: input.WriteName(who.Caller), IP: who.Address, Block: p.Action == "block"}
 	if p.Subject == everyone {
-		p.Grant = &grants.Grant{}
+		p.Grant = &grants.Grant{Everyone: true}
 	}
 	// With an id of its own, the grant is the newest even if an older one says the same.
 	if key := p.key(); key != "" {

@@ -223,7 +223,7 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 func TestOverageIsShownAndATopUpIsConfirmedOnce(t *testing.T) {
 	s := start(t, strings.Replace(withAccounts, "requests: 2, per: 1mo", "requests: 2, per: 1mo, overage: 50%", 1)+inMemory)
 	s.ask("acme")
-	s.expect("GET /console/accounts/acme", "", 200, "up to 1 more is admitted as overage", "2 left")
+	s.expect("GET /console/accounts/acme", "", 200, "up to 1 more is admitted as overage", "2 left with overage")
 	const grant, form = " /console/change/grant?account=acme&quota=allowance", "how=add&add:requests/1mo=100&lasts=1h&reason=r"
 	s.expect("GET"+grant, "", 200, "Top up the running month")
 	once := s.find(s.expect("POST"+grant, form, 200, "100 requests", "The month resets"), `name="once" value="([^"]+)"`)

@@ -190,7 +190,6 @@ func (p *customerPage) hasNothing() bool {
 	used := slices.ContainsFunc(p.Quotas, func(c *quotaCard) bool {
 		return slices.ContainsFunc(c.Rules, func(r ruleRow) bool { return r.Share == nil && r.Used > 0 })
 	})
-	granted := slices.ContainsFunc(p.Grants, func(g *grants.Grant) bool { return !(g.Whom() == grants.Subject{}) })
-	return !p.Subject.addresses().IsValid() && !p.SeenAway && !p.StoreAway && p.Seen.IsZero() && len(p.Refusals) == 0 && !used && !granted &&
+	return !p.Subject.addresses().IsValid() && !p.SeenAway && !p.StoreAway && p.Seen.IsZero() && len(p.Refusals) == 0 && !used && len(p.Grants) == 0 &&
 		p.Plan.Source != limiter.PlanFromRecord && p.Record == nil && (p.History == nil || len(p.History.Months) == 0)
 }

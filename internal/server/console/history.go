@@ -153,10 +153,10 @@ func (v *historyView) plot(first ledger.Day, rows []ledger.Row) {
 	}
 }
 
-// roundUp returns an even number with at most two leading digits that is at least n.
+// roundUp returns a round, even number that is at least n.
 func roundUp(n int64) int64 {
 	unit := int64(2)
-	for n > 10*unit {
+	for n > 50*unit {
 		unit *= 10
 	}
 	return max((n+unit-1)/unit, 1) * unit

@@ -37,6 +37,16 @@ type ruleRow struct {
 // Allowed is what the rule allows in each window, which for a token bucket is not its size.
 func (r ruleRow) Allowed() int64 { return cmp.Or(r.Rate, r.Limit) }
 
+// AllowedWords follows the number of Allowed.
+func (r ruleRow) AllowedWords() string {
+	if r.Allowed() == 1 {
+		return singular.Replace(r.Words)
+	}
+	return r.Words
+}
+
+var singular = strings.NewReplacer("requests ", "request ", "points ", "point ", "fetches ", "fetch ", "uses ", "use ", "events ", "event ")
+
 // Burst is the size of a token bucket, or zero if that says nothing new.
 func (r ruleRow) Burst() int64 {
 	if r.Spec.Algorithm != policy.TokenBucket || r.Limit == r.Rate {

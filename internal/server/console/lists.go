@@ -150,7 +150,7 @@ func (x *exchange) searchGrants(set *grants.Set, page *grantsPage) (grants.Page,
 	}
 	found, err := set.List(x.now, query)
 	for _, whole := range x.wholeNames(&page.listPage) {
-		own := slices.DeleteFunc(set.For(whole.Subject.counted().named(), x.now), func(g *grants.Grant) bool { return (g.Whom() == grants.Subject{}) || !query.Where(g) })
+		own := slices.DeleteFunc(set.For(whole.Subject.counted().named(), x.now), func(g *grants.Grant) bool { return !query.Where(g) })
 		if len(own) > 0 && len(own) < found.Total {
 			page.Grants, page.Exact = append(page.Grants, own[:min(len(own), exactRows)]...), append(page.Exact, whole)
 		}

@@ -32,7 +32,7 @@ var kindFacts = map[usage.Kind]struct {
 }
 
 func subjectOf(g *grants.Grant) subject {
-	if (g.Whom() == grants.Subject{}) {
+	if g.Everyone {
 		return everyone
 	}
 	who := g.Whom()

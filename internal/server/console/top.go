@@ -65,7 +65,8 @@ func (x *exchange) quota() {
 	if err == nil {
 		page.GrantLink = everyone.ChangeLink("grant", "quota", q.Name)
 	}
-	page.Grants = slices.DeleteFunc(set.For(grants.Subject{}, x.now), func(g *grants.Grant) bool { return !q.Named(g.Quota) })
+	found, _ := set.List(x.now, grants.Query{Quota: q.Name, Was: q.Was, Where: func(g *grants.Grant) bool { return g.Everyone }}) // The query is valid.
+	page.Grants = found.Grants
 	page.Rules = rowsOf(q, x.api.Limits(limiter.Lookup{Quota: q.Name}), set)
 	page.Quotas, page.Rankings = []quotaTraffic{trafficOf(q, page.Top)}, rankingsOf(page.Top, usage.Query{Quota: q.Name, Top: topRows})
 	x.render(http.StatusOK, "top", q.Name, page)
