@@ -96,8 +96,12 @@ admin:
   # A Secret that holds a second token, which can read the console and the API, and change nothing.
   viewerSecret: ""
   viewerKey: token
+  # Named operators, as `coprocessor token --operator NAME` prints them. They also turn the admin API on, and
+  # changes apply without a restart. Or give a Secret that has them under operators.yaml.
+  operators: []
+  operatorsSecret: ""
 
-# A Service for the console, which needs admin.existingSecret. Its port also serves /metrics without a
+# A Service for the console, which needs a token or operators. Its port also serves /metrics without a
 # token, so route only /console/ to it from an Ingress, and add the Ingress's pods to networkPolicy.ops.
 console:
   service:

@@ -77,7 +77,7 @@ func printPlan(out io.Writer, plan *limiter.Plan) {
 	case limiter.PlanSeen:
 		fmt.Fprintf(out, "Tier %q, as in the last request, at %s.\n\n", plan.Tier, moment(plan.Seen))
 	case limiter.PlanUnknown:
-		why := "there is no record, and no request is remembered"
+		why := "no record gives it, and no request is remembered"
 		if plan.StoreAway {
 			why = "the store is away"
 		}

@@ -45,6 +45,9 @@ restartPolicy: Always
 args:
   - serve
   - --config=/etc/graphquota/policy.yaml
+  {{- if or .Values.admin.operators .Values.admin.operatorsSecret }}
+  - --operators=/etc/graphquota/operators.yaml
+  {{- end }}
   {{- if $service }}
   - --listen=:8081
   {{- else }}
@@ -160,6 +163,11 @@ volumeMounts:
   projected:
     sources:
       - configMap: {name: {{ include "graphquota.policyConfigMap" . | quote }}}
+      {{- if or .Values.admin.operators .Values.admin.operatorsSecret }}
+      - secret:
+          name: {{ .Values.admin.operatorsSecret | default (printf "%s-operators" (include "graphquota.fullname" .)) | quote }}
+          items: [{key: operators.yaml, path: operators.yaml}]
+      {{- end }}
       {{- with .Values.valkey.passwordSecret }}
       - secret:
           name: {{ quote . }}

@@ -93,8 +93,11 @@
 {{- end }}
 {{- end }}
 
-{{- if and (or .admin.viewerSecret (dig "service" "enabled" false (.console | default dict))) (not .admin.existingSecret) }}
-{{- fail "the console and the viewer token are off without an admin token: set admin.existingSecret" }}
+{{- if and (or .admin.viewerSecret (dig "service" "enabled" false (.console | default dict))) (not (or .admin.existingSecret .admin.operators .admin.operatorsSecret)) }}
+{{- fail "the console and the viewer token are off without an admin token: set admin.existingSecret or admin.operators" }}
+{{- end }}
+{{- if and .admin.operators .admin.operatorsSecret }}
+{{- fail "admin.operators and admin.operatorsSecret both give the operators: set only one" }}
 {{- end }}
 
 {{- if gt (int .autoscaling.minReplicas) (int .autoscaling.maxReplicas) }}

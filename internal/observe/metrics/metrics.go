@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"encoding/binary"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,6 +43,7 @@ type Metrics struct {
 	storeErrors, wiringFaults, badCalls *prometheus.CounterVec
 	panics, upstreamErrors              prometheus.Counter
 	reloadOK, reloadTime, configHash    prometheus.Gauge
+	stale                               staleFiles
 }
 
 // Labels lists the values of the labels that other packages define.
@@ -77,7 +79,7 @@ func New(version string, labels Labels) *Metrics {
 	m.badCalls = m.counters("bad_calls_total", "HTTP requests that were no stage call, or that the proxy could not read in one way only.", "reason", []string{Malformed, Unreadable, WrongRoute, Ambiguous})
 	m.upstreamErrors = m.factory.NewCounter(prometheus.CounterOpts{Name: "upstream_errors_total", Help: "Requests and fetches that the proxy passed on, and that got no answer."})
 	m.panics = m.factory.NewCounter(prometheus.CounterOpts{Name: "panics_total", Help: "Panics that were recovered from."})
-	m.reloadOK = m.gauge("config_last_reload_successful", "Whether the policy, schema and manifest on disk are the ones in force.")
+	m.reloadOK = m.gauge("config_last_reload_successful", "Whether the policy, schema, manifest and operators on disk are the ones in force.")
 	m.reloadTime = m.gauge("config_last_reload_success_timestamp_seconds", "When the configuration in force was loaded.")
 	m.configHash = m.gauge("config_hash", "A hash of the policy, schema and manifest in force.")
 	return m
@@ -122,10 +124,29 @@ func (m *Metrics) Panicked() { m.panics.Inc() }
 
 // Loaded records the configuration that has come into force.
 func (m *Metrics) Loaded(digest [32]byte) {
-	m.reloadOK.Set(1)
+	m.setStale(&m.stale.policy, false)
 	m.reloadTime.SetToCurrentTime()
 	m.configHash.Set(float64(binary.BigEndian.Uint64(digest[:]) >> 16)) // 48 bits are exact in a float.
 }
 
 // LoadFailed records that the files on disk are not in force.
-func (m *Metrics) LoadFailed() { m.reloadOK.Set(0) }
+func (m *Metrics) LoadFailed() { m.setStale(&m.stale.policy, true) }
+
+// OperatorsLoaded records whether the file of operators on disk is in force.
+func (m *Metrics) OperatorsLoaded(ok bool) { m.setStale(&m.stale.operators, !ok) }
+
+// staleFiles says which files on disk are not in force.
+type staleFiles struct {
+	sync.Mutex
+	policy, operators bool
+}
+
+func (m *Metrics) setStale(files *bool, stale bool) {
+	m.stale.Lock()
+	defer m.stale.Unlock()
+	if *files = stale; m.stale.policy || m.stale.operators {
+		m.reloadOK.Set(0)
+	} else {
+		m.reloadOK.Set(1)
+	}
+}

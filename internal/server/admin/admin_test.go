@@ -21,10 +21,12 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/remote/remotetest"
+	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/memory"
@@ -138,27 +140,27 @@ func (r *rig) expect(call string, status int, text string) {
 	r.t.Helper()
 	method, rest, _ := strings.Cut(call, " ")
 	target, body, _ := strings.Cut(rest, " ")
-	request, reply := httptest.NewRequest(method, "/admin/"+target, strings.NewReader(body)), httptest.NewRecorder()
+	request, recorded := httptest.NewRequest(method, "/admin/"+target, strings.NewReader(body)), httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+r.token)
-	r.handler.ServeHTTP(reply, request)
-	if reply.Code != status || !strings.Contains(reply.Body.String(), text) {
-		r.t.Errorf("%.200s:\n got %d %.600s\nwant %d and %s", call, reply.Code, reply.Body, status, text)
+	r.handler.ServeHTTP(recorded, request)
+	if recorded.Code != status || !strings.Contains(recorded.Body.String(), text) {
+		r.t.Errorf("%.200s:\n got %d %.600s\nwant %d and %s", call, recorded.Code, recorded.Body, status, text)
 	}
 
 	_, pattern := r.handler.mux.Handler(request)
 	_, path, isRoute := strings.Cut(pattern, " ")
-	if !isRoute || strings.HasPrefix(reply.Header().Get("Content-Type"), "text/csv") {
+	if !isRoute || strings.HasPrefix(recorded.Header().Get("Content-Type"), "text/csv") {
 		return
 	}
 	operation := "#/paths/" + strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(path) + "/" + strings.ToLower(method)
-	switch response, described := r.document.Paths[path][strings.ToLower(method)].Responses[strconv.Itoa(reply.Code)]; {
+	switch response, described := r.document.Paths[path][strings.ToLower(method)].Responses[strconv.Itoa(recorded.Code)]; {
 	case !described:
-		r.t.Errorf("the document has no status %d for %s", reply.Code, pattern)
-	case reply.Code != http.StatusOK:
-		r.conforms(response.Ref, reply.Body.Bytes())
+		r.t.Errorf("the document has no status %d for %s", recorded.Code, pattern)
+	case recorded.Code != http.StatusOK:
+		r.conforms(response.Ref, recorded.Body.Bytes())
 	default:
 		r.succeeded[pattern] = true
-		if r.conforms(operation+"/responses/200", reply.Body.Bytes()); body != "" {
+		if r.conforms(operation+"/responses/200", recorded.Body.Bytes()); body != "" {
 			r.conforms(operation+"/requestBody", []byte(body))
 		}
 	}
@@ -202,6 +204,13 @@ func TestTheDocumentHasExactlyTheRoutesAndTheirParameters(t *testing.T) {
 func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	r := newRig(t, withAccounts, remotetest.Open(t, testbed.StartValkey(t).Address))
 	r.expect("GET usage?top=3", 200, `"shadow_refusals":[]`)
+	seen := admission.Result{Time: time.Now()}
+	seen.Ticket.Caller, seen.Code = caller.Caller{ID: "al", Account: "Initech", Tier: "pro", Address: "192.0.2.1"}, reply.RateLimited
+	r.sidecar.tracker.Observe(&seen)
+	r.expect("GET usage?by=account", 200, `"refusals":[{"account":"Initech","count":1`)
+	r.expect("GET usage?by=range&quota=allowance", 200, `"refusals":[]`)
+	r.expect("GET activity?account=Initech", 200, `"refusals":[{"who":{"kind":"caller","name":"al"},"code":"RATE_LIMITED","count":1`)
+	r.expect("GET names?search=TECH", 200, `{"matches":[{"kind":"account","name":"Initech"}],"total":1}`)
 	r.expect("GET balances?account=acme&tier=pro&context=key=a=b&claim=n=2&claim=n=1&ip=2001:db8::1", 200, `"balances"`)
 	if c := r.sidecar.asked.Caller; c.Account != "acme" || c.Tier != "pro" || c.Address != "2001:db8::/64" || c.ContextValue("key").Digest == "" || !slices.Equal(c.Claim("n"), []string{"1", "2"}) {
 		t.Errorf("the sidecar was asked about %+v", c)
@@ -229,7 +238,7 @@ func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	if r.expect("GET balances?account="+long, 200, ""); r.sidecar.asked.Caller.Account != caller.AccountName(long) {
 		t.Errorf("the sidecar was asked about %+v", r.sidecar.asked.Caller)
 	}
-	r.expect("GET audit?limit=1", 200, `"action":"reset","reason":"goodwill","reset":{"account":"acme","keys":["context.key"],"quotas":["allowance"]}}],"next":`)
+	r.expect("GET audit?limit=1", 200, `"action":"reset","reason":"goodwill","reset":{"account":"acme","keys":["context.key"],"quotas":["allowance"],"replica":"here"}}],"next":`)
 	r.expect("GET audit?search=over", 200, `"action":"remove","reason":"over"`)
 
 	hash := strings.Repeat("9f", 32)
@@ -275,6 +284,9 @@ func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 func TestBadRequestsNameTheFieldAndChangeNothing(t *testing.T) {
 	r := newRig(t, withAccounts, nil)
 	for call, field := range map[string]string{
+		"GET usage?by=ip": "by", "GET usage?quota=nope": "quota", "GET usage?quota=allowance&subgraph=a": "subgraph",
+		"GET activity": "account", "GET activity?account=a&caller=b": "account", "POST reset?caller=a&rule=cost/1mo": "rule",
+		"POST reset?caller=a&rule=allowance.cost.1d": "rule", "POST reset?caller=a&quota=everyone&rule=allowance.cost.1mo": "rule",
 		"GET usage?top=0": "top", "GET balances": "caller", "GET balances?ip=nowhere": "ip", "GET balances?caller=a&claim=b": "claim",
 		"GET balances?caller=a&context=k=1&context=k=2": "context", "GET balances?caller=a&quota=nope": "quota", "GET balances?caller=%zz": "query",
 		"POST reset?caller=a&quota=nope": "quota", "POST reset?caller=a&quota=": "quota", "POST reset?caller=a&quota=everyone": "quota",
@@ -352,6 +364,8 @@ func TestWhileTheStoreIsAwayGrantsAreListedAndNothingChanges(t *testing.T) {
 	r.sidecar.away = true
 	r.expect("GET grants", 200, `"id":"launch"`)
 	r.expect("GET export/grants", 200, `"id":"launch"`)
+	testbed.Eventually(t, "the grants to be out of date", func() bool { return !r.handler.api.StaleSince().IsZero() })
+	r.expect("GET grants", 200, `"stale_since":"`)
 	for _, call := range []string{"PUT grants/a " + launch, "DELETE grants/launch", "GET audit", "GET history?account=a", "GET export/history?format=csv", "GET statements", "POST reset?caller=a"} {
 		r.expect(call, 503, "")
 	}

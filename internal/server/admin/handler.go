@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/limiter"
 )
 
@@ -88,7 +89,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// A large export or sync may outlast the server's own limits. A writer without deadlines has none to extend.
 		deadline, control := time.Now().Add(transferTimeout), http.NewResponseController(w)
 		_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
-		h.mux.ServeHTTP(w, r)
+		h.mux.ServeHTTP(w, r.WithContext(mirror.WithOperator(r.Context(), who.Name)))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"graphquota/internal/accounts/audit"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
@@ -33,6 +34,9 @@ func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (
 	if err := errors.Join(a.checkLookup(&lookup), grants.CheckReason(reason)); err != nil {
 		return ResetResult{}, err
 	}
+	if key := (caller.Caller{ID: lookup.Caller.ID, Account: lookup.Caller.Account}); a.ApplyRecord(&key) && key.ByKey {
+		lookup.Caller.Account, lookup.Caller.ByKey = key.Account, true
+	}
 	// Once begun, a reset must reach the audit log even if the operator hangs up.
 	ctx = context.WithoutCancel(ctx)
 	names, err := a.sidecar.Reset(ctx, lookup)
@@ -52,12 +56,13 @@ func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (
 	}
 	who := ownerOf(&lookup.Caller, quotas)
 	a.logger.Info("reset a caller's counts", "caller", who.ID, "account", who.Account, "ip", who.Address,
-		"quotas", result.Reset, "rule", lookup.Rule, "reason", reason, "done", err == nil)
+		"quotas", result.Reset, "rule", lookup.Rule, "reason", reason, "by", mirror.OperatorOf(ctx), "done", err == nil)
 	if err != nil {
 		return ResetResult{}, fmt.Errorf("the store did not reset the counts: %w", err)
 	}
 	if log := a.accounts.Audit(); log != nil {
 		reset := audit.Reset{Account: who.Account, Caller: who.ID, IP: who.Address, Keys: otherKeys(&lookup), Quotas: result.Reset}
+		reset.Rules, reset.Replica = result.Rules, result.Replica
 		if err := log.NoteReset(ctx, time.Now(), reset, reason); err != nil {
 			return ResetResult{}, fmt.Errorf("the counts were reset, but the store did not confirm the audit entry: %w", err)
 		}

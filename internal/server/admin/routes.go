@@ -84,16 +84,23 @@ func (x *exchange) balances() (limiter.Balances, error) {
 	return x.api.Balances(x.request.Context(), lookup)
 }
 
-func (x *exchange) listGrants() (grants.Page, error) {
+// grantPage says in its body too when it is out of date, since scripts seldom read headers.
+type grantPage struct {
+	grants.Page
+	StaleSince time.Time `json:"stale_since,omitzero"`
+}
+
+func (x *exchange) listGrants() (grantPage, error) {
 	limit, err := x.number("limit", grants.DefaultPage, grants.MaxPage)
 	if err != nil {
-		return grants.Page{}, err
+		return grantPage{}, err
 	}
 	get := x.query.Get
-	return x.api.Grants(x.request.Context(), grants.Query{
+	page, err := x.api.Grants(x.request.Context(), grants.Query{
 		Account: get("account"), Caller: get("caller"), IP: get("ip"), Quota: get("quota"), Set: get("set"),
 		Search: get("search"), After: get("after"), Limit: limit,
 	})
+	return grantPage{page, x.api.StaleSince()}, err
 }
 
 func (x *exchange) getGrant() (*grants.Grant, error) {

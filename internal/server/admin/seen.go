@@ -10,7 +10,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
@@ -49,7 +50,11 @@ func (a *API) Describe(ctx context.Context, lookup limiter.Lookup) limiter.Looku
 	if seen := last.Caller; seen != nil {
 		c.Account, c.Tier, c.Scopes = cmp.Or(c.Account, seen.Account), seen.Tier, seen.Scopes
 		c.Claims, c.Context, c.Numbers = slices.Clone(seen.Claims), slices.Clone(seen.Context), slices.Clone(seen.Numbers)
+		c.ByKey = c.ByKey || seen.ByKey && seen.ID == c.ID
 		lookup.Plan.Source, lookup.Plan.Seen = limiter.PlanSeen, last.Seen
+	}
+	if a.ApplyRecord(c) && a.recordHasPlan(c) {
+		lookup.Plan.Source = limiter.PlanFromRecord
 	}
 	if given.Tier != "" {
 		c.Tier, lookup.Plan.Source = given.Tier, limiter.PlanGiven
@@ -57,6 +62,13 @@ func (a *API) Describe(ctx context.Context, lookup limiter.Lookup) limiter.Looku
 	overlay(c, &given)
 	lookup.Plan.Tier = c.Tier
 	return lookup
+}
+
+// recordHasPlan is false for a record that leaves the tier to tokens, under a policy that asks for it.
+func (a *API) recordHasPlan(c *caller.Caller) bool {
+	alone := caller.Caller{ID: c.ID, Account: c.Account}
+	a.ApplyRecord(&alone)
+	return alone.Tier != "" || alone.ByKey || len(a.Policy().CallerSettings().Tiers) == 0
 }
 
 // lastRequest is the caller's own in the lookup's account, or else the account's.
@@ -115,6 +127,9 @@ func (a *API) Find(ctx context.Context, term string, limit int) (Found, error) {
 		}
 	}
 	err := a.sidecar.Tracker().Subjects(ctx, consider)
+	for account := range a.accounts.Records().Accounts() {
+		consider(usage.Subject{Kind: usage.Account, Name: account})
+	}
 	for g := range a.accounts.Grants().Export(time.Now(), "") {
 		who := g.Whom()
 		consider(usage.Subject{Kind: usage.Account, Name: who.Account})
@@ -132,13 +147,12 @@ func (a *API) Find(ctx context.Context, term string, limit int) (Found, error) {
 	return found, err
 }
 
-// currentFor is how long a replica's grants and records count as current after it has read them.
-const currentFor = 2 * time.Second
-
 // StaleSince is when this replica's grants and records were last up to date. It is zero if they are now.
 func (a *API) StaleSince() time.Time {
-	if status := a.Status().Grants; status != nil && time.Since(status.Synced) > currentFor {
-		return status.Synced.UTC().Truncate(time.Second)
+	for _, status := range []*mirror.Status{a.Status().Grants, a.Status().Records} {
+		if status != nil && status.Stale(time.Now()) {
+			return status.Synced.UTC().Truncate(time.Second)
+		}
 	}
 	return time.Time{}
 }
@@ -152,7 +166,7 @@ type SubjectActivity struct {
 func (x *exchange) activity() (SubjectActivity, error) {
 	lookup, err := ParseLookup(x.query)
 	if len(x.query) != 1 {
-		err = grants.Invalid("account", "name one account, caller or ip")
+		err = input.Invalid("account", "name one account, caller or ip")
 	}
 	if err != nil {
 		return SubjectActivity{}, err
@@ -166,7 +180,7 @@ func (x *exchange) activity() (SubjectActivity, error) {
 }
 
 func (x *exchange) find() (Found, error) {
-	limit, err := x.number("limit", grants.DefaultPage, grants.MaxPage)
+	limit, err := x.number("limit", input.DefaultPage, input.MaxPage)
 	if err != nil {
 		return Found{}, err
 	}
@@ -184,9 +198,9 @@ func (x *exchange) usage() (usage.Report, error) {
 	top, err := x.number("top", 10, math.MaxInt)
 	switch query.Top = top; {
 	case query.By != usage.Account && query.By != usage.Caller && query.By != usage.Range:
-		err = grants.Invalid("by", "must be account, caller or range")
+		err = input.Invalid("by", "must be account, caller or range")
 	case query.Quota != "" && query.Subgraph != "":
-		err = grants.Invalid("subgraph", "cannot stand beside quota")
+		err = input.Invalid("subgraph", "cannot stand beside quota")
 	case err == nil:
 		err = x.api.checkLookup(&limiter.Lookup{Quota: query.Quota})
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/limiter"
 	"graphquota/internal/server/admin"
 )
@@ -67,6 +68,7 @@ func (x *exchange) authenticate() bool {
 		x.session, message = session{name: who.Name, role: who.Role}, cmp.Or(message, wrongToken)
 	}
 	if x.session.role != admin.NoRole {
+		x.r = x.r.WithContext(mirror.WithOperator(x.r.Context(), x.session.name))
 		return true
 	}
 	page := signInPage{Next: x.r.URL.RequestURI(), Problem: message}
