@@ -11,7 +11,7 @@ APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 SERVERS := e2e/proxy/testdata/servers
 PYTHON_CLIENT := e2e/proxy/testdata/python
 
-.PHONY: build node-servers python-client test test-router test-hive test-hive-proxy test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-router dist lint
+.PHONY: build node-servers python-client test test-router test-hive test-hive-proxy test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-idle bench-router dist lint
 
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
@@ -93,6 +93,11 @@ bench: node-servers ## Throughput, latency and CPU beside an empty handler and s
 	.ci/install valkey-server wrk nginx
 	go build -C e2e -o ../bin/bench ./bench
 	bin/bench $(ARGS)
+
+bench-idle: build ## Memory and CPU of the proxy with 9,000 idle subscriptions, in 3 minutes; ARGS=--sse leaves WebSockets for SSE
+	.ci/install valkey-server
+	go build -C e2e -o ../bin/ ./feed ./idle
+	$(WITH_BINARY) bin/idle $(ARGS)
 
 bench-router: build ## What the sidecar adds to a request through the real router pipeline; ROUTER=hive runs Hive Router
 ifeq ($(ROUTER),hive)

@@ -37,6 +37,7 @@ var cases = map[string]func(*session){
 	"a bucket's rate is exact at any size":       bucketExtremes,
 	"leases expire when they are not returned":   leasesExpire,
 	"leases are returned only by their holders":  leasesHaveHolders,
+	"leases are renewed":                         leasesAreRenewed,
 	"many leases expire together":                manyLeasesExpire,
 	"many leases expire under a lower limit":     manyLeasesExpireUnderALowerLimit,
 	"many fair leases expire together":           manyFairLeasesExpire,

@@ -12,6 +12,7 @@ import { useAPQ } from "@graphql-yoga/plugin-apq";
 import cors from "cors";
 import express from "express";
 import type { GraphQLSchema } from "graphql";
+import { createHandler } from "graphql-sse/lib/use/http";
 import graphqlUploadExpress from "graphql-upload/graphqlUploadExpress.mjs";
 import { useServer } from "graphql-ws/use/ws";
 import { createYoga } from "graphql-yoga";
@@ -65,8 +66,11 @@ for (const text of [read("next-supergraph.graphql"), read("supergraph.graphql")]
   listeners.set(createHash("sha256").update(text).digest("hex"), listener).set(undefined, listener);
 }
 
+const events = createHandler({ schema: buildGraph(read("supergraph.graphql")), context: ({ raw }) => ({ headers: raw.headers }) });
+
 const server = createServer((request, response) => {
   if (request.url === "/ran") response.end(String(takeProductsAskedFor()));
+  else if (request.url?.startsWith("/graphql/stream")) void events(request, response);
   else listeners.get(request.headers["x-test-schema"])?.(request, response);
 });
 // On a busy machine, the default of five seconds can pass while a request is on its way.

@@ -19,6 +19,7 @@ mod scenario;
 mod shape;
 mod skips;
 mod subgraphs;
+mod subscriptions;
 mod wiring;
 mod work;
 

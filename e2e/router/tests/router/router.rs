@@ -30,8 +30,13 @@ impl Router {
     }
 
     pub async fn send(&self, request: http::Request<Body>) -> Result<Reply> {
+        Reply::read(self.open(request).await?).await
+    }
+
+    /// Returns a response as soon as it has begun.
+    pub async fn open(&self, request: http::Request<Body>) -> Result<http::Response<Body>> {
         let request = request.map(BodyExt::boxed_unsync);
         let response = self.0.lock().await.ready().await?.call(request);
-        Reply::read(response.await?).await
+        Ok(response.await?)
     }
 }
