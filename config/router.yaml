@@ -87,6 +87,8 @@ coprocessor:
         service_name: true
         subgraph_request_id: true
         status_code: true
+        headers: true
+        body: {extensions: true}
         context: all
   connector:
     all:

@@ -154,6 +154,9 @@ func (n *Needs) addReturns(q *Quota, r *Rule) {
 // Reports reports whether a unit of the policy's own is counted.
 func (n Needs) Reports() bool { return n.HeaderReports || n.ExtensionReports }
 
+// FetchEnds reports whether anything comes of the response to a fetch.
+func (n Needs) FetchEnds() bool { return n.FetchLeases || n.AdaptsFetches || n.Reports() }
+
 // Corrects reports whether a response can change what its request was charged.
 func (n Needs) Corrects() bool { return n.Refund || n.Reports() || len(n.Returns) > 0 }
 
@@ -168,4 +171,12 @@ func (n Needs) Holds() (holds []operation.HoldRule) {
 // Estimates reports whether what one of a quota's rules charges is corrected by the response.
 func (p *Policy) Estimates(q *Quota, r *Rule) bool {
 	return r.Unit == CostUnits && p.Cost.Refund || r.Unit.Reported() || q.FreeIfReturned != ""
+}
+
+// DescribeHold puts a hold into words: "maxTokens (or 4000) tokens for Query.ask".
+func DescribeHold(h operation.HoldRule) string {
+	if h.Argument != "" {
+		return fmt.Sprintf("%s (or %d) %s for %s", h.Argument, h.Amount, h.Unit, h.Field)
+	}
+	return fmt.Sprintf("%d %s for %s", h.Amount, h.Unit, h.Field)
 }

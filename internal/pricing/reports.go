@@ -90,16 +90,16 @@ func (r *Reports) readAt(unit string, object jsonscan.Value, path string) {
 	}
 }
 
-// FetchHolds returns the holds of the fields that a fetch of so many entities asks for. It reports false if
+// FetchHolds returns the holds of the fields that a fetch of so many entities asks for. unread is true if
 // the fetch's body cannot be priced.
-func (p *Pricer) FetchHolds(work *overload.Work, body jsonscan.Value, entities int64) (holds []operation.Hold, read bool) {
+func (p *Pricer) FetchHolds(work *overload.Work, body jsonscan.Value, entities int64) (holds []operation.Hold, unread bool) {
 	request, _ := graphql.ReadRequest(work, body) // A request that was not read has no text.
 	facts, _ := p.Price(work, request)
 	for _, hold := range facts.Holds {
 		hold.Amount = min(hold.Amount, math.MaxInt64/max(entities, 1)) * max(entities, 1)
 		holds = append(holds, hold)
 	}
-	return holds, facts.Reading == operation.Priced
+	return holds, facts.Reading != operation.Priced
 }
 
 // MeasurePart returns what one part of a response weighs, under cost.surcharge. The document is as for Measure.

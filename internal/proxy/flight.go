@@ -50,6 +50,7 @@ type entry struct {
 	mayBeUnknown bool
 	// document is set if the response is to be measured.
 	document []byte
+	parts    partsRead
 	// quotas and quote are set if the response's extensions are to have the cost, or a quote.
 	quotas jsonscan.Value
 	quote  *reply.Quote
@@ -225,11 +226,11 @@ func (f *flight) passedOn() (count int) {
 // readsResponse reports whether anything comes of reading the response's body.
 func (f *flight) readsResponse() bool {
 	for i := range f.entries {
-		if e := &f.entries[i]; e.answer != nil || e.mayBeUnknown || e.document != nil || e.quotas != nil || e.quote != nil {
+		if e := &f.entries[i]; e.answer != nil || e.mayBeUnknown || e.document != nil || e.quotas != nil || e.quote != nil || f.engine.ReadsOutcome(&e.ticket) {
 			return true
 		}
 	}
-	return f.running.Refused()
+	return f.readsParts() || f.running.Refused()
 }
 
 // outcome is what became of a flight at the upstream.
@@ -257,13 +258,17 @@ func (f *flight) settle(o outcome) (bodies []jsonscan.Value, status int) {
 	call := f.front.beginFor(context.Background(), f.owner)
 	defer call.end()
 	answer := admission.Answer{Status: o.status, Header: o.header, Took: call.Now.Sub(time.UnixMicro(f.ticket.Arrived))}
+	answer.Reports.ReadHeader(f.engine.Needs().Units, o.header)
+	units := f.unitsOfBatch(answer.Reports)
 	for i := range f.entries {
 		body := f.entries[i].answer
 		if body == nil {
 			if len(o.bodies) > 0 {
 				body, o.bodies = o.bodies[0], o.bodies[1:]
 			}
-			body, status = f.settleEntry(call, &f.entries[i], body, admission.Response{Ending: admission.Ending{Unsent: o.unsent}, Answer: answer})
+			ending := admission.Ending{Unsent: o.unsent, Units: units[&f.entries[i]]}
+			body, status = f.settleEntry(call, &f.entries[i], body, admission.Response{Ending: ending, Answer: answer})
+			answer.Reports = nil // A batch's header is told of once.
 		}
 		if body != nil {
 			bodies = append(bodies, body)
@@ -291,6 +296,7 @@ func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled 
 		// These are the statuses with which servers say that a request is invalid.
 		settled.Rejected = settled.Answer.Status == http.StatusBadRequest || settled.Answer.Status == http.StatusUnprocessableEntity
 	}
+	f.describeOutcome(call, e, &response, &settled)
 	call.Work.EndTurn()
 	result := f.engine.Settle(&call.Call, e.ticket, &settled)
 

@@ -78,10 +78,22 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			out.Header.Set("Accept-Encoding", "gzip")
 		}
 	}
+	// The parts of a stream are read only if that is not compressed.
+	if x.readsParts() && slices.ContainsFunc(r.In.Header["Accept"], acceptsStream) {
+		out.Header.Del("Accept-Encoding")
+	}
+	// A server that echoed one of these would let the client report its own use.
+	for _, unit := range x.engine.Needs().Units {
+		out.Header.Del(unit.Header)
+	}
 	// Events are counted, and errors put between them, only in a stream that is not compressed.
 	if needs := x.engine.Needs(); (needs.CountsStreams() || needs.Grants) && x.asksForStream() {
 		out.Header.Del("Accept-Encoding")
 	}
+}
+
+func acceptsStream(line string) bool {
+	return slices.ContainsFunc([]string{"multipart/", "event-stream", "jsonl", "ndjson"}, func(name string) bool { return strings.Contains(strings.ToLower(line), name) })
 }
 
 func acceptsGzip(header http.Header) bool {

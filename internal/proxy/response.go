@@ -37,6 +37,9 @@ func (x *exchange) respond(response *http.Response) error {
 	case streams && x.mayNeverEnd():
 		return x.respondEndlessly(response, format, o)
 	case streams:
+		if x.readsParts() {
+			response.Body = x.newPartReader(response.Body)
+		}
 		response.Body = &streamBody{response.Body, func() { x.settle(o) }}
 	case x.admitted && x.readsResponse():
 		if err := x.measure(response, o); err != nil {
@@ -77,6 +80,9 @@ func (x *exchange) measure(response *http.Response, o outcome) error {
 	response.Body = readCloser{io.MultiReader(bytes.NewReader(sent), response.Body), response.Body}
 	if err == nil {
 		o.bodies = x.splitBodies(sent, response.Header.Get("Content-Encoding"))
+	}
+	if o.bodies == nil && x.readsParts() {
+		x.readBeginning(sent, response.Header.Get("Content-Encoding"))
 	}
 	read := o.bodies
 	bodies, status := x.settle(o)

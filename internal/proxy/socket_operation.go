@@ -106,7 +106,10 @@ func (o *socketOperation) settleBy(result jsonscan.Value) jsonscan.Value {
 	o.settling.Lock()
 	defer o.settling.Unlock()
 	if result.Get("hasNext").Present() {
-		return result // One part says nothing of the whole, which is settled when it completes.
+		if o.readsParts() {
+			o.readPart(&o.entries[0], result)
+		}
+		return result // The whole is settled when it completes.
 	}
 	if bodies, _ := o.settle(outcome{bodies: []jsonscan.Value{result}}); bodies != nil {
 		return bodies[0]

@@ -26,7 +26,7 @@ type Subgraphs struct {
 	Core
 	urls    map[string]*url.URL
 	forward httputil.ReverseProxy
-	// bytes bounds the fetches that are being unpacked.
+	// bytes bounds the fetches that are being unpacked, and the responses that are read for reports.
 	bytes *overload.Shares
 	// Each fetch's id is idPrefix and a number.
 	idPrefix string
@@ -51,8 +51,10 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 		s.Monitor.Unattributed(name)
 	}
 	fetch := admission.Fetch{ID: s.idPrefix + strconv.FormatUint(s.ids.Add(1), 36), Subgraph: name}
-	began, refused := s.admit(engine, w, r, running, &fetch)
-	if refused != nil {
+	var use admission.FetchUse
+	began, refused := s.admit(engine, w, r, running, &fetch, &use)
+	use.Unsent = refused != nil
+	if running.NoteUse(fetch.ID, use); refused != nil {
 		answerFetch(w, refused)
 		return
 	}
@@ -91,19 +93,29 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 			to.RawQuery = r.In.URL.RawQuery
 		}
 		r.Out.URL, r.Out.Host = &to, ""
-		r.Out.Header.Del(inflight.Header)
+		if r.Out.Header.Del(inflight.Header); engine.Needs().ExtensionReports {
+			r.Out.Header.Del("Accept-Encoding")
+		}
 		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 			if lines := r.In.Header[name]; lines != nil {
 				r.Out.Header[name] = lines
 			}
 		}
 	}
+	held := holding{shares: s.bytes, owner: admission.OwnerOf(&running.Ticket.Caller)}
+	defer held.release()
 	forward.ModifyResponse = func(response *http.Response) error {
-		end(admission.Answer{Status: response.StatusCode, Header: response.Header})
+		if use.Reports = s.readReports(engine, &held, response); len(use.Reports) > 0 {
+			running.NoteUse(fetch.ID, use)
+			s.Running.Keep(r.Header.Get(inflight.Header), running, time.Now())
+		}
+		end(admission.Answer{Status: response.StatusCode, Header: response.Header, Reports: use.Reports})
 		waits.Store(false)
 		return r.Context().Err()
 	}
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
+		use.Unsent = wasNotSent(err)
+		running.NoteUse(fetch.ID, use)
 		if end(admission.Answer{Missing: true}); r.Context().Err() == nil {
 			s.Monitor.UpstreamFailed(err)
 		}
@@ -113,15 +125,16 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	pacedWriter{w}.allowTime()
 }
 
-// admit charges a fetch, and returns when it did, or else the refusal. It reads the body only to count entities.
-func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *http.Request, running *inflight.Request, fetch *admission.Fetch) (time.Time, *refusal) {
+// admit charges a fetch, and returns when it did, or else the refusal. It reads the body only to count entities,
+// and to fill in what the fetch holds.
+func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *http.Request, running *inflight.Request, fetch *admission.Fetch, use *admission.FetchUse) (time.Time, *refusal) {
 	var body []byte
 	var unread error
-	encoding := r.Header.Get("Content-Encoding")
+	encoding, holds := r.Header.Get("Content-Encoding"), mayHold(engine, &running.Ticket)
 	if engine.Needs().Entities && r.Method == http.MethodGet {
 		body = []byte(`{"variables":` + r.URL.Query().Get("variables") + "}")
-	} else if engine.Needs().Entities && r.ContentLength != 0 {
-		if encoding != "" && encoding != "identity" && encoding != "gzip" {
+	} else if (engine.Needs().Entities || holds) && r.ContentLength != 0 {
+		if engine.Needs().Entities && encoding != "" && encoding != "identity" && encoding != "gzip" {
 			s.Monitor.Ambiguous()
 			return time.Time{}, errorResponse(http.StatusUnsupportedMediaType, codeBadRequest, "The entities of this fetch cannot be counted. Compress it with gzip, or not at all.")
 		}
@@ -145,6 +158,9 @@ func (s *Subgraphs) admit(engine *admission.Engine, w http.ResponseWriter, r *ht
 			return engine.TurnAway(&call.Call, unread)
 		}
 		fetch.Entities = graphql.CountEntities(call.Work, bytes.TrimSpace(body))
+		if pricer := pricerOf(engine); holds {
+			use.Holds, use.Unread = pricer.FetchHolds(call.Work, bytes.TrimSpace(body), fetch.Entities)
+		}
 		return engine.AdmitFetch(&call.Call, running.Ticket, *fetch)
 	})
 	if running.Note(*fetch, result.Refusal); result.Refused() {

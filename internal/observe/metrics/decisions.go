@@ -14,6 +14,7 @@ import (
 )
 
 func (m *Metrics) registerDecisions() {
+	m.registerReports()
 	m.decisions = m.factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "decisions_total", Help: "Decisions of each quota. A refused call counts only under the quotas that refused it.",
 	}, []string{"quota", "outcome"})
@@ -77,10 +78,12 @@ func (m *Metrics) Observer(p *policy.Policy) admission.Observer {
 		}
 	}
 	m.quotas = names
+	m.followUnits(p)
 	return counter
 }
 
 func (c *decisionCounter) Observe(event *admission.Result) {
+	c.countReports(event)
 	verdict := &event.Verdict
 	for _, decision := range verdict.Quotas {
 		c.outcomes[decision.Quota][decision.Outcome].Inc()

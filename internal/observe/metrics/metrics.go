@@ -34,7 +34,8 @@ type Metrics struct {
 
 	decisions, anonymous *prometheus.CounterVec
 	shortages            map[limiter.Shortage]*prometheus.CounterVec
-	quotas               []string
+	badReports           *prometheus.CounterVec
+	quotas, units        []string
 	enforced, shadowed   map[reply.Code]prometheus.Counter
 	cost                 prometheus.Histogram
 	durations            map[string]prometheus.Observer

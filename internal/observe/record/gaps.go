@@ -24,6 +24,8 @@ func (s Settings) Gaps(wanted Settings) (gaps []string) {
 		{s.Scopes, wanted.Scopes, "The scope %s was not recorded, so every caller seemed to lack it."},
 		{s.Numbers, wanted.Numbers, "The number in %s was not recorded, so its default was used."},
 		{s.Arguments, wanted.Arguments, "The values of %s were not recorded, so its uses could not be told apart."},
+		{s.Holds, wanted.Holds, "The hold of %s was not in force, so the recorded holds and reports were used, if there were any."},
+		{s.Returns, wanted.Returns, "Whether %s was returned was not recorded, so every use stayed charged."},
 	} {
 		for _, name := range kind.wanted {
 			if !slices.Contains(kind.recorded, name) {
@@ -33,6 +35,9 @@ func (s Settings) Gaps(wanted Settings) (gaps []string) {
 	}
 	if wanted.APIKeys && !s.APIKeys {
 		gaps = append(gaps, "API keys were not looked up, so the callers who sent one seemed anonymous.")
+	}
+	if wanted.Surcharge && !s.Surcharge {
+		gaps = append(gaps, "No response was measured beyond its estimate, so nothing was surcharged.")
 	}
 	if wanted.ExactAddresses && !s.ExactAddresses && s.HasAddresses() {
 		gaps = append(gaps, "It has only the /64 of each IPv6 client, so conditions on smaller ranges may be wrong.")

@@ -51,6 +51,7 @@ type operationLine struct {
 	RootFields    count            `json:"root_fields,omitempty"`
 	Fields        map[string]count `json:"fields,omitempty"`
 	Values        []valueLine      `json:"values,omitempty"`
+	Holds         []unitLine       `json:"holds,omitempty"`
 }
 
 // valueLine counts the uses of a field with one value of the arguments that a quota is kept by.
@@ -69,13 +70,17 @@ type fetchLine struct {
 }
 
 type endingLine struct {
-	Refused  bool  `json:"refused,omitempty"`
-	Ran      bool  `json:"ran,omitempty"`
-	Measured bool  `json:"measured,omitempty"`
-	Used     count `json:"used,omitempty"`
-	More     bool  `json:"more,omitempty"`
-	Rejected bool  `json:"rejected,omitempty"`
-	Unsent   bool  `json:"unsent,omitempty"`
+	Refused      bool          `json:"refused,omitempty"`
+	Ran          bool          `json:"ran,omitempty"`
+	Measured     bool          `json:"measured,omitempty"`
+	Used         count         `json:"used,omitempty"`
+	More         bool          `json:"more,omitempty"`
+	Rejected     bool          `json:"rejected,omitempty"`
+	Unsent       bool          `json:"unsent,omitempty"`
+	Parts        count         `json:"parts,omitempty"`
+	EarlierParts count         `json:"earlier_parts,omitempty"`
+	Units        []unitLine    `json:"units,omitempty"`
+	Successes    []successLine `json:"successes,omitempty"`
 }
 
 // refusalLine has no message, because a message may quote the document.
@@ -102,7 +107,8 @@ func lineOf(r *Record) line {
 		Batch: r.Batch, PricePostponed: r.PricePostponed, LeasesPostponed: r.LeasesPostponed, Uncounted: r.Uncounted, Held: r.Held,
 		Ending: endingLine{
 			Refused: r.Ending.Refused, Ran: r.Ending.Ran, Measured: r.Ending.Measured, Used: countOf(r.Ending.Used), More: r.Ending.More,
-			Rejected: r.Ending.Rejected, Unsent: r.Ending.Unsent,
+			Rejected: r.Ending.Rejected, Unsent: r.Ending.Unsent, Parts: countOf(r.Ending.Parts), EarlierParts: countOf(r.Ending.EarlierParts),
+			Units: convert(r.Ending.Units, useLineOf), Successes: convert(r.Ending.Successes, successLineOf),
 		},
 		Refusal: refusalLineOf(r.Refusal), Shadow: refusalLineOf(r.Shadow), FailedOpen: r.FailedOpen, Factors: r.Factors,
 	}
@@ -124,7 +130,8 @@ func (l *line) record() (Record, error) {
 		Caller: l.Caller.caller(), Batch: l.Batch, PricePostponed: l.PricePostponed, LeasesPostponed: l.LeasesPostponed, Uncounted: l.Uncounted, Held: l.Held,
 		Ending: admission.Ending{
 			Refused: l.Ending.Refused, Ran: l.Ending.Ran, Measured: l.Ending.Measured, Used: l.Ending.Used.int64(), More: l.Ending.More,
-			Rejected: l.Ending.Rejected, Unsent: l.Ending.Unsent,
+			Rejected: l.Ending.Rejected, Unsent: l.Ending.Unsent, Parts: l.Ending.Parts.int64(), EarlierParts: l.Ending.EarlierParts.int64(),
+			Units: convert(l.Ending.Units, unitLine.use), Successes: convert(l.Ending.Successes, successLine.success),
 		},
 		Refusal: l.Refusal.refusal(), Shadow: l.Shadow.refusal(), FailedOpen: l.FailedOpen, Factors: l.Factors,
 	}
@@ -167,9 +174,7 @@ func operationLineOf(op *operation.Facts) operationLine {
 	for _, use := range op.Uses {
 		l.Fields[use.Field] = countOf(use.Count)
 	}
-	for _, v := range op.Values {
-		l.Values = append(l.Values, valueLine{Field: v.Field, Arguments: v.Key, Hash: v.Hash, Count: countOf(v.Count)})
-	}
+	l.Values, l.Holds = convert(op.Values, valueLineOf), convert(op.Holds, holdLineOf)
 	return l
 }
 
@@ -187,9 +192,7 @@ func (l *operationLine) facts() (operation.Facts, error) {
 		op.Uses = append(op.Uses, operation.Use{Field: field, Count: n.int64()})
 	}
 	slices.SortFunc(op.Uses, func(a, b operation.Use) int { return cmp.Compare(a.Field, b.Field) })
-	for _, v := range l.Values {
-		op.Values = append(op.Values, operation.ValueUse{Field: v.Field, Key: v.Arguments, Hash: v.Hash, Count: v.Count.int64()})
-	}
+	op.Values, op.Holds = convert(l.Values, valueLine.use), convert(l.Holds, unitLine.hold)
 	return op, err
 }
 

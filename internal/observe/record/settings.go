@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 )
 
@@ -33,6 +34,11 @@ type Settings struct {
 	Arguments []string `json:"arguments,omitempty"`
 	// Fields lists those that were counted beside the root fields.
 	Fields []string `json:"fields,omitempty"`
+	// Holds lists those of the units that were counted, as policy.DescribeHold spells them. Returns lists the paths of
+	// free_if_returned that were looked for, as Type.field.PATH.
+	Holds     []string `json:"holds,omitempty"`
+	Returns   []string `json:"returns,omitempty"`
+	Surcharge bool     `json:"surcharge,omitempty"`
 
 	Schema              bool `json:"schema,omitempty"`
 	Manifest            bool `json:"manifest,omitempty"`
@@ -85,6 +91,8 @@ func SettingsOf(p *policy.Policy) Settings {
 	for _, key := range needs.Arguments {
 		s.Arguments = append(s.Arguments, key.Field+"("+key.Name()+")")
 	}
+	s.Holds, s.Surcharge = convert(needs.Holds(), policy.DescribeHold), needs.Surcharge
+	s.Returns = convert(needs.Returns, func(r operation.ReturnRule) string { return r.Field + "." + r.Path })
 	if len(p.Cost.Lists) > 0 {
 		s.Lists = map[string]List{}
 	}

@@ -27,6 +27,9 @@ type Charge struct {
 	OverageFrom  *Origin `json:"overage_from,omitempty"`
 	// Shared says that the count is the same under other overrides.
 	Shared bool `json:"shared,omitempty"`
+	// Reported says that the amount is a hold, which a backend's report settles. FreeIfReturned is the quota's.
+	Reported       bool   `json:"reported,omitempty"`
+	FreeIfReturned string `json:"free_if_returned,omitempty"`
 	// Calendar is set for a month, and for whole days in a quota that has a calendar.
 	Calendar *Calendar `json:"calendar,omitempty"`
 	// LargestShare is set for a fair quota: the most that one member can take, when it is alone.
@@ -70,6 +73,7 @@ func describeCharge(q *policy.Quota, charge limiter.RuleCharge, who *caller.Call
 		Name: charge.Name, Rule: resolved.String(), Unit: resolved.Unit.String(), Amount: charge.Amount, Key: charge.Key,
 		Limit: inForce.Limit, LimitFrom: originOf(charge.Rule.LimitFrom, who, is(inForce.Limit)),
 		OverageFrom: originOf(charge.Rule.OverageFrom, who, is(inForce.Overage.Amount)), Shared: resolved.Shared,
+		Reported: resolved.Unit.Reported(), FreeIfReturned: q.FreeIfReturned,
 	}
 	if resolved.HasOverage() && !inForce.Overage.Unlimited() {
 		described.RefusedAbove = new(inForce.Capacity())

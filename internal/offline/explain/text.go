@@ -184,6 +184,11 @@ func (c *Charge) write(w io.Writer) {
 	default:
 		fmt.Fprintf(w, "  charges\t%d of %s\n", c.Amount, c.Rule)
 	}
+	if c.Reported {
+		fmt.Fprint(w, "    afterwards\tcorrected to what the backend reports\n")
+	} else if c.FreeIfReturned != "" {
+		fmt.Fprintf(w, "    afterwards\teach use that returns %s comes back\n", c.FreeIfReturned)
+	}
 	if c.LimitFrom != nil {
 		fmt.Fprintf(w, "    limit\t%d, %s\n", c.Limit, c.LimitFrom.describe())
 	}

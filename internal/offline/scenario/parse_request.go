@@ -89,11 +89,15 @@ func (p *parser) entryKeys(e *entry) keys {
 		},
 		"extensions": func(v *yamltree.Node) { e.operation.Extensions.Others = p.object(v) },
 		"fetches":    func(v *yamltree.Node) { e.fetches = p.readFetches(v) },
+		"reports":    func(v *yamltree.Node) { e.reports = p.object(v) },
 		"data":       func(v *yamltree.Node) { e.data = p.json(v) },
 	}
 }
 
 func (p *parser) requireOperation(node *yamltree.Node) {
+	if reports, fetches := node.Get("reports"), node.Get("fetches"); reports != nil && (fetches == nil || len(fetches.Items) == 0) {
+		p.fail(reports, "no subgraph would report this; name it in fetches")
+	}
 	if node.Kind == yamltree.Map && node.Get("query") == nil && node.Get("persisted") == nil {
 		p.fail(node, "there is nothing to send; give query or persisted")
 	}

@@ -109,6 +109,8 @@ type entry struct {
 	// fetches is nil unless the scenario states them.
 	fetches []*model.Fetch
 	data    json.RawMessage
+	// reports has what the first fetch reports of each of the policy's own units.
+	reports map[string]json.RawMessage
 }
 
 // sentOperation is a model.Operation that can send an empty query or name, which a router treats

@@ -118,7 +118,11 @@ func (s *simulation) runBackground(ctx context.Context) {
 func (s *simulation) Send(ctx context.Context, replica int, r *Request, reach func(string)) (*model.Response, error) {
 	defer s.runBackground(ctx)
 	s.needsRouter = s.needsRouter || r.Header.Get("Authorization") != "" && s.policy.Callers.KeyHeader != "authorization"
-	return s.routers[replica].Serve(ctx, &r.Request, &scriptedGraph{s, r.entries, reach})
+	entries, err := withReports(r.entries, s.policy)
+	if err != nil {
+		return nil, err
+	}
+	return s.routers[replica].Serve(ctx, &r.Request, &scriptedGraph{s, entries, reach})
 }
 
 // settlesWithin is how long a factor may take to come to rest, after the last request.

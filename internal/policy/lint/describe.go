@@ -111,6 +111,9 @@ func describeOptions(q *policy.Quota) (options []string) {
 		}
 		options = append(options, "notify at "+strings.Join(shares, ", "))
 	}
+	if q.FreeIfReturned != "" {
+		options = append(options, "free if it returns "+q.FreeIfReturned)
+	}
 	if f := q.Fair; f != nil {
 		options = append(options, fmt.Sprintf("fair by %s with a reserve of %g%%", strings.Join(english.Strings(f.By), ", "), float64(f.Reserve)/100))
 	}

@@ -27,6 +27,7 @@ func Warnings(c *config.Config) policy.Problems {
 	known := l.vocabularies()
 	l.weights(known)
 	l.lists(known)
+	l.units(known)
 	l.screens(known)
 	for _, q := range l.Policy.Quotas {
 		if q.Mode == policy.Disabled {

@@ -63,6 +63,18 @@ func (l *linter) lists(known vocabularies) {
 	}
 }
 
+func (l *linter) units(known vocabularies) {
+	counted := l.Policy.Needs().Units
+	for _, unit := range l.Policy.Units {
+		if !slices.Contains(counted, unit) && l.Policy.Mode != policy.Disabled {
+			l.warn(unit.At, "no rule counts "+unit.Name+", so its reports are not read", "add a rule such as {"+unit.Name+": 1000000, per: 1mo}")
+		}
+		for _, hold := range unit.Holds {
+			l.lookUp(l.Policy.Places["units."+unit.Name+".hold."+hold.Field], known.fields, hold.Field)
+		}
+	}
+}
+
 // hasSchema reports whether operations will be priced with a schema, from a file or from the router.
 func (l *linter) hasSchema() bool { return l.Schema != nil || l.Policy.Graph.SchemaFromRouter }
 

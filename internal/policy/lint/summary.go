@@ -30,6 +30,8 @@ type Summary struct {
 	// Accounts lists what is on under `accounts`, and Responses what clients are told of cost.
 	Accounts  []string `json:"accounts,omitempty"`
 	Responses []string `json:"responses,omitempty"`
+	// Holds lists those of the policy's own units.
+	Holds []string `json:"holds,omitempty"`
 	// Chain says when another coprocessor is called. It leaves out the URL, which may hold a token.
 	Chain string `json:"chain,omitempty"`
 	// Unset lists the variables that `serve` needs, and that are not set here.
@@ -56,6 +58,9 @@ func Summarize(c *config.Config) *Summary {
 	s.Callers, s.CallersNote = describeCallers(p)
 	s.Account, s.CapOverrides = describeSources(p.Callers.Account), len(p.CapOverrides)
 	s.Accounts, s.Responses = describeAccounts(p.Accounts), describeResponses(p.Responses)
+	for _, hold := range p.Needs().Holds() {
+		s.Holds = append(s.Holds, policy.DescribeHold(hold))
+	}
 	if p.Chain != nil {
 		s.Chain = fmt.Sprintf("%s (timeout: %s)", strings.Join(p.Chain.Stages, ", "), policy.FormatDuration(p.Chain.Timeout))
 	}
@@ -90,6 +95,7 @@ func (s *Summary) Print(out io.Writer) error {
 		{"mode", s.Mode}, {"callers", s.Callers}, {"", s.CallersNote}, {"account", s.Account}, {"store", s.Store}, {"not set here", strings.Join(s.Unset, ", ")},
 		{"schema", s.Schema}, {"manifest", s.Manifest}, {"caps", strings.Join(caps, ", ")},
 		{"accounts", strings.Join(s.Accounts, ", ")}, {"responses", strings.Join(s.Responses, ", ")}, {"chain", s.Chain},
+		{"holds", strings.Join(s.Holds, ", ")},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(table, "  %s\t%s\n", row[0], row[1])

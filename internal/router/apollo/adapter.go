@@ -118,11 +118,11 @@ func (p *protocol) isNeeded() bool {
 	case SubgraphRequest, ConnectorRequest:
 		return engine.WatchesFetches()
 	case SubgraphResponse, ConnectorResponse:
-		return needs.AdaptsFetches || needs.FetchLeases
+		return needs.FetchEnds()
 	case SupergraphResponse:
-		return engine.WatchesFetches() || needs.Refund || needs.Leases
+		return engine.WatchesFetches() || needs.Corrects() || needs.Leases
 	case RouterResponse:
-		return needs.AdaptsRequests || needs.Leases || needs.Refund
+		return needs.AdaptsRequests || needs.Leases || needs.Refund || needs.Reports()
 	default:
 		return p.stage != OtherStage
 	}

@@ -25,13 +25,20 @@ func (p *protocol) fetchRequest() {
 		p.fetch.Entities = graphql.CountEntities(x.Call.Work, x.Body)
 	}
 	p.checkTicket(&ticket)
+	use := p.readHolds(&ticket)
 	p.conclude(x.Engine.AdmitFetch(&x.Call, ticket, p.fetch), func() {
 		text, _ := json.Marshal(admittedFetch{p.fetch, x.Call.Now.UnixMicro()}) // Strings and numbers always encode.
 		x.Reply.Key(p.fetchKey(&ticket)).Raw(text)
+		p.writeUse(keyHolds, use)
 	})
+	if use.Unsent = true; x.Result.Refused() && len(use.Holds) > 0 {
+		x.Reply.Literal(`,"context":{"entries":{`)
+		p.writeUse(keyHolds, use)
+		x.Reply.Literal("}}")
+	}
 }
 
-// fetchResponse frees the leases of a fetch that has been answered.
+// fetchResponse frees the leases of a fetch that has been answered, and notes what it reports.
 func (p *protocol) fetchResponse() {
 	x, ticket := p.x, p.ticket()
 	p.readFetch()
@@ -40,7 +47,9 @@ func (p *protocol) fetchResponse() {
 	// A connection that failed has another id here, so its beginning is not found. It counts as a timeout.
 	x.LacksIf(x.Engine.Needs().AdaptsFetches && !x.Status.Present() && !p.fetch.Connector, "status_code")
 	x.Engine.FetchAnswered(&ticket, p.fetch, x.Answer(began))
-	x.Result = x.Engine.EndFetch(&x.Call, ticket, p.fetch, x.Answer(began))
+	answer := x.Answer(began)
+	answer.Reports = p.readReports(&ticket, answer.Header)
+	x.Result = x.Engine.EndFetch(&x.Call, ticket, p.fetch, answer)
 }
 
 func (p *protocol) fetchKey(ticket *admission.Ticket) string {

@@ -61,7 +61,11 @@ func (p *protocol) readResponse(ticket *admission.Ticket) *admission.Response {
 	settled.Ran = len(settled.Fetches) > 0 || inParts || err != nil || response.HasValues() || unseen
 	if settled.Fetches = append(settled.Fetches, refused...); !inParts {
 		x.Weigh(settled, &response)
+	} else {
+		p.measurePart(settled)
 	}
+	x.ReadOutcome(settled, ticket, &response)
+	settled.FetchUses = p.fetchUses()
 	x.Call.Work.EndTurn()
 	return settled
 }
@@ -93,7 +97,7 @@ func (p *protocol) wasRejected() bool {
 	// The router names the operation's kind once it has found it valid. Only then does SupergraphResponse follow.
 	x, valid := p.x, p.operationKind().Present()
 	switch {
-	case !x.Engine.Needs().Refund || valid && x.Context.Get(coprocessor.KeySettle).Present():
+	case !x.Engine.Needs().Refund && !x.Engine.Needs().Reports() || valid && x.Context.Get(coprocessor.KeySettle).Present():
 		return false
 	case !x.Body.Present():
 		return !valid

@@ -31,7 +31,7 @@ func skipsFor(engine *admission.Engine) (s skips) {
 	} else {
 		add(RouterRequest, `"`+KeySkipFetchRequests+`":true`)
 	}
-	if engine.Needs().AdaptsFetches || engine.Needs().FetchLeases {
+	if engine.Needs().FetchEnds() {
 		add(ExecutionRequest, `"`+KeySkipFetchResponses+`":false`)
 		add(SubgraphRequest, `"`+KeySkipFetchResponses+`":false`)
 	} else {

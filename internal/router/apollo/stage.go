@@ -34,7 +34,7 @@ var stages = [...]stageFacts{
 	ExecutionRequest:   {"ExecutionRequest", "execution.request", []string{"context", "query_plan"}},
 	SubgraphRequest:    {"SubgraphRequest", "subgraph.all.request", []string{"context", "service_name", "body"}},
 	ConnectorRequest:   {"ConnectorRequest", "connector.all.request", []string{"context", "service_name"}},
-	SubgraphResponse:   {"SubgraphResponse", "subgraph.all.response", []string{"context", "service_name"}},
+	SubgraphResponse:   {"SubgraphResponse", "subgraph.all.response", []string{"context", "service_name", "headers", "body"}},
 	ConnectorResponse:  {"ConnectorResponse", "connector.all.response", []string{"context", "service_name"}},
 	SupergraphResponse: {"SupergraphResponse", "supergraph.response", []string{"context", "body", "headers"}},
 	RouterResponse:     {"RouterResponse", "router.response", []string{"context", "headers"}},

@@ -59,7 +59,7 @@ func (x *Exchange) WriteTicket() {
 	x.Reply.Key(KeyRequest).Raw(text)
 }
 
-// WriteSettling asks for Settle if there is a lease to free there, or a response to measure.
+// WriteSettling asks for Settle if there is a lease to free there, or a response to read.
 func (x *Exchange) WriteSettling(freesLease bool) {
 	t := &x.Result.Ticket
 	measures := t.Phase == admission.Charged && len(x.Request.Document()) > 0 && x.Engine.NeedsMeasuring(t)
@@ -67,7 +67,7 @@ func (x *Exchange) WriteSettling(freesLease bool) {
 		// As a string, so that nothing a client wrote can make our reply one that the router rejects.
 		x.Reply.Key(keyDocument).QuotedBytes(x.Request.Document())
 	}
-	if freesLease || measures {
+	if freesLease || measures || t.Phase == admission.Charged && x.Engine.ReadsOutcome(t) {
 		x.Reply.Key(KeySettle).Literal("true")
 	}
 }

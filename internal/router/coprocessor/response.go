@@ -9,6 +9,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/reply"
 )
 
@@ -55,6 +56,23 @@ func (x *Exchange) Weigh(settled *admission.Response, response *graphql.Response
 		// If Settle was not asked for, the refund is left to EndRequest, so that it is made once.
 		settled.Rejected = settled.Answer.Status == http.StatusBadRequest && x.Context.Get(KeySettle).Present()
 	}
+}
+
+// WeighPart returns the cost of the call's body, which is one part of a response, under cost.surcharge.
+func (x *Exchange) WeighPart() int64 {
+	document := x.Context.Get(keyDocument)
+	if !document.Present() || x.Call.Work.Spend(jsonscan.CopySteps(document)) != nil {
+		return 0
+	}
+	return x.Pricer().MeasurePart(x.Call.Work, document.Bytes(), x.Body, new(graphql.Increments))
+}
+
+// ReadOutcome adds what the router's own response, or one part of it, reports and proves.
+func (x *Exchange) ReadOutcome(settled *admission.Response, ticket *admission.Ticket, response *graphql.Response) {
+	units := x.Engine.Needs().Units
+	settled.Answer.Reports.ReadHeader(units, settled.Answer.Header)
+	settled.Answer.Reports.ReadExtensions(units, response.Extensions)
+	settled.Successes = operation.Successes(x.Call.Work, ticket.Operation.Proofs, response.Data)
 }
 
 // WriteActualCost adds the member "cost" to an open object of extensions, for the result of Settle.

@@ -45,6 +45,14 @@ func OfHive(p *policy.Policy, behind []string) List {
 	}
 	l.addUnits(p, policy.Error, "it shows neither a subscription's events nor its end", policy.Subscriptions, policy.Events)
 	l.addFetches(p, behind, "it has no stage for a fetch from a subgraph")
+	for _, unit := range p.Needs().Units {
+		if unit.Extension != "" && len(behind) == 0 {
+			l.add(Gap{
+				Part: "unit " + strconv.Quote(unit.Name), At: unit.At, Severity: policy.Warning,
+				Cause: "it drops the extensions of subgraphs, so every request pays its hold", Remedy: "put the subgraph behind the sidecar, with --subgraph",
+			})
+		}
+	}
 	return l
 }
 

@@ -16,7 +16,7 @@ const CarrierPrefix = "graphquota-"
 
 // NeedsResponse reports whether a policy needs graphql.response for more than the quota headers.
 func NeedsResponse(needs *policy.Needs) bool {
-	return needs.AdaptsRequests || needs.Leases || needs.Refund || needs.CostExtension || needs.Quotes
+	return needs.AdaptsRequests || needs.Leases || needs.Corrects() || needs.CostExtension || needs.Quotes
 }
 
 // isOnlyCall reports whether no other stage call follows this one.

@@ -22,19 +22,20 @@ func (p *protocol) respond() {
 	}
 	var body jsonscan.Value
 	extensions, running := x.Context.Get(coprocessor.KeyExtensions), p.closeToFetches()
-	if settles && (x.Engine.Needs().Refund || running.Refused()) || extensions.Present() {
+	if settles && (x.Engine.Needs().Corrects() || running.Refused()) || extensions.Present() {
 		body = p.responseBody()
 	}
 	if settles {
 		x.Answered(&ticket, running.Refused())
 		// A stream comes here once, at its start and without a body. Its leases are freed then.
 		response, err := graphql.ReadResponse(x.Call.Work, body)
-		settled := &admission.Response{Answer: x.Answer(ticket.Arrived)}
+		settled := &admission.Response{Answer: x.Answer(ticket.Arrived), FetchUses: running.Uses()}
 		settled.Ran = err != nil || response.HasValues()
 		if response.HasErrors {
 			running.Describe(settled)
 		}
 		x.Weigh(settled, &response)
+		x.ReadOutcome(settled, &ticket, &response)
 		x.Call.Work.EndTurn()
 		x.Result = x.Engine.Settle(&x.Call, ticket, settled)
 	}

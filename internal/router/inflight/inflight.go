@@ -3,6 +3,7 @@
 package inflight
 
 import (
+	"cmp"
 	"crypto/rand"
 	"slices"
 	"sync"
@@ -33,11 +34,14 @@ type Request struct {
 	Ticket admission.Ticket
 	// seesAll is true if every subgraph is behind us. Otherwise a fetch that we did not see may have run.
 	seesAll bool
+	// mayBeForgotten is true while its set keeps it only in a generation. That set's mutex guards it.
+	mayBeForgotten bool
 
 	mu      sync.Mutex
 	ran     bool
 	fetches []admission.Fetch
 	refusal reply.Refusal
+	uses    map[string]admission.FetchUse
 }
 
 // Note records a fetch, and its refusal if it had one.
@@ -116,7 +120,7 @@ func (all *Requests) AddUntilQuiet(r *Request, now time.Time) string {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.ageLocked(now)
-	all.newer[value] = r
+	all.newer[value], r.mayBeForgotten = r, true
 	return value
 }
 
@@ -138,6 +142,9 @@ func (all *Requests) Find(value string, now time.Time) *Request {
 func (all *Requests) Remove(value string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	if r := cmp.Or(all.newer[value], all.older[value]); r != nil {
+		r.mayBeForgotten = false
+	}
 	delete(all.watched, value)
 	delete(all.newer, value)
 	delete(all.older, value)

@@ -1,6 +1,9 @@
 package model
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"net/http"
+)
 
 // Graph is everything behind the router's stages, for one client request.
 type Graph interface {
@@ -34,4 +37,8 @@ type Fetch struct {
 	After *Fetch
 	// Entities is how many an entity fetch asks for. With none, it is planned but never sent.
 	Entities int
+	// Header and Extensions are those of the subgraph's response. If it has either, the fetch is taken to ask
+	// for all that the operation holds.
+	Header     http.Header
+	Extensions map[string]json.RawMessage
 }

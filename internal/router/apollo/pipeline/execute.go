@@ -87,7 +87,7 @@ func (x *run) execute(ctx context.Context, graph model.Graph, document *model.Do
 			missing[fetch] = true
 			continue
 		}
-		failures, err := x.fetch(ctx, graph, fetch)
+		failures, err := x.fetch(ctx, graph, fetch, request.Body)
 		if err != nil {
 			return nil, err
 		}
@@ -101,10 +101,13 @@ func (x *run) execute(ctx context.Context, graph model.Graph, document *model.Do
 }
 
 // fetch returns the errors of a fetch that the sidecar refused: the router keeps nothing else of a refusal.
-func (x *run) fetch(ctx context.Context, graph model.Graph, fetch *model.Fetch) ([]model.Error, error) {
-	id := rand.Text()
+func (x *run) fetch(ctx context.Context, graph model.Graph, fetch *model.Fetch, operation json.RawMessage) ([]model.Error, error) {
+	id, body := rand.Text(), model.Encode(fetchBody(fetch))
+	if len(fetch.Header)+len(fetch.Extensions) > 0 {
+		body = operation
+	}
 	refusal, err := x.ask(ctx, "subgraph.all.request", message{
-		Stage: "SubgraphRequest", Method: http.MethodPost, ServiceName: fetch.Subgraph, SubgraphRequestID: id, Body: model.Encode(fetchBody(fetch)),
+		Stage: "SubgraphRequest", Method: http.MethodPost, ServiceName: fetch.Subgraph, SubgraphRequestID: id, Body: body,
 	})
 	if err != nil {
 		return nil, err
@@ -113,6 +116,7 @@ func (x *run) fetch(ctx context.Context, graph model.Graph, fetch *model.Fetch) 
 		graph.Reach(fetch.Subgraph)
 		_, err := x.call(ctx, "subgraph.all.response", message{
 			Stage: "SubgraphResponse", StatusCode: http.StatusOK, ServiceName: fetch.Subgraph, SubgraphRequestID: id,
+			Headers: lowerCase(fetch.Header), Body: model.Encode(model.Result{Extensions: fetch.Extensions}),
 		})
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (f *fragment) chainedStage(path, sidecarURL string, ours stage, theirs thei
 }
 
 func (s stage) needs(name string) bool {
-	return slices.ContainsFunc(s.fields, func(f field) bool { return f.name == name })
+	return slices.ContainsFunc(s.fields, func(f field) bool { return f.name == name || f.name == extensionsOnly && name == "body" })
 }
 
 // chainURL is the URL of the chained stages, given that of the sidecar.

@@ -107,11 +107,11 @@ func (c *checker) missingStage(block setting, s stage) {
 func (c *checker) fields(block setting, s stage) {
 	for _, f := range s.fields {
 		switch value := block.Get(f.name); {
-		case f.loss == "":
+		case f.loss == "", f.name == extensionsOnly && block.Get("body").On():
 		case value.Is(yamltree.Map):
 			c.Fail(value, value.Path+" sends only part of the response, and returning that part empties a deferred chunk", "write "+f.name+": true")
 		case !value.On() && !value.Opaque():
-			c.Fail(value, fmt.Sprintf("%s is not on, so %s", value.Path, f.loss), "write "+f.name+": true")
+			c.Fail(value, fmt.Sprintf("%s is not on, so %s", value.Path, f.loss), "write "+f.setting())
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (c *checker) condition(condition setting, s stage) {
 		if slices.ContainsFunc(s.triggers, func(needed trigger) bool { return !slices.Contains(given, needed) }) {
 			c.Fail(condition, condition.Path+" may skip calls that are needed to "+s.purpose, "remove it, or write condition: "+formatTriggers(s.triggers))
 		}
-	case strings.HasPrefix(s.path, "subgraph.") && c.coversQuotas(alternatives(condition)):
+	case strings.HasPrefix(s.path, "subgraph.") && !c.demand.Reports() && c.coversQuotas(alternatives(condition)):
 		if c.demand.Refundable {
 			c.Fail(condition, condition.Path+" hides the other subgraphs' fetches, so a request that has reached them can get its cost back", "remove it")
 		}

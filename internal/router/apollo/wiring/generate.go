@@ -173,7 +173,7 @@ func (f *fragment) stage(s stage) {
 		f.line(depth, "condition: "+formatTriggers(s.triggers))
 	}
 	for _, field := range s.fields {
-		f.line(depth, field.name+": true")
+		f.line(depth, field.setting())
 	}
 	if s.context == nil {
 		f.line(depth, "context: all")

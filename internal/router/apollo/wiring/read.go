@@ -51,7 +51,7 @@ func Read(routerYAML []byte) (Stages, error) {
 func readStage(block setting) (*Stage, error) {
 	s := &Stage{allContext: block.Get("context").Text() == "all", contextKeys: block.Get("context.selective").Texts()}
 	for name, value := range block.Entries {
-		if value.On() {
+		if value.On() || value.Get("extensions").On() {
 			s.fields = append(s.fields, name)
 		}
 	}

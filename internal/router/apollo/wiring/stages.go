@@ -38,6 +38,14 @@ type field struct {
 	loss string
 }
 
+// setting is how router.yaml switches the field on.
+func (f field) setting() string {
+	if f.name == extensionsOnly {
+		return "body: {extensions: true}"
+	}
+	return f.name + ": true"
+}
+
 // demand is everything that decides which stages are needed.
 type demand struct {
 	policy.Needs
@@ -53,7 +61,10 @@ type demand struct {
 
 // everything is what the most demanding policy could ask for.
 var everything = demand{
-	Needs:     policy.Needs{Events: true, AdaptsRequests: true, AdaptsFetches: true, Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true, Plan: true, Refund: true, CostHeader: true},
+	Needs: policy.Needs{
+		Events: true, AdaptsRequests: true, AdaptsFetches: true, Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true,
+		Plan: true, Refund: true, CostHeader: true, HeaderReports: true, ExtensionReports: true,
+	},
 	recording: true,
 	anyPolicy: true,
 }
@@ -91,7 +102,7 @@ func (d demand) addsExtensions() bool { return d.CostExtension || d.Quotes }
 
 // chargesEachFetch is false when the plan has paid for all that a subgraph is sent.
 func (d demand) chargesEachFetch() bool {
-	return d.AdaptsFetches || d.Entities || d.FetchLeases || d.Fetches && !d.Plan
+	return d.FetchEnds() || d.Entities || d.Fetches && !d.Plan
 }
 
 // stages lists what is needed, in the order of router.yaml.
@@ -102,12 +113,12 @@ func (d demand) stages() []stage {
 		stage
 	}{
 		{true, d.routerRequest()},
-		{d.AdaptsRequests || d.Leases || d.Refund || d.EndsStreams(), d.routerResponse()},
+		{d.AdaptsRequests || d.Leases || d.Refund || d.Reports() || d.EndsStreams(), d.routerResponse()},
 		{true, d.supergraphRequest()},
-		{d.EndsStreams() || d.AnyFetch() || d.Refund || d.Leases || d.recording && d.chain.Has("SupergraphResponse"), d.supergraphResponse()},
+		{d.EndsStreams() || d.AnyFetch() || d.Corrects() || d.Leases || d.recording && d.chain.Has("SupergraphResponse"), d.supergraphResponse()},
 		{d.Plan, d.executionRequest()},
 		{d.chargesEachFetch() || d.recording || d.AnyFetch() && d.chain.Has("SubgraphRequest"), d.subgraphRequest()},
-		{d.AdaptsFetches || d.FetchLeases, d.fetchResponse("subgraph", serviceName, fetchID)},
+		{d.FetchEnds(), d.subgraphResponse()},
 		{d.AnyFetch() || d.recording, d.connectorRequest()},
 		{d.AdaptsFetches || d.FetchLeases, d.fetchResponse("connector", serviceName)},
 	} {
@@ -145,7 +156,7 @@ func (d demand) routerResponse() stage {
 		s.context = []string{coprocessor.KeyRequest, apollo.KeyHeld}
 		s.triggers = []trigger{whenSet("response_context", apollo.KeyHeld)}
 	}
-	if d.Refund {
+	if d.Refund || d.Reports() {
 		s.purpose = "refund, or release concurrent, when a request fails before it runs"
 		s.fields = append(s.fields, field{"status_code", "a request that fails validation keeps its cost"})
 		// The body shows that a request had bad variables. A stage sends it in all of its calls or in none,
@@ -201,7 +212,7 @@ func (d demand) supergraphResponse() stage {
 		s.purpose = "turn a refused fetch into 429 for the client"
 		s.triggers = append(s.triggers, onError)
 	}
-	if d.Refund || d.Leases {
+	if d.Corrects() || d.Leases {
 		s.triggers = append(s.triggers, whenSet("response_context", coprocessor.KeySettle))
 	}
 	if d.EndsStreams() {
@@ -225,12 +236,31 @@ func (d demand) subgraphRequest() stage {
 	s := stage{path: "subgraph.all.request", purpose: "count fetches from subgraphs", fields: []field{serviceName, fetchID}, context: d.state()}
 	if d.Entities || d.recording {
 		s.fields = append(s.fields, field{"body", "entities are not counted"})
+	} else if d.Reports() {
+		s.fields = append(s.fields, field{"body", "the sidecar cannot tell which holds a subgraph's report settles"})
 	}
 	return s
 }
 
 func (d demand) connectorRequest() stage {
 	return stage{path: "connector.all.request", purpose: "count fetches from connectors", fields: []field{serviceName}, context: d.state()}
+}
+
+// extensionsOnly is the field that sends the extensions of a response without its data. All of body does as well.
+const extensionsOnly = "body.extensions"
+
+func (d demand) subgraphResponse() stage {
+	s := d.fetchResponse("subgraph", serviceName, fetchID)
+	if d.Reports() {
+		s.purpose = "read what subgraphs report of the policy's units"
+	}
+	if d.HeaderReports {
+		s.fields = append(s.fields, field{"headers", "no report in a header is seen, and every request pays its hold"})
+	}
+	if d.ExtensionReports {
+		s.fields = append(s.fields, field{extensionsOnly, "no report in extensions is seen, and every request pays its hold"})
+	}
+	return s
 }
 
 func (d demand) fetchResponse(service string, fields ...field) stage {

@@ -135,6 +135,10 @@ func (c *checker) webSockets() {
 	if needs.Refund {
 		c.Warn(enabled, "the router does not send the response of an operation on a WebSocket, so its cost is never refunded", "have clients send queries over HTTP")
 	}
+	if needs.Surcharge || needs.Reports() || len(needs.Returns) > 0 {
+		c.Warn(enabled, "the router does not send the response of an operation on a WebSocket, so it pays what was taken beforehand, whatever its outcome",
+			"switch off "+enabled.Path+", or put the proxy in front")
+	}
 	switch upgrade := c.Root.Get(hive.RouterRequest.Path()); {
 	case upgrade.Present() || !c.needsUpgrades():
 	case c.Policy.Callers.TrustedProxies > 0:

@@ -74,10 +74,10 @@ func stagesFor(p *policy.Policy, d demand) (stages []stage) {
 		request.includes = append(request.includes, include{field: "body"})
 		analysis.includes = append(analysis.includes, include{"body", []string{"query", "operationName"}})
 	}
-	if d.all || d.fetches || needs.AdaptsRequests || needs.Refund {
+	if d.all || d.fetches || needs.AdaptsRequests || needs.Corrects() {
 		response.includes = append(response.includes, include{field: "status_code"})
 	}
-	readsResponse := d.all || d.fetches || needs.Refund || needs.CostExtension || needs.Quotes
+	readsResponse := d.all || d.fetches || needs.Corrects() || needs.CostExtension || needs.Quotes
 	if readsResponse {
 		response.includes = append(response.includes, include{field: "body"})
 	}

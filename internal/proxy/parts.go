@@ -1,0 +1,136 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"graphquota/internal/admission"
+	"graphquota/internal/graphql"
+	"graphquota/internal/graphql/jsonscan"
+	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/pricing"
+)
+
+// This file reads the outcome of an operation whose response is never held whole: one that comes in parts,
+// or is too large.
+
+// partsRead is what the parts of one operation's response have shown so far.
+type partsRead struct {
+	increments graphql.Increments
+	cost       int64
+	reports    pricing.Reports
+	// successes is from the first part that has data.
+	successes []operation.Success
+	hadData   bool
+}
+
+// readsParts reports whether anything comes of reading a response that is not held whole.
+func (f *flight) readsParts() bool {
+	needs := f.engine.Needs()
+	return f.admitted && slices.ContainsFunc(f.entries, func(e entry) bool {
+		return needs.ExtensionReports || needs.Surcharge && e.document != nil || len(e.ticket.Operation.Proofs) > 0
+	})
+}
+
+// readPart takes one part of an operation's response.
+func (f *flight) readPart(e *entry, part jsonscan.Value) {
+	call := f.front.beginFor(context.Background(), f.owner)
+	defer call.end()
+	response, _ := graphql.ReadResponse(call.Work, part) // A part that gets no turn shows nothing.
+	read, pricer := &e.parts, pricerOf(f.engine)
+	read.cost = limiter.Sum(read.cost, pricer.MeasurePart(call.Work, e.document, part, &read.increments))
+	read.reports.ReadExtensions(f.engine.Needs().Units, response.Extensions)
+	if response.Data.Present() && !read.hadData {
+		read.successes, read.hadData = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data), true
+	}
+}
+
+// partReader passes a response on, and reads each of its parts on the way. Of a part that is too large, or finds
+// no room, it reads the beginning.
+type partReader struct {
+	io.ReadCloser
+	flight   *flight
+	held     holding
+	splitter graphql.Splitter
+	// next is the entry whose response is being read. Only in a batch does it move on.
+	next int
+}
+
+func (x *exchange) newPartReader(body io.ReadCloser) *partReader {
+	return &partReader{ReadCloser: body, flight: &x.flight, held: holding{shares: x.front.bytes, owner: x.owner}}
+}
+
+func (r *partReader) Read(buffer []byte) (int, error) {
+	n, err := r.ReadCloser.Read(buffer)
+	r.splitter.Write(buffer[:n], r.found)
+	if size := r.splitter.Held(); err != nil || size > MaxBody || !r.held.growTo(size) {
+		r.splitter.Cut(r.found)
+		r.held.release()
+	}
+	return n, err
+}
+
+func (r *partReader) found(part jsonscan.Value) {
+	entries := r.flight.entries
+	for r.next < len(entries) && entries[r.next].answer != nil {
+		r.next++
+	}
+	if r.next < len(entries) {
+		r.flight.readPart(&entries[r.next], part)
+	}
+	if len(entries) > 1 {
+		r.next++
+	}
+}
+
+// readBeginning reads as much of a response as has been held, in its own encoding.
+func (x *exchange) readBeginning(sent []byte, encoding string) {
+	if encoding == "gzip" {
+		call := x.front.beginFor(context.Background(), x.owner)
+		held := holding{shares: x.front.bytes, owner: x.owner}
+		defer held.release()
+		sent, _ = unpack(call.Work, &held, sent) // It returns what it has unpacked so far.
+		call.end()
+	}
+	r := x.newPartReader(nil)
+	r.splitter.Write(sent, r.found)
+	r.splitter.Cut(r.found)
+}
+
+// unitsOfBatch returns what each operation of a batch has used, as far as its fetches and the header say.
+func (f *flight) unitsOfBatch(header pricing.Reports) map[*entry][]admission.UnitUse {
+	if !f.engine.Needs().Reports() || len(f.entries) < 2 {
+		return nil
+	}
+	var tickets []*admission.Ticket
+	var passed []*entry
+	for i := range f.entries {
+		if e := &f.entries[i]; e.answer == nil {
+			tickets, passed = append(tickets, &e.ticket), append(passed, e)
+		}
+	}
+	units := map[*entry][]admission.UnitUse{}
+	for i, used := range f.engine.DivideReports(tickets, f.running.Uses(), header) {
+		units[passed[i]] = used
+	}
+	return units
+}
+
+// describeOutcome adds what an operation's response, or its parts, and its fetches say of its units and its fields.
+func (f *flight) describeOutcome(call *call, e *entry, response *graphql.Response, settled *admission.Response) {
+	if settled.Parts, settled.Successes = e.parts.cost, e.parts.successes; response.Data != nil {
+		settled.Successes = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data)
+	}
+	needs := f.engine.Needs()
+	if !needs.Reports() {
+		return
+	}
+	settled.Answer.Reports = slices.Concat(settled.Answer.Reports, e.parts.reports)
+	settled.Answer.Reports.ReadExtensions(needs.Units, response.Extensions)
+	settled.FromOneServer = f.running == nil && len(f.engine.Schemas().Latest().SchemaSubgraphs()) == 0
+	if len(f.entries) == 1 {
+		settled.FetchUses = f.running.Uses()
+	}
+}
