@@ -4,7 +4,6 @@
 package jsonscan
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 )
@@ -177,7 +176,7 @@ func (s *Scanner) skip() {
 func (s *Scanner) skipString() {
 	data := s.data
 	for at := s.at + 1; ; {
-		quote := bytes.IndexByte(data[at:], '"')
+		quote := indexByte(data[at:], '"')
 		if quote < 0 {
 			s.fail("a string that ends")
 			return

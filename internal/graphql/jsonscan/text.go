@@ -94,9 +94,11 @@ func AppendString[Text string | []byte](dst []byte, text Text) []byte {
 		if verbatim[c] {
 			continue
 		}
-		if r, size := utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))])); r >= utf8.RuneSelf && size > 1 {
-			i += size - 1
-			continue
+		if c >= utf8.RuneSelf {
+			if _, size := utf8.DecodeRuneInString(string(text[i:min(i+utf8.UTFMax, len(text))])); size > 1 {
+				i += size - 1
+				continue
+			}
 		}
 		dst = append(dst, text[start:i]...)
 		start = i + 1
