@@ -8,6 +8,9 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"graphquota/internal/policy"
+	"graphquota/internal/router/hive/wiring"
 )
 
 // BenchmarkOverhead measures what the sidecar adds to a request with two fetches: `make bench-router ROUTER=hive`.
@@ -22,6 +25,10 @@ func BenchmarkOverhead(b *testing.B) {
 		{name: "no coprocessor", url: Start(b, Options{KeySet: d.Signer.KeySet})},
 		{name: "minimal wiring", url: d.Routers[0]},
 		{name: "any policy", url: Start(b, Options{Sidecar: d.Sidecars[0].URL, KeySet: d.Signer.KeySet})},
+		{name: "without WebSockets", url: Start(b, Options{
+			Sidecar: d.Sidecars[0].URL, KeySet: d.Signer.KeySet, Settings: "websocket: {enabled: false}",
+			Wiring: wiring.Generate(policy.Default(), wiring.Options{URL: "http://127.0.0.1:8081", NoWebSockets: true}),
+		})},
 	}
 	authorization := d.as(b, "acme")
 	round := func(url string) (times []time.Duration) {
