@@ -29,6 +29,14 @@ groups:
           summary: "{{ $labels.instance }} takes over 250 ms for 1 call in 100; the router gives up at 1 s."
           runbook_url: docs/runbook.md#graphquotaslow
 
+      - alert: GraphquotaLimitLowered
+        expr: min by (namespace, job, quota) (graphquota_adapt_factor{job="graphquota"}) < 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The quota {{ $labels.quota }} is lowered because what it protects is failing or slow.
+          runbook_url: docs/runbook.md#graphquotalimitlowered
+
       - alert: GraphquotaFailingClosed
         expr: sum by (namespace, job, quota) (rate(graphquota_decisions_total{job="graphquota", outcome="failed_closed"}[2m])) > 0
         for: 3m

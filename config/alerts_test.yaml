@@ -702,6 +702,21 @@ tests:
               summary: a has dropped events that the webhook never got.
               runbook_url: docs/runbook.md#graphquotaeventsdropped
 
+  - name: a limit that dips, and then stays lowered
+    interval: 1m
+    input_series:
+      - series: graphquota_adapt_factor{job="graphquota", instance="a", quota="pricing"}
+        values: 1x4 0.5x4 1x9 0.5x20
+    alert_rule_test:
+      - {alertname: GraphquotaLimitLowered, eval_time: 19m, exp_alerts: []}
+      - alertname: GraphquotaLimitLowered
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: graphquota, quota: pricing}
+            exp_annotations:
+              summary: The quota pricing is lowered because what it protects is failing or slow.
+              runbook_url: docs/runbook.md#graphquotalimitlowered
+
   - name: a store that is set up safely, then to evict keys
     interval: 1m
     input_series:

@@ -133,9 +133,9 @@ func TestPlans(t *testing.T) {
 	}
 }
 
-func TestFairShares(t *testing.T) {
+func TestProtectingASubgraph(t *testing.T) {
 	t.Parallel()
-	follow(t, "fair-shares.md", "")
+	follow(t, "protect.md", "")
 }
 
 func TestWrongOutputIsNoticed(t *testing.T) {
