@@ -61,8 +61,8 @@ func (b browser) text() string {
 	return strings.Join(strings.Fields(evaluate[string](b, "document.body.innerText")), " ")
 }
 
-// cutOff lists what is wider than the window, or than a box that does not scroll. The body has no margin once the style has loaded.
-const cutOff = `[...document.querySelectorAll('html, .card, .banner, .facts, .stack td')]
+// cutOff lists what is wider than the window, or than its box. The body has no margin once the style has loaded.
+const cutOff = `[...document.querySelectorAll('html, .card, .scroll, .banner, .facts, .stack td')]
 	.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.tagName + ': ' + e.innerText.slice(0, 60))
 	.concat(getComputedStyle(document.body).margin === '0px' ? [] : ['no style'])`
 
