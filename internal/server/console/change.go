@@ -223,7 +223,7 @@ func (p *changePage) key() string {
 		form.Del(name)
 	}
 	digest := sha256.Sum256([]byte(p.Address + " " + form.Encode()))
-	return hex.EncodeToString(digest[:12])
+	return hex.EncodeToString(digest[:8])
 }
 
 // wasSent reports whether the page's form has made its change already.

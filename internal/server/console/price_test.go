@@ -41,6 +41,7 @@ func TestAPriceShowsFieldsCapsAndMistakes(t *testing.T) {
 			t.Errorf("%q has become markup", c.query)
 		}
 	}
+	s.ask("acme")
 	s.expect("GET /console/accounts/acme", "", 200, "grants: true", "history: 400d")
 }
 
