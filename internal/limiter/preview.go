@@ -56,6 +56,7 @@ type Need struct {
 // Needs lists what an operation of a lookup's caller would be charged, under its grants. It asks no store.
 func (l *Limiter) Needs(now time.Time, lookup Lookup, facts *operation.Facts) (needs []Need) {
 	b := Bill{limiter: l, terms: l.termsOfLookup(&lookup, now)}
+	b.terms.factors = nil // A limit that adapt has lowered comes back.
 	s := lookup.subject(facts.Kind)
 	s.Operation = facts
 	b.addQuotas(l.requestQuotas, s, 0, func(*Rule) Treatment { return Spend })

@@ -76,6 +76,9 @@ func (x *exchange) reviewOf(page *changePage) *review {
 		r.compare(page.Rules, x.rulesUnder(page, after))
 		r.Unknown = r.Unknown || r.Outcomes == nil && page.Plan.Source == limiter.PlanUnknown
 		r.warnOfGrant(page)
+		if len(x.lowered(page.Quota.Name, "")) > 0 {
+			r.Warnings = append(r.Warnings, "This quota adapts, and has lowered its limits because the service was failing. They rise again by themselves.")
+		}
 	}
 	if page.unseen && page.Record == nil && page.Plan.Source != limiter.PlanFromRecord {
 		r.Warnings = append(r.Warnings, "No recent request from this "+page.Subject.Noun()+" is known. Check the spelling: capital letters matter.")
@@ -137,7 +140,7 @@ func (r *review) warnOfGrant(page *changePage) {
 		}
 		for _, asked := range page.Grant.Limits {
 			if page.Action == "grant" && asked.Rule == o.RuleName && asked.Limit != o.After.Allowed() {
-				r.Warnings = append(r.Warnings, fmt.Sprintf("The result is %s %s, not %s, because other grants apply as well. To get exactly %[3]s, end those too.",
+				r.Warnings = append(r.Warnings, fmt.Sprintf("The result is %s %s, not %s, because of what else applies to this limit.",
 					english.Number(o.After.Allowed()), o.Words, english.Number(asked.Limit)))
 			}
 		}
@@ -185,8 +188,5 @@ func (x *exchange) reviewBlock(r *review, page *changePage) {
 	}
 	if other != nil {
 		r.Others, r.Warnings = append(r.Others, other), append(r.Warnings, "Another block also keeps this "+s.Noun()+" out, and stays in force.")
-	}
-	if mode := x.api.Policy().Mode; mode == policy.Disabled {
-		r.Warnings = append(r.Warnings, "The policy is disabled, so no block has any effect now.")
 	}
 }

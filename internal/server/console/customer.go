@@ -11,6 +11,7 @@ import (
 	"graphquota/internal/accounts/records"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/usage"
 )
 
@@ -44,6 +45,8 @@ type customerPage struct {
 	// RangeQuotas has the quotas that a grant for a range can change.
 	RangeQuotas []*quotaCard
 	StoreAway   bool
+	// Lowered has the factors that hold down the limits of Quotas.
+	Lowered []adapt.Status
 
 	Grants       []*grants.Grant
 	MoreGrants   bool
@@ -169,6 +172,9 @@ func (x *exchange) listLimits(ctx context.Context, page *customerPage, lookup li
 	balances, _ := x.api.Balances(ctx, lookup) // Only the name of a quota can be wrong, and none is given.
 	page.Quotas = x.cardsOf(page.Subject, &lookup, balances, set)
 	page.StoreAway = slices.ContainsFunc(balances.Lines, func(line limiter.BalanceLine) bool { return line.Unavailable })
+	for _, card := range page.Quotas {
+		page.Lowered = append(page.Lowered, x.lowered(card.Name, "")...)
+	}
 	for _, name := range balances.Unknown {
 		if q := x.quotaNamed(name); q != nil && !slices.ContainsFunc(page.Quotas, func(c *quotaCard) bool { return c.Name == name }) {
 			page.Elsewhere = append(page.Elsewhere, name+" ("+countedBy(q)+")")

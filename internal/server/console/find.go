@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -73,7 +74,7 @@ func (p *findPage) namesCustomer() bool {
 // search looks for a part of a name in the traffic, the grants and the records.
 func (x *exchange) search(term string, limit int) (found admin.Found, err error) {
 	err = x.inTurn(func() (err error) {
-		ctx, cancel := x.forStore()
+		ctx, cancel := context.WithTimeout(x.r.Context(), 3*storeTimeout) // It reads every name that has been seen.
 		defer cancel()
 		found, err = x.api.Find(ctx, term, limit)
 		return err

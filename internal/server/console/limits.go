@@ -13,8 +13,8 @@ import (
 
 // quotaCard is one quota as it stands for a subject.
 type quotaCard struct {
-	Name, CountedBy string
-	Shadow          bool
+	Name, CountedBy       string
+	Shadow, HasPriorities bool
 	// Owner is whom the quota counts by, which may be a caller's account.
 	Owner subject
 	// GrantLink is empty if no grant can name the owner for this quota.
@@ -96,8 +96,8 @@ func notesOf(line limiter.BalanceLine) []string {
 func (x *exchange) cardsOf(s subject, lookup *limiter.Lookup, balances limiter.Balances, set *grants.Set) (cards []*quotaCard) {
 	who, p := &lookup.Caller, x.api.Policy()
 	for _, q := range p.Quotas {
-		card := &quotaCard{Name: q.Name, CountedBy: countedBy(q), Shadow: q.Mode == policy.Shadow, Owner: s, Rules: rowsOf(q, balances.Lines, set)}
-		if card.Rules == nil {
+		card := &quotaCard{Name: q.Name, CountedBy: countedBy(q), Shadow: q.Mode == policy.Shadow, HasPriorities: len(q.Priorities) > 0, Owner: s}
+		if card.Rules = rowsOf(q, balances.Lines, set); card.Rules == nil {
 			continue
 		}
 		for _, candidate := range []subject{s, {usage.Account, who.Account}, {usage.Caller, who.ID}, {usage.Address, who.Address}} {

@@ -43,6 +43,8 @@ type pricePage struct {
 	Plan  limiter.Plan
 	Caps  []capRow
 	Needs []needRow
+	// Corrected is true if a response can change what was charged.
+	Corrected bool
 	// OverCap, Unlisted and NeverFits are the reasons for which the operation would be refused, if the policy is Enforced.
 	OverCap, Unlisted, NeverFits, Enforced bool
 
@@ -165,7 +167,7 @@ func (p *pricePage) judge(in *policy.Policy, who caller.Caller, price *admin.Pri
 		{"Cost", price.Cost, caps.Cost}, {"Depth", shape.Depth, caps.Depth}, {"Height (fields)", shape.Height, caps.Height},
 		{"Aliases", shape.Aliases, caps.Aliases}, {"Root fields", shape.RootFields, caps.RootFields},
 	}
-	p.Unlisted = !in.Safelisted(asked)
+	p.Unlisted, p.Corrected = !in.Safelisted(asked), in.Cost.Refund || len(in.Units) > 0
 	p.OverCap = slices.ContainsFunc(p.Caps, func(c capRow) bool { return c.Value > c.Limit })
 	for _, need := range price.Needs {
 		p.Needs = append(p.Needs, needRow{need, grants.RuleWords(grants.RuleName(need.Rule.Spec))})

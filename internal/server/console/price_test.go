@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -91,8 +90,6 @@ func TestAPriceIsThatOfTheRouter(t *testing.T) {
 	testbed.Must(t, err)
 	hive.says(pricePage, form, "!"+doubt, "41 cost points")
 
-	upstream := httptest.NewServer(nil)
-	defer upstream.Close()
-	proxy := site{t: t, Sidecar: testbed.StartSidecar(t, quotas+inMemory, "--admin-token", adminToken, "--upstream", upstream.URL, "--proxy-listen", "127.0.0.1:0")}
-	proxy.as(adminToken).says(pricePage, form, "!"+doubt, "41 cost points")
+	proxy, _ := startProxy(t, quotas+inMemory, 200)
+	proxy.says(pricePage, form, "!"+doubt, "41 cost points")
 }

@@ -119,6 +119,7 @@ func tiersOf(p *policy.Policy) []string {
 // causes has, for each code, why requests were refused and what would lift that.
 var causes = map[reply.Code]struct{ cause, remedy string }{
 	reply.CallerBlocked:          {"It was blocked", "No block on this name is in force now. A block on the address that it came from may be."},
+	reply.TwoIdentities:          {"The request had two identities", "The client must send one API key, and no token of another account."},
 	reply.OperationTooLarge:      {"The operation was too large", "The client must send a smaller one. No grant lifts a cap; only the policy does."},
 	reply.OperationUnreadable:    {"The operation could not be read", "The client must correct the operation. The Price page shows where its mistake is."},
 	reply.OperationNotSafelisted: {"The operation is not on the safelist", "The operation must be added to the manifest."},
