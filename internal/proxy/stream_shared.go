@@ -102,9 +102,10 @@ func (x *exchange) joinStream(call *call, operations []intake.Operation) error {
 	token := x.streamToken()
 	if token == "" || len(operations) != 1 {
 		return nil
-	} else if err := call.Work.Spend(jsonscan.ScanSteps(operations[0].Extensions)); err != nil {
+	} else if err := call.Work.Spend(2 * jsonscan.ScanSteps(operations[0].Extensions)); err != nil {
 		return err
 	}
+	operations[0].DisownOperationID()
 	id, s := operations[0].Extensions.Get("operationId"), x.front.sharedBy(token)
 	switch {
 	case !id.Present(), s == nil && !x.engine.RequiresStreams():

@@ -129,3 +129,16 @@ func TestSubscriptionsAndEventsOnAWebSocket(t *testing.T) {
 		r.expectUsed(0)
 	}
 }
+
+func TestAStreamsTokenHidesNoPersistedID(t *testing.T) {
+	const token = "X-Graphql-Event-Stream-Token: t"
+	r := newRig(t, budget, answering(twoItems))
+	r.expect(r.send("POST /graphql", `{"query":"{ a }","extensions":{"operationId":"1"}}`, token), 200, twoItems)
+	r.expect(r.send("POST /graphql", `{"query":"{ a }","extensions":{"operationId":"1"}}`), 400, "not its own")
+	for _, ids := range []string{
+		`"extensions":{"operationId":"web/1"}`, `"id":"1","extensions":{"operationId":"1"}`, `"extensions":{"operation_id":"1"}`,
+		`"extensions":{"operationId":"1","persistedQuery":{"sha256Hash":"1"}}`,
+	} {
+		r.expect(r.send("POST /graphql", `{"query":"{ a }",`+ids+"}", token), 400, "not its own")
+	}
+}

@@ -14,6 +14,8 @@ type Operation struct {
 	graphql.Request
 	// Object is the JSON object that it was read from, or nil.
 	Object jsonscan.Value
+	// hasOwnID is true if an id stands outside the extensions.
+	hasOwnID bool
 }
 
 // HasText reports whether the document came with the operation.
@@ -133,6 +135,7 @@ func (m *members) operation(meter graphql.Meter) (o Operation, err error) {
 	if err := checkQuotedDocument(meter, o.Quoted); err != nil {
 		return o, err
 	}
+	o.hasOwnID = m.id.Present()
 	o.ID, err = m.persistedID()
 	return o, err
 }
@@ -167,6 +170,21 @@ func (m *members) persistedID() ([]byte, error) {
 		}
 	}
 	return id, nil
+}
+
+// DisownOperationID is for an operation that joins a stream of graphql-sse, whose client names it in
+// extensions.operationId. That is no persisted id if it comes with a text and no other id, and lacks the slash
+// that graphql-ruby's ids have.
+func (o *Operation) DisownOperationID() {
+	if !o.HasText() || bytes.IndexByte(o.ID, '/') >= 0 || o.hasOwnID {
+		return
+	}
+	for key := range o.Extensions.Members() {
+		if like := memberLike(key); bytes.EqualFold(key, []byte("persistedQuery")) || like == "documentid" || like == "operationid" && string(key) != "operationId" {
+			return
+		}
+	}
+	o.ID = nil
 }
 
 // checkKeys refuses an object, at any depth, that has a key twice. Some readers keep the first value, and

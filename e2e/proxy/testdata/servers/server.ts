@@ -3,15 +3,16 @@
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { type IncomingMessage, type RequestListener, createServer } from "node:http";
+import { type IncomingMessage, type RequestListener, type ServerResponse, createServer } from "node:http";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { ApolloServer } from "@apollo/server";
 import { ApolloServerPluginLandingPageDisabled } from "@apollo/server/plugin/disabled";
 import { expressMiddleware } from "@as-integrations/express5";
 import { useAPQ } from "@graphql-yoga/plugin-apq";
 import cors from "cors";
 import express from "express";
-import type { GraphQLSchema } from "graphql";
+import { type GraphQLSchema, parse, subscribe } from "graphql";
 import { createHandler } from "graphql-sse/lib/use/http";
 import graphqlUploadExpress from "graphql-upload/graphqlUploadExpress.mjs";
 import { useServer } from "graphql-ws/use/ws";
@@ -66,16 +67,29 @@ for (const text of [read("next-supergraph.graphql"), read("supergraph.graphql")]
   listeners.set(createHash("sha256").update(text).digest("hex"), listener).set(undefined, listener);
 }
 
-const events = createHandler({ schema: buildGraph(read("supergraph.graphql")), context: ({ raw }) => ({ headers: raw.headers }) });
+const graph = buildGraph(read("supergraph.graphql"));
+const events = createHandler({ schema: graph, context: ({ raw }) => ({ headers: raw.headers }) });
+
+// Neither server has Apollo's multipart protocol for subscriptions, which is its router's.
+async function subscribeInParts(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { query } = (await json(request)) as { query: string };
+  const results = await subscribe({ schema: graph, document: parse(query), contextValue: contextOf(request) });
+  const send = (part: object): boolean => response.write(`\r\ncontent-type: application/json\r\n\r\n${JSON.stringify(part)}\r\n--graphql`);
+  response.writeHead(200, { "content-type": 'multipart/mixed;boundary="graphql";subscriptionSpec=1.0' }).write("\r\n--graphql");
+  send({});
+  for await (const payload of Symbol.asyncIterator in results ? results : [results]) send({ payload });
+  response.end("--\r\n");
+}
 
 const server = createServer((request, response) => {
   if (request.url === "/ran") response.end(String(takeProductsAskedFor()));
   else if (request.url?.startsWith("/graphql/stream")) void events(request, response);
+  else if (request.url === "/parts") void subscribeInParts(request, response);
   else listeners.get(request.headers["x-test-schema"])?.(request, response);
 });
 // On a busy machine, the default of five seconds can pass while a request is on its way.
 server.keepAliveTimeout = 60_000;
-useServer({ schema: buildGraph(read("supergraph.graphql")), context: ({ extra }) => contextOf(extra.request) }, new WebSocketServer({ server }));
+useServer({ schema: graph, context: ({ extra }) => contextOf(extra.request) }, new WebSocketServer({ server }));
 server.listen(Number(port), "127.0.0.1", () => {
   console.log("listening");
 });

@@ -24,7 +24,7 @@ const transports: Record<string, (origin: string) => Client> = {
   "sse-distinct": (origin) => createEventsClient({ url: `${origin}/graphql/stream`, retryAttempts: 0 }),
   "sse-single": (origin) => createEventsClient({ url: `${origin}/graphql/stream`, retryAttempts: 0, singleConnection: true }),
   multipart(origin) {
-    const client = new ApolloClient({ link: new HttpLink({ uri: `${origin}/graphql` }), cache: new InMemoryCache(), queryDeduplication: false });
+    const client = new ApolloClient({ link: new HttpLink({ uri: `${origin}/parts` }), cache: new InMemoryCache(), queryDeduplication: false });
     return {
       subscribe({ query }, sink) {
         const subscription = client.subscribe({ query: gql(query) }).subscribe(({ data, error }) => {
