@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,9 +90,7 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	forward := s.forward
 	forward.Rewrite = func(r *httputil.ProxyRequest) {
 		to := *target
-		if to.RawQuery == "" {
-			to.RawQuery = r.In.URL.RawQuery
-		}
+		to.RawQuery = strings.Trim(to.RawQuery+"&"+r.In.URL.RawQuery, "&")
 		r.Out.URL, r.Out.Host = &to, ""
 		if r.Out.Header.Del(inflight.Header); engine.Needs().ExtensionReports {
 			r.Out.Header.Del("Accept-Encoding")

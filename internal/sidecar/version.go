@@ -11,6 +11,7 @@ import (
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/caller/bearer"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/billing"
@@ -37,7 +38,11 @@ type tokenKeys struct {
 }
 
 func (s *sidecar) load() (*config.Config, error) {
-	return config.Load(s.options.Config, policy.Options{Proxied: s.options.Proxying.Upstream != nil})
+	loaded, err := config.Load(s.options.Config, policy.Options{Proxied: s.options.Proxying.Upstream != nil})
+	if err == nil && loaded.Policy.Proxied {
+		loaded.Router = operation.Hive // The console then shows the proxy's prices.
+	}
+	return loaded, err
 }
 
 // install puts a configuration in force. All that can fail comes before the swap. Neither the store

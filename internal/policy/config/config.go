@@ -16,7 +16,7 @@ type Config struct {
 	// Schema and Manifest are nil unless the policy names them. Manifest holds all of the manifests.
 	Schema   *operation.Schema
 	Manifest *operation.Manifest
-	// Router is the router that an offline command prices for. A sidecar learns it from each call.
+	// Router is the router that an offline command or the console prices for. Each transport names its own.
 	Router operation.Router
 	// Files lists the policy, the schema and the manifests, as far as they are files.
 	Files []string

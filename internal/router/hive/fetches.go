@@ -40,6 +40,8 @@ func (p *protocol) closeToFetches() *inflight.Request {
 	running := p.running.Find(value, p.x.Call.Now)
 	if p.x.Body.Present() {
 		p.running.Remove(value)
+	} else if running != nil {
+		p.running.KeepAsStream(value, running, p.x.Call.Now)
 	}
 	return running
 }

@@ -23,7 +23,9 @@ const (
 	// A request whose end may never be reported is forgotten once it has made no fetch for between one and two
 	// generations. A generation ends after this time, or with this many requests.
 	generationTime = time.Minute
-	generationSize = 20_000
+	// streamGenerationTime is longer, since a subscription may wait for hours between its events' fetches.
+	streamGenerationTime = 24 * time.Hour
+	generationSize       = 20_000
 	// maxFetches bounds those of one request that its Retry-After allows for.
 	maxFetches = 200
 )
@@ -81,14 +83,14 @@ type Requests struct {
 	behind []string
 
 	mu sync.Mutex
-	// watched holds those that will be removed. The others are in two generations.
-	watched, newer, older map[string]*Request
-	began                 time.Time
+	// watched holds those that will be removed.
+	watched            map[string]*Request
+	unwatched, streams generations
 }
 
 // New returns an empty set, for a process that has these subgraphs behind it.
 func New(behind []string) *Requests {
-	return &Requests{behind: behind, watched: map[string]*Request{}, newer: map[string]*Request{}}
+	return &Requests{behind: behind, watched: map[string]*Request{}, unwatched: generations{span: generationTime}, streams: generations{span: streamGenerationTime}}
 }
 
 // Behind lists the subgraphs that are behind the process. A nil set has none.
@@ -119,9 +121,18 @@ func (all *Requests) AddUntilQuiet(r *Request, now time.Time) string {
 	value := rand.Text()
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.ageLocked(now)
-	all.newer[value], r.mayBeForgotten = r, true
+	all.unwatched.put(value, r, now)
+	r.mayBeForgotten = true
 	return value
+}
+
+// KeepAsStream lets such a request be quiet for much longer, since its response has begun to stream.
+func (all *Requests) KeepAsStream(value string, r *Request, now time.Time) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.unwatched.remove(value)
+	all.streams.put(value, r, now)
+	r.mayBeForgotten = false
 }
 
 // Find returns the request that has a value, or nil.
@@ -131,30 +142,49 @@ func (all *Requests) Find(value string, now time.Time) *Request {
 	if r := all.watched[value]; r != nil {
 		return r
 	}
-	all.ageLocked(now)
-	if r := all.older[value]; r != nil {
-		all.newer[value] = r
-	}
-	return all.newer[value]
+	return cmp.Or(all.unwatched.find(value, now), all.streams.find(value, now))
 }
 
 // Remove makes a value worthless.
 func (all *Requests) Remove(value string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if r := cmp.Or(all.newer[value], all.older[value]); r != nil {
+	if r := cmp.Or(all.unwatched.newer[value], all.unwatched.older[value]); r != nil {
 		r.mayBeForgotten = false
 	}
 	delete(all.watched, value)
-	delete(all.newer, value)
-	delete(all.older, value)
+	all.unwatched.remove(value)
 }
 
-func (all *Requests) ageLocked(now time.Time) {
-	if age := now.Sub(all.began); age > generationTime || len(all.newer) >= generationSize {
-		all.older, all.newer, all.began = all.newer, map[string]*Request{}, now
-		if age > 2*generationTime {
-			all.older = nil
+// generations forgets the requests that have not been looked for lately.
+type generations struct {
+	span         time.Duration
+	newer, older map[string]*Request
+	began        time.Time
+}
+
+func (g *generations) put(value string, r *Request, now time.Time) {
+	g.age(now)
+	g.newer[value] = r
+}
+
+func (g *generations) find(value string, now time.Time) *Request {
+	if g.age(now); g.older[value] != nil {
+		g.newer[value] = g.older[value]
+	}
+	return g.newer[value]
+}
+
+func (g *generations) remove(value string) {
+	delete(g.newer, value)
+	delete(g.older, value)
+}
+
+func (g *generations) age(now time.Time) {
+	if age := now.Sub(g.began); age > g.span || len(g.newer) >= generationSize {
+		g.older, g.newer, g.began = g.newer, map[string]*Request{}, now
+		if age > 2*g.span {
+			g.older = nil
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (r *Request) Uses() []admission.FetchUse {
 func (all *Requests) Keep(value string, r *Request, now time.Time) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.ageLocked(now); r.mayBeForgotten {
-		all.newer[value] = r
+	if r.mayBeForgotten {
+		all.unwatched.put(value, r, now)
 	}
 }
