@@ -6,6 +6,7 @@ mod configuration;
 mod deployment;
 mod expect;
 mod flood;
+mod outcome;
 mod overhead;
 mod pattern;
 mod player;

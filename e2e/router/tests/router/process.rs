@@ -14,7 +14,10 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
+use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
+
+use crate::repo;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const ADMIN_TOKEN: &str = "a-token-for-these-scenarios";
@@ -38,6 +41,16 @@ pub async fn output(command: &mut Command) -> Result<String> {
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{shown} failed:\n{stderr}");
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Builds the Go program in a folder of e2e, unless `built` says that this has been done.
+pub async fn go_program(built: &OnceCell<String>, folder: &str) -> Result<Command> {
+    let binary = repo(&format!("bin/{}", folder.replace('/', "-")));
+    let mut build = Command::new("go");
+    build.args(["build", "-o"]).arg(&binary);
+    build.arg(format!("./{folder}")).current_dir(repo("e2e"));
+    built.get_or_try_init(|| output(&mut build)).await?;
+    Ok(Command::new(binary))
 }
 
 struct Server {
@@ -162,6 +175,17 @@ impl Sidecar {
         let path = format!("/admin/{collection}/{name}");
         self.call_ops("PUT", &path, &item.to_string()).await?;
         Ok(())
+    }
+
+    /// Adds up an account's statements of a unit.
+    pub async fn used(&self, account: &str, unit: &str) -> Result<i64> {
+        let path = format!("/admin/statements?account={account}");
+        let response = self.call_ops("GET", &path, "").await?;
+        let (_, body) = response.split_once("\r\n\r\n").context("no body")?;
+        let page: Value = serde_json::from_str(body)?;
+        let rows = page["statements"].as_array().into_iter().flatten();
+        let rows = rows.filter(|row| row["unit"] == unit);
+        Ok(rows.filter_map(|row| row["used"].as_i64()).sum())
     }
 
     /// How many calls the sidecar has answered at each stage.

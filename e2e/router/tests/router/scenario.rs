@@ -13,8 +13,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::expect::Expect;
-use crate::process::output;
-use crate::repo;
+use crate::process::{go_program, output};
 use crate::request::Request;
 
 #[derive(Deserialize)]
@@ -136,10 +135,5 @@ impl Scenario {
 /// Builds e2e/resolve, once for all the tests.
 async fn resolver() -> Result<Command> {
     static BUILT: OnceCell<String> = OnceCell::const_new();
-    let binary = repo("bin/resolve");
-    let mut build = Command::new("go");
-    build.args(["build", "-o"]).arg(&binary).arg("./resolve");
-    let built = BUILT.get_or_try_init(|| output(build.current_dir(repo("e2e"))));
-    built.await?;
-    Ok(Command::new(binary))
+    go_program(&BUILT, "resolve").await
 }
