@@ -60,6 +60,17 @@ func (r *Response) Errors() iter.Seq[jsonscan.Value] {
 	}
 }
 
+// BlamesDocument reports whether the response is that to an invalid operation, whatever its status: it has no
+// data, and each error has a place in the document and none in the data.
+func (r *Response) BlamesDocument() bool {
+	for item := range r.Errors() {
+		if !item.Get("locations").Present() || item.Get("path").Present() {
+			return false
+		}
+	}
+	return r.Data == nil && len(r.errors) > 0
+}
+
 // HasValues reports whether a subgraph can have contributed to the response's data.
 func (r *Response) HasValues() bool {
 	for key, value := range r.Data.Members() {

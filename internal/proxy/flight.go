@@ -295,6 +295,8 @@ func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled 
 	} else if response.HasErrors && !settled.Ran {
 		// These are the statuses with which servers say that a request is invalid.
 		settled.Rejected = settled.Answer.Status == http.StatusBadRequest || settled.Answer.Status == http.StatusUnprocessableEntity
+		// Others say it with 200, and a hold is too much to pay for a typing error.
+		settled.Rejected = settled.Rejected || len(e.ticket.Operation.Holds) > 0 && response.BlamesDocument()
 	}
 	f.describeOutcome(call, e, &response, &settled)
 	call.Work.EndTurn()
