@@ -133,9 +133,10 @@ func TestSearchesPutTheWholeNameFirstAndSayWhatTheyLeaveOut(t *testing.T) {
 }
 
 func TestAnAccountListsItsPastPeriods(t *testing.T) {
-	anchor := time.Now().Add(3 * time.Second).UTC().Truncate(time.Second)
-	s := start(t, strings.NewReplacer("by: [account]\n", "by: [account]\n    calendar: {anchor: '"+anchor.Format(time.RFC3339)+"'}\n",
-		"requests: 2, per: 1mo", "requests: 2, per: 1mo, overage: 100%").Replace(withAccounts)+inMemory)
+	s := start(t, withAccounts+inMemory)
+	anchor := time.Now().Add(4 * time.Second).UTC().Truncate(time.Second)
+	s.Reload(strings.NewReplacer("by: [account]\n", "by: [account]\n    calendar: {anchor: '"+anchor.Format(time.RFC3339)+"'}\n",
+		"requests: 2, per: 1mo", "requests: 2, per: 1mo, overage: 100%").Replace(withAccounts) + inMemory)
 	for range 3 {
 		s.ask("acme")
 	}

@@ -34,11 +34,11 @@ for_environment:
 // site is a real sidecar, and the headers that are sent to its console.
 type site struct {
 	*testbed.Sidecar
-	t       *testing.T
+	t       testing.TB
 	headers map[string]string
 }
 
-func start(t *testing.T, policy string) site {
+func start(t testing.TB, policy string) site {
 	return site{Sidecar: testbed.StartSidecar(t, policy, "--admin-token", adminToken, "--viewer-token", viewerToken), t: t}.as(adminToken)
 }
 
