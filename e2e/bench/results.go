@@ -113,6 +113,8 @@ func (r results) goals() []goal {
 		{"plan / valkey, requests a second", r.ratios("plan", "valkey", many, throughput), atLeast, 0.75},
 		{"100,000 grants / none, requests a second", r.ratios("grants-100k", "grants-0", many, throughput), atLeast, 0.9},
 		{"100,000 grants, further resident MB", r.extraMemory("grants-100k", "grants-0"), below, 64},
+		{"200,000 records / none, requests a second", r.ratios("records-200k", "records-off", many, throughput), atLeast, 0.9},
+		{"200,000 records, resident MB", r.values("records-200k", many, resident), below, 128},
 		{"memory / floor, requests a second", r.ratios("memory", "floor", many, throughput), atLeast, 0.75},
 		{"memory / gubernator, requests a second", r.ratios("memory", "gubernator", many, throughput), atLeast, 4},
 		{"refused / floor, requests a second", r.ratios("refused", "floor", many, throughput), atLeast, 0.7},

@@ -38,6 +38,8 @@ var targets = []target{
 	{"valkey-10x-callers", 10 * callers, ours, onValkey(roomy, admitted)},
 	{"grants-0", callers, ours, withGrants(0)},
 	{"grants-100k", callers, ours, withGrants(manyGrants)},
+	{"records-off", callers, ours, withRecords(0)},
+	{"records-200k", callers, ours, withRecords(200_000)},
 	{"shared", callers, ours, sharedLimit("")},
 	{"fair", callers, ours, sharedLimit("fair: {by: [account], reserve: 20%}")},
 	{"linear", callers, ours, startLinear},

@@ -20,6 +20,7 @@ callers:
   account: [org, {context: partner}]
   trusted_proxies: 1
   jwt: {jwks: jwks.json, issuer: i, audience: a, audience_claim: client_id}
+  api_keys: {header: X-API-Key}
 graph:
   schema_from_router: true
   persisted_queries: [web.json, ios.json.gz]
@@ -37,6 +38,7 @@ cost:
     MenuItem.children: {size: 2}
     Query.search: {arguments: [page.size], fields: [hits]}
 accounts:
+  records: true
   grants: true
   history: 400d
   webhook: {url: "https://billing.example/hooks", secret: whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIz}
@@ -98,7 +100,7 @@ func TestLaterKeysAreRead(t *testing.T) {
 	same(t, p.Cost.Lists, map[string]operation.List{
 		"MenuItem.children": {Size: new(int64(2))}, "Query.search": {Arguments: []string{"page.size"}, Fields: []string{"hits"}},
 	})
-	same(t, p.Accounts, Accounts{Grants: true, History: 400 * day, Webhook: &Webhook{
+	same(t, p.Accounts, Accounts{Records: true, Grants: true, History: 400 * day, Webhook: &Webhook{
 		"https://billing.example/hooks", [][]byte{[]byte("012345678901234567890123")},
 	}})
 	same(t, p.Quotas[0].Notify, []int{80, 100})

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
+	"graphquota/internal/accounts/records"
 	"graphquota/internal/admission"
 	"graphquota/internal/limiter"
 	"graphquota/internal/overload"
@@ -28,6 +30,7 @@ type rig struct {
 	router.NoMonitor
 	front    *Front
 	engine   *admission.Engine
+	records  *records.Manager
 	url      string
 	upstream *httptest.Server
 
@@ -63,8 +66,8 @@ func newRig(t *testing.T, text string, upstream http.HandlerFunc, behind ...stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	counts := memory.New(1000)
-	r := &rig{T: t, engine: admission.New(loaded, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts}, MayGoUnsent: true})}
+	counts, known := memory.New(1000), records.NewManager(mirror.NewMemory())
+	r := &rig{T: t, records: known, engine: admission.New(loaded, admission.Options{Options: limiter.Options{Instance: counts, Environment: counts, Records: known.Set}, MayGoUnsent: true})}
 	r.upstream = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, err := io.ReadAll(request.Body)
 		isForm := strings.HasPrefix(request.Header.Get("Content-Type"), "multipart/")

@@ -68,7 +68,7 @@ func readClaims(r *Record, name string, value *yamltree.Node, fault input.Report
 }
 
 var (
-	plainDecimal = regexp.MustCompile(`^-?(0|[1-9][0-9]*)\.[0-9]+$`)
+	plainDecimal = regexp.MustCompile(`^-?(0|[1-9][0-9]*)\.[0-9]*[1-9][0-9]*$`)
 	// rounded is how a spreadsheet writes a long number, of which it has dropped the last digits.
 	rounded = regexp.MustCompile(`^[0-9]\.[0-9]{2,}E\+[0-9]+$`)
 )
@@ -107,6 +107,7 @@ func claimJSON(path string, value *yamltree.Node, fault input.Report) json.RawMe
 	if whole := policy.WholeNumber(value.Text); whole != nil && value.Text[0] != '+' {
 		return json.RawMessage(whole.String())
 	}
+	// 250.000 stays text, which no limit takes, since it may mean 250 or 250000.
 	if plainDecimal.MatchString(value.Text) {
 		return json.RawMessage(value.Text)
 	}

@@ -1,0 +1,76 @@
+package proxy
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"graphquota/internal/accounts/records"
+)
+
+const withKeys = `callers: {api_keys: {header: x-api-key}}
+store: {url: memory}
+accounts: {records: true}
+for_instance: {q: {by: [account], rules: [{requests: 0, per: 1h}], overrides: [{when: {tier: pro}, rules: [{requests: 100, per: 1h}]}]}}
+`
+
+// putRecord gives an account a tier, and keys that are their own names.
+func (r *rig) putRecord(account, tier string, keys ...string) {
+	r.Helper()
+	record := records.Record{Account: account, Tier: tier}
+	for _, key := range keys {
+		record.Keys = append(record.Keys, records.Key{Name: key, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(key)))})
+	}
+	if _, err := r.records.Put(r.Context(), time.Now(), r.engine.Policy(), record); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func TestAKeyIsFoundWhereverAServerWouldFindIt(t *testing.T) {
+	r := newRig(t, withKeys, answering(`{"data":{}}`))
+	r.putRecord("acme", "pro", "one")
+	const body = `{"query":"{a}"}`
+	r.expect(r.send("POST /", body, "X-Api-Key: one"), http.StatusOK, "data")
+	r.expect(r.send("POST /", body, "x_api_key: Bearer one"), http.StatusOK, "data")
+	r.expect(r.send("POST /", body, "X-Api-Key: unknown"), http.StatusForbidden, "QUOTA_TOO_SMALL")
+	r.expect(r.send("POST /", body, "X-Api-Key: one", "X_Api_Key: unknown"), http.StatusBadRequest, "TWO_IDENTITIES")
+}
+
+func TestAWebSocketFollowsItsKeysRecord(t *testing.T) {
+	may := make(chan struct{})
+	close(may)
+	r := newRig(t, withKeys, socketServer(may))
+	r.putRecord("globex", "pro", "other")
+	open := func(upgradeKey, payload, answer string) testSocket {
+		options := &websocket.DialOptions{Subprotocols: []string{currentProtocol}, HTTPHeader: http.Header{}}
+		if upgradeKey != "" {
+			options.HTTPHeader.Set("X-Api-Key", upgradeKey)
+		}
+		conn, _, err := websocket.Dial(t.Context(), r.url+"/graphql", options) //nolint:bodyclose // Dial closes it.
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.CloseNow() })
+		s := testSocket{r, conn}
+		s.ask(`{"type":"connection_init","payload":`+payload+`}`, answer)
+		return s
+	}
+	query := func(id int) string {
+		return fmt.Sprintf(`{"type":"subscribe","id":"%d","payload":{"query":"{a}"}}`, id)
+	}
+	for _, credentials := range [][2]string{{"one", `{}`}, {"", `{"X-API-Key":"one"}`}, {"one", `{"headers":{"x-api-key":"Bearer one"}}`}} {
+		r.putRecord("acme", "free", "one")
+		s := open(credentials[0], credentials[1], "connection_ack")
+		s.ask(query(1), "QUOTA_TOO_SMALL")
+		r.putRecord("acme", "pro", "one")
+		s.ask(query(2), "next", "complete")
+		r.putRecord("acme", "pro")
+		s.ask(query(3), "QUOTA_TOO_SMALL")
+	}
+	open("other", `{"x-api-key":"one"}`, "two different credentials")
+	open("", `{"x-api-key":"one","headers":{"x-api-key":"other"}}`, "two different credentials")
+}
