@@ -52,7 +52,7 @@ func printAudit(out io.Writer, page audit.Page) {
 		fmt.Fprintln(out, "No entries.")
 		return
 	}
-	fmt.Fprintln(out, "TIME\tACTION\tID\tFOR\tEFFECT\tUNTIL\tREASON\tBY")
+	fmt.Fprintln(out, "TIME\tACTION\tID\tFOR\tEFFECT\tUNTIL\tBY\tREASON")
 	for _, entry := range page.Entries {
 		id, subject, effect, end := "-", "-", "-", "-"
 		if g := entry.Grant; g != nil {
@@ -62,7 +62,7 @@ func printAudit(out io.Writer, page audit.Page) {
 		} else if entry.Reset != nil {
 			subject, effect = describeReset(entry.Reset), strings.Join(entry.Reset.Quotas, ", ")
 		}
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\t%q\t%s\n", entry.Time.Format(time.RFC3339), entry.Action, id, subject, effect, end, entry.Reason, cmp.Or(entry.By, "-"))
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%q\n", entry.Time.Format(time.RFC3339), entry.Action, id, subject, effect, end, cmp.Or(entry.By, "-"), entry.Reason)
 	}
 	if page.Next != "" {
 		fmt.Fprintf(out, "\nFor older entries, add --after %s\n", page.Next)

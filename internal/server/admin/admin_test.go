@@ -238,7 +238,7 @@ func TestEveryRouteDoesItsJobAsDescribed(t *testing.T) {
 	if r.expect("GET balances?account="+long, 200, ""); r.sidecar.asked.Caller.Account != caller.AccountName(long) {
 		t.Errorf("the sidecar was asked about %+v", r.sidecar.asked.Caller)
 	}
-	r.expect("GET audit?limit=1", 200, `"action":"reset","reason":"goodwill","reset":{"account":"acme","keys":["context.key"],"quotas":["allowance"],"replica":"here"}}],"next":`)
+	r.expect("GET audit?limit=1", 200, `"action":"reset","reason":"goodwill","by":"admin","reset":{"account":"acme","keys":["context.key"],"quotas":["allowance"],"replica":"here"}}],"next":`)
 	r.expect("GET audit?search=over", 200, `"action":"remove","reason":"over"`)
 
 	hash := strings.Repeat("9f", 32)
