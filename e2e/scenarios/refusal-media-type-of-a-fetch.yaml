@@ -23,7 +23,7 @@ steps:
     headers: *modern
     expect: {status: 429, quota: pricing, headers: *type}
   - name: in the first part of a stream
-    skip_on: {hive: The router has no @defer.}
+    skip_on: {hive: The router has no @defer., proxy: Its test servers have no @defer.}
     query: '{ products { price } ... @defer { shelf: products { name } } }'
     headers: {accept: 'multipart/mixed;deferSpec=20220824, application/graphql-response+json, application/json;q=0.9'}
     expect: {status: 429, quota: pricing, headers: {content-type: 'multipart/mixed*'}}

@@ -3,13 +3,17 @@ policy:
   version: 1
   for_instance:
     weight:
+      by: [caller]
       rules: [{cost: 150, per: 1h}]
+callers:
+  another: {azp: another}
 steps:
-  - query: &dear '{ products(first: 10) { related(first: 9) { name } } }'
+  - name: another caller makes the hash known
+    as: another
+    query: &dear '{ products(first: 10) { related(first: 9) { name } } }'
     persisted: &hash cb15fd120e6a47def0588bb321781ad539f97c9050c1a6c541a7dbcdcfec082e
     skip_on: {hive: The router has no automatic persisted queries.}
   - query: *dear
-    skip_on: {apollo: The first step has spent the cost.}
   - name: on arrival
     query: *dear
     headers: &modern {accept: 'application/graphql-response+json, application/json;q=0.9'}
