@@ -3,6 +3,7 @@ package apollo
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"graphquota/internal/admission"
@@ -44,12 +45,28 @@ func (p *protocol) fetchResponse() {
 	p.readFetch()
 	x.LacksIf(!x.HasTicket(), "context")
 	began, _ := x.Context.Get(p.fetchKey(&ticket)).Get("began").Int()
-	// A connection that failed has another id here, so its beginning is not found. It counts as a timeout.
 	x.LacksIf(x.Engine.Needs().AdaptsFetches && !x.Status.Present() && !p.fetch.Connector, "status_code")
-	x.Engine.FetchAnswered(&ticket, p.fetch, x.Answer(began))
 	answer := x.Answer(began)
+	if began == 0 && answer.Status == http.StatusInternalServerError && x.Engine.Needs().AdaptsFetches {
+		answer = x.Answer(p.beganOfOnlyFetch())
+	}
+	x.Engine.FetchAnswered(&ticket, p.fetch, answer)
 	answer.Reports = p.readReports(&ticket, answer.Header)
 	x.Result = x.Engine.EndFetch(&x.Call, ticket, p.fetch, answer)
+}
+
+// beganOfOnlyFetch is for a connection that failed, whose response has another id than its request had. It is zero
+// if the operation has made several fetches from the subgraph. The failed one then counts as a timeout.
+func (p *protocol) beganOfOnlyFetch() (began int64) {
+	for _, entry := range p.x.Context {
+		if bytes.HasPrefix(entry.Key, []byte(keyFetch)) && entry.Value.Get("subgraph").Text() == p.fetch.Subgraph {
+			if began != 0 {
+				return 0
+			}
+			began, _ = entry.Value.Get("began").Int()
+		}
+	}
+	return began
 }
 
 func (p *protocol) fetchKey(ticket *admission.Ticket) string {
