@@ -42,8 +42,8 @@ func TestAQuietReplicaAnswersForAllBeforeAndAfterARestart(t *testing.T) {
 		f.fetch(free)
 	}
 	b := signIn(t, f, "dana")
-	b.await(f.page("accounts/acme"), "refused 2 times").shoot("account-user-limited")
 	b.await(f.page("subgraphs/legacy_pricing"), "tidewater 3")
+	b.await(f.page("accounts/acme"), "refused 2 times").shoot("account-user-limited")
 
 	for _, restarted := range []bool{false, true} {
 		if restarted {
@@ -83,7 +83,7 @@ func TestTheDeskChangesAPlanTopsUpResetsAndBlocks(t *testing.T) {
 	b.confirm("acted only once").says("500 left", "!Limited now")
 	f.follow(free, 200)
 
-	b.click(`.rule a[href*="rule=allowance.requests"]`).shoot("reset").fill("#reason", "ticket 8").shoot("reset-review").says("1,002 1,500 498", "in bursts of 500 500")
+	b.click(`.rule a[href*="rule=allowance.requests"]`).shoot("reset").fill("#reason", "ticket 8").shoot("reset-review").says("per month Stays", "per day Is reset", "1,002 1,500 498", "in bursts of 500 500")
 	b.confirm("has been reset").says("498 left · 1,002 used", "500 left · 0 used")
 
 	b.click("#plan").shoot("plan").fill("#tier", "pro", "#reason", "upgrade").shoot("plan-review").says("1,500 100,500 99,498")

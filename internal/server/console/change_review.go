@@ -28,6 +28,8 @@ type outcome struct {
 	Before, After *ruleRow
 	// Counted is true if After has the subject's own use.
 	Counted bool
+	// Spared is true for a rule that a reset leaves alone.
+	Spared bool
 }
 
 // rulesUnder lists the rules that a change concerns, under a lookup. For a subject with counts of its own
@@ -154,15 +156,15 @@ func (r *review) warnOfGrant(page *changePage) {
 func (r *review) compareReset(page *changePage) {
 	chosen := page.Form.Get("rule")
 	for _, row := range page.Rules {
-		after := row
-		if chosen == allRules || chosen == row.Rule || chosen == row.RuleName {
+		after, spared := row, chosen != allRules && chosen != row.Rule && chosen != row.RuleName
+		if !spared {
 			after.Used, after.Remaining = 0, limiter.Sum(row.Limit, row.Overage)
 			if row.Monthly() {
 				r.Warnings = append(r.Warnings, "The month's use is forgiven, with any overage, so it will not be invoiced. The period keeps its end.")
 			}
 		}
 		// What a member may take of a fair quota depends on the others.
-		r.Outcomes = append(r.Outcomes, outcome{ruleRow: row, Before: &row, After: &after, Counted: !row.Unavailable && row.Share == nil})
+		r.Outcomes = append(r.Outcomes, outcome{ruleRow: row, Before: &row, After: &after, Counted: !row.Unavailable && row.Share == nil, Spared: spared})
 	}
 	r.Warnings = slices.Compact(r.Warnings)
 	if page.OnlyHere() {

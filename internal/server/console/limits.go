@@ -38,14 +38,7 @@ type ruleRow struct {
 func (r ruleRow) Allowed() int64 { return cmp.Or(r.Rate, r.Limit) }
 
 // AllowedWords follows the number of Allowed.
-func (r ruleRow) AllowedWords() string {
-	if r.Allowed() == 1 {
-		return singular.Replace(r.Words)
-	}
-	return r.Words
-}
-
-var singular = strings.NewReplacer("requests ", "request ", "points ", "point ", "fetches ", "fetch ", "uses ", "use ", "events ", "event ")
+func (r ruleRow) AllowedWords() string { return wordsAfter(r.Allowed(), r.Words) }
 
 // Burst is the size of a token bucket, or zero if that says nothing new.
 func (r ruleRow) Burst() int64 {

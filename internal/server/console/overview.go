@@ -93,7 +93,8 @@ func trafficOf(q *policy.Quota, top *usage.Top) quotaTraffic {
 	}
 	row.Total = row.Admitted + row.Refused
 	for i := range q.Rules {
-		row.Limits = append(row.Limits, grants.RuleLimit{Rule: grants.RuleName(&q.Rules[i]), Limit: q.Rules[i].Limit}.String())
+		rule := &q.Rules[i]
+		row.Limits = append(row.Limits, english.Number(rule.Limit)+" "+wordsAfter(rule.Limit, grants.RuleWords(grants.RuleName(rule))))
 	}
 	var nodes int64
 	q.Walk(func(*policy.Node) { nodes++ })

@@ -114,6 +114,9 @@ func (x *exchange) workOut(p *pricePage) (err error) {
 		query.Router, known = operation.Router(at), true
 	}
 	p.Router, p.Plan = routerChoices[query.Router], query.Lookup.Plan
+	if len(p.Tiers) == 0 && len(claimsOf(x.api.Policy())) == 0 {
+		p.Plan = limiter.Plan{} // The policy has no plans, so none need be known.
+	}
 	price, err := x.api.Price(x.r.Context(), query)
 	switch {
 	case err != nil:

@@ -99,6 +99,16 @@ func conditionWords(when *policy.When) string {
 	return strings.TrimSuffix(strings.TrimPrefix(when.String(), "{"), "}")
 }
 
+var singular = strings.NewReplacer("requests ", "request ", "points ", "point ", "fetches ", "fetch ", "uses ", "use ", "events ", "event ")
+
+// wordsAfter fits the words of a rule to the number before them.
+func wordsAfter(amount int64, words string) string {
+	if amount == 1 {
+		return singular.Replace(words)
+	}
+	return words
+}
+
 // sourceWords says where a plan is known from.
 func sourceWords(plan limiter.Plan, now time.Time) string {
 	switch plan.Source {
