@@ -3,7 +3,7 @@
 // It reads lines of "open NAME OPERATION ORIGIN" and "close NAME", and prints lines of "NAME WHAT".
 
 import { createInterface } from "node:readline";
-import { ApolloClient, CombinedGraphQLErrors, HttpLink, InMemoryCache, ServerError, gql } from "@apollo/client";
+import { ApolloClient, CombinedGraphQLErrors, CombinedProtocolErrors, HttpLink, InMemoryCache, ServerError, gql } from "@apollo/client";
 import type { FormattedExecutionResult, GraphQLFormattedError } from "graphql";
 import { NetworkError, createClient as createEventsClient } from "graphql-sse";
 import { createClient as createSocketClient } from "graphql-ws";
@@ -38,7 +38,7 @@ const transports: Record<string, (origin: string) => Client> = {
 };
 
 function describe(error: unknown): string {
-  if (CombinedGraphQLErrors.is(error)) return describe(error.errors);
+  if (CombinedGraphQLErrors.is(error) || CombinedProtocolErrors.is(error)) return describe(error.errors);
   if (Array.isArray(error)) return String((error as GraphQLFormattedError[])[0].extensions?.code);
   if (ServerError.is(error)) return String(error.statusCode);
   if (error instanceof NetworkError && error.response) return String((error.response as Response).status);
