@@ -36,10 +36,9 @@ func TestTheConsoleIsOffUntilItIsAskedFor(t *testing.T) {
 func TestOperatorsReachTheSidecarWithoutARestart(t *testing.T) {
 	with := func(name string) rendered {
 		operators := `[{"name": "` + name + `", "role": "admin", "token_sha256": "` + strings.Repeat("12", 32) + `"}]`
-		return render(t, "--set=drainSeconds=1,console.service.enabled=true", "--set-json=admin.operators="+operators, setFile(t, "policy", callersMay(2)))
+		return render(t, "--set=drainSeconds=1,console.service.enabled=true", "--set-json=admin.operators="+operators)
 	}
 	n := newNode(t, with("dana"))
-	n.startStore("sidecar")
 	pod := n.release.pod(t).Spec
 	s := n.start(pod)
 	n.secrets = newNode(t, with("eli")).secrets

@@ -100,10 +100,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	serving.Adapter, serving.Guard, serving.Metrics, serving.Logger = s, s.guard, s.monitor.metrics, options.Logger
 	serving.Ready = s.accounts.Ready
 	serving.Admin = admin.New(s, s.accounts, options.Logger)
+	// Requests and the console are still served while the sidecar drains, after ctx has ended.
+	untilStopped, stopped := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopped()
 	if serving.Tokens.On() {
-		serving.Admin.SignOuts().Share(ctx, s.shared.Commands, options.Logger)
+		serving.Admin.SignOuts().Share(untilStopped, s.shared.Commands, options.Logger)
 	}
-	s.followOperators(ctx)
+	s.followOperators(untilStopped)
 	serving.Front, serving.Subgraphs = s.startProxies(ctx)
 	listeners, err := server.Start(serving)
 	if err != nil {
@@ -113,7 +116,7 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	go addThreadWhileCrowded(ctx, s.guard.Crowded())
 	go s.watchStates(ctx)
-	go s.tracker.Run(ctx, options.Logger)
+	go s.tracker.Run(untilStopped, options.Logger)
 	go s.factors.Run(ctx)
 	go s.shareCounts(ctx)
 	err = s.follow(ctx, listeners.Failed())

@@ -68,19 +68,20 @@ func (t *Tracker) Activity(ctx context.Context, now time.Time, subject Subject) 
 	if !known {
 		return Activity{}, nil
 	}
-	name, values := storedName(subject.Name), []string{""}
-	err := t.flushing.Acquire(ctx, 1)
-	if err == nil {
-		defer t.flushing.Release(1)
-		values, err = t.tables.Load().activity[subject.Kind].read(ctx, []string{name})
-	}
 	var a Activity
-	if err == nil {
-		a = decodeActivity(values[0])
-	} else {
+	name, from := storedName(subject.Name), t.tables.Load()
+	err := from.inTurn(ctx, func() error {
+		values, err := from.activity[subject.Kind].read(ctx, []string{name})
+		if err == nil {
+			a = decodeActivity(values[0])
+			waiting.addTo(&a, name)
+		}
+		return err
+	})
+	if err != nil {
+		waiting.addTo(&a, name)
 		err = fmt.Errorf("cannot read what the replicas have seen: %w", err)
 	}
-	waiting.addTo(&a, name)
 	a.trim(now)
 	return a, err
 }

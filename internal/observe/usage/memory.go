@@ -7,10 +7,13 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 func newMemoryTables() *tables {
-	return &tables{room: maxInMemory, activity: map[Kind]table{Account: newMemoryTable(), Caller: newMemoryTable(), Address: newMemoryTable()}}
+	activity := map[Kind]table{Account: newMemoryTable(), Caller: newMemoryTable(), Address: newMemoryTable()}
+	return &tables{room: maxInMemory, activity: activity, turn: semaphore.NewWeighted(1)}
 }
 
 // memoryTable is the table of a replica that shares none.

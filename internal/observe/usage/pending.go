@@ -19,7 +19,7 @@ const (
 	savedRounds = 4
 	// batchSize bounds the rows of one call to a table, and attempts how often a row that another replica
 	// has just changed is tried again in one round.
-	batchSize, attempts = 100, 3
+	batchSize, attempts = 200, 3
 	// establishedAfter is how long a name must have been in use to count as more than a passer-by.
 	establishedAfter = time.Minute
 )
@@ -33,9 +33,10 @@ type pending struct {
 	perRound int
 	seed     maphash.Seed
 
-	mu         sync.Mutex
-	entries    map[string]*Activity
-	used, room int
+	mu sync.Mutex
+	// entries is the round that is running. writing is what is left of the one that is being flushed.
+	entries, writing map[string]*Activity
+	used, room       int
 	// known has, at the place that the rest of its hash gives, the top bits of each name that the table had before.
 	known []uint16
 }
@@ -115,30 +116,30 @@ func (p *pending) note(name string, sender Subject, event *admission.Result) {
 func (p *pending) addTo(a *Activity, name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if waiting := p.entries[name]; waiting != nil {
-		a.merge(waiting)
+	for _, waiting := range []*Activity{p.writing[name], p.entries[name]} {
+		if waiting != nil {
+			a.merge(waiting)
+		}
 	}
 }
 
 func (p *pending) names() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Collect(maps.Keys(p.entries))
+	return slices.AppendSeq(slices.Collect(maps.Keys(p.entries)), maps.Keys(p.writing))
 }
 
-// take starts the next round, and returns the entries of the last.
-func (p *pending) take() map[string]*Activity {
+// startWriting starts the next round.
+func (p *pending) startWriting() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	taken := p.entries
 	p.room = min(max(p.room-p.used, 0)+p.perRound, savedRounds*p.perRound)
-	p.entries, p.used = map[string]*Activity{}, 0
-	return taken
+	p.writing, p.entries, p.used = p.entries, map[string]*Activity{}, 0
 }
 
-// putBack keeps entries that were not written for the next round, as far as there is room.
-func (p *pending) putBack(now time.Time, entries map[string]*Activity) {
-	for name, a := range entries {
+// putBack keeps the entries that were not written for the next round, as far as there is room.
+func (p *pending) putBack(now time.Time) {
+	for name, a := range p.writing {
 		size := entrySize + len(name) + sizeOf(a.Caller)
 		for _, visitor := range a.Callers {
 			size += visitorSize + len(visitor.Name)
@@ -154,16 +155,18 @@ func (p *pending) putBack(now time.Time, entries map[string]*Activity) {
 			}
 			p.entries[name], p.used = a, p.used+size
 		}
+		delete(p.writing, name)
 		p.mu.Unlock()
 	}
 }
 
+// flush is the only one to change p.writing, so it reads that without the lock.
 func (p *pending) flush(ctx context.Context, now time.Time, to *tables) error {
-	left := p.take()
-	defer p.putBack(now, left)
+	p.startWriting()
+	defer p.putBack(now)
 	for range attempts {
-		for names := range slices.Chunk(slices.Collect(maps.Keys(left)), batchSize) {
-			if err := p.write(ctx, now, to, names, left); err != nil {
+		for names := range slices.Chunk(slices.Collect(maps.Keys(p.writing)), batchSize) {
+			if err := to.inTurn(ctx, func() error { return p.write(ctx, now, to, names) }); err != nil {
 				return err
 			}
 		}
@@ -171,8 +174,8 @@ func (p *pending) flush(ctx context.Context, now time.Time, to *tables) error {
 	return nil
 }
 
-// write merges some entries into the table's rows, and deletes from left those that it has written.
-func (p *pending) write(ctx context.Context, now time.Time, to *tables, names []string, left map[string]*Activity) error {
+// write merges some entries into the table's rows, and deletes from p.writing those that it has written.
+func (p *pending) write(ctx context.Context, now time.Time, to *tables, names []string) error {
 	table := to.activity[p.kind]
 	stored, err := table.read(ctx, names)
 	if err != nil {
@@ -181,7 +184,7 @@ func (p *pending) write(ctx context.Context, now time.Time, to *tables, names []
 	rows := make([]row, len(names))
 	for i, name := range names {
 		a := decodeActivity(stored[i])
-		a.merge(left[name])
+		a.merge(p.writing[name])
 		a.trim(now)
 		body, err := json.Marshal(&a)
 		if err != nil {
@@ -199,11 +202,11 @@ func (p *pending) write(ctx context.Context, now time.Time, to *tables, names []
 		}
 		if err != nil {
 			// The rows may have been written. Everything else can be merged twice without harm.
-			for j := range left[name].Refusals {
-				left[name].Refusals[j].Count = 0
+			for j := range p.writing[name].Refusals {
+				p.writing[name].Refusals[j].Count = 0
 			}
 		} else if written[i] {
-			delete(left, name)
+			delete(p.writing, name)
 		}
 	}
 	return err

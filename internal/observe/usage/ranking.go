@@ -177,6 +177,9 @@ func (s *step) countQuotas() {
 // countFetches counts a reserved fetch with its plan, since the router need not report it again.
 func (s *step) countFetches() {
 	e := s.event
+	if e.Step != admission.StepReserve && e.Step != admission.StepAdmitFetch {
+		return
+	}
 	for _, fetch := range e.Fetches {
 		reserved, measure := e.Ticket.Phase == admission.Reserved && !fetch.Connector, policy.Fetches.String()
 		if e.Step == admission.StepAdmitFetch && e.Refused() {

@@ -14,17 +14,11 @@ func (t *Tracker) Subjects(ctx context.Context, visit func(Subject)) error {
 			visit(Subject{waiting.kind, name})
 		}
 	}
-	// A round that was under way has taken names that are not in the tables until it ends.
-	err := t.flushing.Acquire(ctx, 1)
-	if err == nil {
-		t.flushing.Release(1)
-	}
-	for i := 0; i < len(kinds) && err == nil; i++ {
-		kind := kinds[i].kind
-		err = t.tables.Load().activity[kind].names(ctx, func(name string) { visit(Subject{kind, name}) })
-	}
-	if err != nil {
-		return fmt.Errorf("cannot search what the replicas have seen: %w", err)
+	// The tables come second, since that is where names move to.
+	for _, waiting := range kinds {
+		if err := t.tables.Load().activity[waiting.kind].names(ctx, func(name string) { visit(Subject{waiting.kind, name}) }); err != nil {
+			return fmt.Errorf("cannot search what the replicas have seen: %w", err)
+		}
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"hash/crc32"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"graphquota/internal/store/valkey"
 )
 
@@ -74,9 +76,20 @@ type tables struct {
 	activity map[Kind]table
 	top      table
 
-	// Only a flush uses the rest. room is the bytes for all tables, as of measured.
+	// turn guards the rest, and keeps a reader from missing, or counting twice, what is on its way to a
+	// table. It is a semaphore so that a wait for it ends with its context.
+	turn *semaphore.Weighted
+	// room is the bytes for all tables, as of measured.
 	room     int
 	measured time.Time
+}
+
+func (t *tables) inTurn(ctx context.Context, work func() error) error {
+	if err := t.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.turn.Release(1)
+	return work()
 }
 
 func (t *tables) limitsOf(ctx context.Context, now time.Time, share limits) limits {

@@ -181,11 +181,7 @@ func (t *Tracker) Top(ctx context.Context, now time.Time) *Top {
 
 // readSummaries first brings this replica's own up to date.
 func (t *Tracker) readSummaries(ctx context.Context, now time.Time, from *tables) (summaries []summary, err error) {
-	if err := t.flushing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	_ = t.publish(ctx, now, from) // A store that is full can still be read.
-	t.flushing.Release(1)
+	_ = from.inTurn(ctx, func() error { return t.publish(ctx, now, from) }) // A store that is full can still be read.
 	names := map[string]bool{}
 	if err := from.top.names(ctx, func(name string) { names[name] = true }); err != nil {
 		return nil, err

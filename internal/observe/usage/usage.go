@@ -61,7 +61,7 @@ type Tracker struct {
 
 	inMemory *tables
 	tables   atomic.Pointer[tables]
-	// flushing keeps a reader from missing what is on its way to a table. A wait for it ends with its context.
+	// flushing lets one Flush run at a time. A wait for it ends with its context.
 	flushing *semaphore.Weighted
 }
 
@@ -92,7 +92,7 @@ func (t *Tracker) Started() time.Time { return t.started }
 
 // Observe counts a step.
 func (t *Tracker) Observe(event *admission.Result) {
-	if event.Unread || event.Step > admission.StepAdmitFetch && !event.Refused() {
+	if event.Unread || event.Step > admission.StepAdmitFetch && len(event.Quotas) == 0 && !event.Refused() {
 		return
 	}
 	c := &event.Ticket.Caller
@@ -139,7 +139,7 @@ func (t *Tracker) Flush(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	return t.publish(ctx, now, to)
+	return to.inTurn(ctx, func() error { return t.publish(ctx, now, to) })
 }
 
 // storedName keeps long names apart, in bounded room. Applying it twice changes nothing more.

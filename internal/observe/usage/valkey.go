@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"graphquota/internal/accounts/remote"
 	"graphquota/internal/store/valkey"
 	"graphquota/internal/store/valkey/transport"
@@ -26,7 +28,7 @@ var (
 )
 
 func newSharedTables(store *valkey.Store) *tables {
-	t := &tables{store: store, room: MaxShared, activity: map[Kind]table{}, top: newSharedTable(store, "top")}
+	t := &tables{store: store, room: MaxShared, activity: map[Kind]table{}, top: newSharedTable(store, "top"), turn: semaphore.NewWeighted(1)}
 	for kind := range shares {
 		t.activity[kind] = newSharedTable(store, string(kind))
 	}
