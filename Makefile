@@ -11,7 +11,7 @@ APOLLO_CLIENT := e2e/hive/testdata/apollo-client
 SERVERS := e2e/proxy/testdata/servers
 PYTHON_CLIENT := e2e/proxy/testdata/python
 
-.PHONY: build node-servers python-client test test-router test-hive test-hive-proxy test-work test-proxy test-console test-chart test-dist chaos e2e demo flood bench bench-idle bench-router dist lint
+.PHONY: build node-servers python-client test test-router test-hive test-hive-proxy test-work test-proxy test-console test-chart test-dist chaos e2e demo flood flood-names bench bench-idle bench-router dist lint
 
 build: ## bin/coprocessor
 	go build -o bin/coprocessor ./cmd/coprocessor
@@ -88,6 +88,10 @@ flood: ## What hostile clients do to the others, in about 3 minutes; ARGS=--list
 	.ci/install valkey-server
 	go build -C e2e -o ../bin/flood ./flood
 	bin/flood $(ARGS)
+
+flood-names: ## What a million new accounts, callers and addresses leave in the store, in about a minute
+	.ci/install valkey-server
+	go test ./internal/observe/usage -run TestAFloodOfNames -v -full-flood
 
 bench: node-servers ## Throughput, latency and CPU beside an empty handler and some peers
 	.ci/install valkey-server wrk nginx

@@ -139,7 +139,9 @@ func (t *Tracker) publish(ctx context.Context, now time.Time, to *tables) error 
 			_, err = to.top.write(ctx, now, to.limitsOf(ctx, now, topShare), []row{r})
 		}
 		if err != nil {
-			g.publishedTo = nil
+			t.ranking.mu.Lock()
+			g.changed = true
+			t.ranking.mu.Unlock()
 			return err
 		}
 	}
