@@ -40,20 +40,22 @@ var byCaller = quota("by: [caller], rules: [{requests: 1, per: 1s}]")
 // features has a policy for each row of the table that is about policies. The rows that begin with
 // "Clients" are about requests, and e2e/hive tries them on the real router.
 var features = map[string]string{
-	"Callers from the router's claims":               byCaller,
-	"Callers from `callers.jwt`":                     withTokens + byCaller,
-	"Keys of the context":                            quota("by: [{context: key}], rules: [{requests: 1, per: 1s}]"),
-	"Callers by address":                             "callers: {trusted_proxies: 1}\n" + quota("by: [ip], rules: [{requests: 1, per: 1s}]"),
-	"Caps":                                           "caps: {depth: 3, cost: 10}\n",
-	"`requests`, `cost` and `fields`":                quota("when: {field: Query.a}, rules: [{requests: 1, per: 1s}, {cost: 9, per: 1s}, {fields: 1, per: 1s}]"),
-	"`concurrent`":                                   quota("rules: [{concurrent: 1}]"),
-	"`fetches`, `entities` and `concurrent_fetches`": quota("when: {subgraph: a}, rules: [{fetches: 1, per: 1s}, {entities: 1, per: 1s}, {concurrent_fetches: 1}]"),
-	"`graph.reserve_from_plan`":                      "graph: {reserve_from_plan: true}\n" + quota("rules: [{fetches: 1, per: 1s}]"),
-	"`cost.refund`":                                  "cost: {refund: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
-	"Months, grants and history":                     strings.Replace(withTokens, "{jwt", "{account: org, jwt", 1) + "store: {url: memory}\naccounts: {grants: true, history: 30d}\nfor_environment: {q: {by: [account], rules: [{cost: 9, per: 1mo}]}}\n",
-	"Quota headers, cost and quotes":                 "responses: {cost: extensions, quotes: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
-	"`graph.schema_from_router`":                     "graph: {schema_from_router: true}\ncaps: {depth: 3}\n",
-	"`chain`":                                        "chain: {url: 'http://127.0.0.1:8090', stages: [RouterRequest]}\ncaps: {depth: 3}\n",
+	"Callers from the router's claims":                 byCaller,
+	"Callers from `callers.jwt`":                       withTokens + byCaller,
+	"Keys of the context":                              quota("by: [{context: key}], rules: [{requests: 1, per: 1s}]"),
+	"Callers by address":                               "callers: {trusted_proxies: 1}\n" + quota("by: [ip], rules: [{requests: 1, per: 1s}]"),
+	"Caps":                                             "caps: {depth: 3, cost: 10}\n",
+	"`requests`, `cost` and `fields`":                  quota("when: {field: Query.a}, rules: [{requests: 1, per: 1s}, {cost: 9, per: 1s}, {fields: 1, per: 1s}]"),
+	"[`subscriptions`](../guides/subscriptions.md)":    quota("rules: [{subscriptions: 1}]"),
+	"`events`, and blocks that end open subscriptions": quota("rules: [{events: 1, per: 1s}]"),
+	"`concurrent`":                                     quota("rules: [{concurrent: 1}]"),
+	"`fetches`, `entities` and `concurrent_fetches`":   quota("when: {subgraph: a}, rules: [{fetches: 1, per: 1s}, {entities: 1, per: 1s}, {concurrent_fetches: 1}]"),
+	"`graph.reserve_from_plan`":                        "graph: {reserve_from_plan: true}\n" + quota("rules: [{fetches: 1, per: 1s}]"),
+	"`cost.refund`":                                    "cost: {refund: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
+	"Months, grants and history":                       strings.Replace(withTokens, "{jwt", "{account: org, jwt", 1) + "store: {url: memory}\naccounts: {grants: true, history: 30d}\nfor_environment: {q: {by: [account], rules: [{cost: 9, per: 1mo}]}}\n",
+	"Quota headers, cost and quotes":                   "responses: {cost: extensions, quotes: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
+	"`graph.schema_from_router`":                       "graph: {schema_from_router: true}\ncaps: {depth: 3}\n",
+	"`chain`":                                          "chain: {url: 'http://127.0.0.1:8090', stages: [RouterRequest]}\ncaps: {depth: 3}\n",
 }
 
 func TestTheTableOfRoutersIsTrue(t *testing.T) {
@@ -85,6 +87,7 @@ func TestTheTableOfRoutersIsTrue(t *testing.T) {
 		// The wiring of a chain also depends on the other coprocessor's, and has tests of its own.
 		if p.Chain == nil {
 			problems := apollo.CheckOptions{WiringOnly: true}.Check(p, "router.yaml", []byte(apollo.Generate(p, apollo.Options{})))
+			problems = append(problems, gaps.OfApollo(p, policy.Error).Problems("")...)
 			if (problems.Count(policy.Error) == 0) != strings.HasPrefix(cells[1], "Yes") {
 				t.Errorf("%s: the table says %q of Apollo Router, and check says %q", cells[0], cells[1], problems)
 			}
