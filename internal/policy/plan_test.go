@@ -83,6 +83,7 @@ for_instance:
     calendar: {anchor: "2027-01-15T09:30:00-05:00", zone: {claim: tz, default: America/New_York}}
     rules: [{cost: 100, per: 1mo, overage: 12.5%}, {requests: 0, per: 1mo, overage: unlimited}]
     overrides: [{when: {tier: pro}, rules: [{cost: 500, per: 1mo, overage: {context: cap, default: 100}}]}]
+  streams: {by: [caller], rules: [{subscriptions: 20}, {events: 600, per: 1m}]}
 `
 
 func TestSaleKeysAreRead(t *testing.T) {

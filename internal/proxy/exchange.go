@@ -24,6 +24,8 @@ type exchange struct {
 	transfer   overload.Transfer
 	// sequel is nil unless the exchange goes on after its handler has returned.
 	sequel func()
+	// streamToken names a shared stream, or is empty.
+	streamToken string
 	// joined is set while the request asks for its results to come on another's stream.
 	joined *joinedOperation
 

@@ -93,6 +93,7 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 		x.transfer.Continue()
 	}
 	head, err := intake.ReadHead(r)
+	x.streamToken = streamTokenOf(r)
 	x.transfer.Pause()
 	if err != nil {
 		x.fail(err)

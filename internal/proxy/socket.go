@@ -179,7 +179,7 @@ func (x *exchange) dial(protocols []string, onPing func(context.Context, []byte)
 		return upstream
 	case response != nil && response.StatusCode >= http.StatusBadRequest:
 		x.refuse(errorResponse(response.StatusCode, codeBadRequest, "The GraphQL server refused the WebSocket."))
-	default:
+	case x.r.Context().Err() == nil:
 		x.front.Monitor.UpstreamFailed(err)
 		x.refuse(unreachable)
 	}

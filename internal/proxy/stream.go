@@ -47,7 +47,7 @@ func (x *exchange) asksForStream() bool {
 // respondEndlessly is for a subscription's response, and for one in parts to a request with no operation.
 func (x *exchange) respondEndlessly(response *http.Response, format frames.Format, o outcome) error {
 	_, isEvents := format.(*frames.Events)
-	mayBeShared := isEvents && len(x.requests) == 0 && (x.admitted || x.streamToken() != "")
+	mayBeShared := isEvents && len(x.requests) == 0 && (x.admitted || x.streamToken != "")
 	// `concurrent` holds a subscription only while it is set up.
 	x.settle(o)
 	x.addHeaders(response.Header)
@@ -65,7 +65,7 @@ func (x *exchange) respondEndlessly(response *http.Response, format frames.Forma
 	*buffers.Reader, *buffers.Writer = bufio.Reader{}, bufio.Writer{} // The upstream's request still leads to them.
 	s, head, body := &stream{x: x, format: format, client: client}, x.headOf(response), response.Body
 	if response.Body = http.NoBody; mayBeShared {
-		s.shared = x.front.share(s, x.streamToken())
+		s.shared = x.front.share(s, x.streamToken)
 	}
 	x.openSubscription().watch(func(*refusal) { x.stop() })
 	x.detach(streamBytes, func() { s.relay(head, body) })

@@ -44,12 +44,12 @@ type joinedOperation struct {
 	subscription *subscription
 }
 
-// streamToken is read as graphql-sse reads it.
-func (x *exchange) streamToken() string {
-	if token := strings.Join(x.r.Header["X-Graphql-Event-Stream-Token"], ", "); token != "" || !strings.Contains(x.r.URL.RawQuery, "token=") {
+// streamTokenOf reads a request as graphql-sse does.
+func streamTokenOf(r *http.Request) string {
+	if token := strings.Join(r.Header["X-Graphql-Event-Stream-Token"], ", "); token != "" || !strings.Contains(r.URL.RawQuery, "token=") {
 		return token
 	}
-	return x.r.URL.Query().Get("token")
+	return r.URL.Query().Get("token")
 }
 
 // share lets requests with a token join a stream, unless that token has one already.
@@ -71,9 +71,9 @@ func (f *Front) sharedBy(token string) *sharedStream {
 // Another path, or another parameter, may be a persisted id.
 func (x *exchange) controlsStream(passes bool) bool {
 	method, path := x.r.Method, x.r.URL.Path
-	if x.r.ContentLength != 0 || !passes && path != "/" && path != "/graphql" && path != "/graphql/stream" {
+	if x.r.ContentLength != 0 || len(x.r.RequestURI) > longURL || !passes && path != "/" && path != "/graphql" && path != "/graphql/stream" {
 		return false
-	} else if method != http.MethodPut && (method != http.MethodGet && method != http.MethodDelete || x.streamToken() == "") {
+	} else if method != http.MethodPut && (method != http.MethodGet && method != http.MethodDelete || x.streamToken == "") {
 		return false
 	}
 	parameters, err := url.ParseQuery(x.r.URL.RawQuery)
@@ -85,7 +85,7 @@ func (x *exchange) controlsStream(passes bool) bool {
 
 // leaveStream stops the operation that a request names, if that runs here. No quota can keep a client from that.
 func (x *exchange) leaveStream() bool {
-	s := x.front.sharedBy(x.streamToken())
+	s := x.front.sharedBy(x.streamToken)
 	if s == nil || x.r.Method != http.MethodDelete {
 		return false
 	}
@@ -99,7 +99,7 @@ func (x *exchange) leaveStream() bool {
 
 // joinStream notes the stream on which a request's results are to come, if it names one.
 func (x *exchange) joinStream(call *call, operations []intake.Operation) error {
-	token := x.streamToken()
+	token := x.streamToken
 	if token == "" || len(operations) != 1 {
 		return nil
 	} else if err := call.Work.Spend(2 * jsonscan.ScanSteps(operations[0].Extensions)); err != nil {
