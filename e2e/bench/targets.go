@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -182,9 +181,7 @@ func (b *bed) startSidecar(build build, policy string, want verdict, flags ...st
 	if b.profiling {
 		flags = append(flags, "--pprof")
 	}
-	// The testbed starts the binary that this variable names.
-	testbed.Must(b, os.Setenv("COPROCESSOR", build.binary))
-	sidecar := testbed.StartSidecarWithFile(b, file, flags...)
+	sidecar := testbed.StartBuild(b, build.binary, file, flags...)
 	return &server{process: sidecar.Process, sidecar: sidecar, url: sidecar.URL, bodies: []string{stageCall()}, want: want}, nil
 }
 

@@ -29,8 +29,14 @@ func StartSidecar(t T, policy string, flags ...string) *Sidecar {
 // StartSidecarWithFile serves a policy file.
 func StartSidecarWithFile(t T, policyFile string, flags ...string) *Sidecar {
 	t.Helper()
+	return StartBuild(t, Binary(t), policyFile, flags...)
+}
+
+// StartBuild serves a policy file with any binary of the product.
+func StartBuild(t T, binary, policyFile string, flags ...string) *Sidecar {
+	t.Helper()
 	args := []string{"serve", "--config", policyFile, "--listen", "127.0.0.1:0", "--ops-listen", "127.0.0.1:0"}
-	s := &Sidecar{Process: Start(t, exec.Command(Binary(t), append(args, flags...)...)), PolicyFile: policyFile}
+	s := &Sidecar{Process: Start(t, exec.Command(binary, append(args, flags...)...)), PolicyFile: policyFile}
 	s.Await("the sidecar to listen", s.readAddresses)
 	return s
 }
