@@ -77,9 +77,7 @@ func TestCompressedFetchesHaveTheirEntitiesCounted(t *testing.T) {
 }
 
 // stillLacking reports whether a reason for leaving a step out on Hive Router holds with the proxy around it too.
-func stillLacking(reason string) bool {
-	return !strings.Contains(reason, "does not show its fetches") && !strings.Contains(reason, "before it calls the sidecar")
-}
+func stillLacking(reason string) bool { return !strings.Contains(reason, "does not show its fetches") }
 
 func TestScenariosInFront(t *testing.T) {
 	few := []string{"caps.yaml", "concurrent-fetches.yaml", "entities.yaml", "manifest.yaml", "refunds.yaml"}
