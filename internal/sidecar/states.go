@@ -21,7 +21,9 @@ const (
 // watchStates reports the lasting reasons for which a quota is not enforced, until ctx ends.
 func (s *sidecar) watchStates(ctx context.Context) {
 	reporter, evictions := s.monitor.unenforced, uint64(0)
+	var pacer gcPacer
 	for ticks := time.Tick(statesEvery); ; {
+		pacer.update(s.accounts.Status().Records)
 		current, now := s.current.Load(), time.Now()
 		reporter.Set(unenforced.KeysUnavailable, current.keys != nil && current.keys.Missing() != nil, "callers.jwt.jwks")
 		setProblem(reporter, unenforced.CountsRestarted, s.succession.problem(now))

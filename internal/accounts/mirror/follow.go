@@ -66,8 +66,11 @@ func (m *Mirror[S, T]) follow(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	f.source, f.synced = source, now
-	m.status.Store(&Status{Loaded: true, Count: m.kind.Items(m.Set()).Len(), Lost: len(f.lost), PutBack: f.putBack, Synced: now})
+	// A long sync brings the time at which it began.
+	if f.source = source; now.After(f.synced) {
+		f.synced = now
+	}
+	m.status.Store(&Status{Loaded: true, Count: m.kind.Items(m.Set()).Len(), Lost: len(f.lost), PutBack: f.putBack, Synced: f.synced})
 	return nil
 }
 
