@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 	"graphquota/internal/reply"
@@ -25,7 +26,7 @@ type billing struct {
 }
 
 func newBilling(t *testing.T, text string) *billing {
-	b := &billing{harness: newHarness(t, accountsOn), manager: grants.NewManager(grants.NewMemory())}
+	b := &billing{harness: newHarness(t, accountsOn), manager: grants.NewManager(mirror.NewMemory())}
 	b.options.Grants, b.options.Observers = b.manager.Set, []Observer{b}
 	b.reload(accountsOn + text)
 	if err := b.manager.Refresh(t.Context(), b.now); err != nil {

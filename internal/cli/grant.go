@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/policy"
 )
 
@@ -155,7 +156,7 @@ func addPageFlags(cmd *cobra.Command) queryFlags {
 	return queryFlags{
 		"search": flags.String("search", "", "only those with all these words, in any fields"),
 		"after":  flags.String("after", "", "continue from where an earlier page ended"),
-		"limit":  flags.String("limit", strconv.Itoa(grants.DefaultPage), "show at most this `number`, up to "+strconv.Itoa(grants.MaxPage)),
+		"limit":  flags.String("limit", strconv.Itoa(input.DefaultPage), "show at most this `number`, up to "+strconv.Itoa(input.MaxPage)),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/admission"
 	"graphquota/internal/limiter"
 	"graphquota/internal/overload"
@@ -64,7 +65,7 @@ accounts: {grants: true%s}
 
 	loaded, err := config.Parse("policy.yaml", []byte(x.text), policy.Options{})
 	x.must(err)
-	manager, counts := grants.NewManager(grants.NewMemory()), memory.New(1000)
+	manager, counts := grants.NewManager(mirror.NewMemory()), memory.New(1000)
 	x.must(manager.Refresh(t.Context(), time.Now()))
 	block, err := grants.Decode([]byte(`{"account": "blocked", "block": true, "reason": "abuse"}`))
 	x.must(err)

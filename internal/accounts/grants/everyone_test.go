@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/policy"
 	"graphquota/internal/testbed"
 )
@@ -18,7 +19,7 @@ accounts: {grants: true}
 for_instance: {pricing: {was: old, rules: [{fetches: 100, per: 1s}]}}
 for_environment: {each: {by: [account], rules: [{requests: 100, per: 1s, algorithm: token_bucket, burst: 40}]}}`), policy.Options{})
 	testbed.Must(t, err)
-	now, manager := time.Unix(1_800_000_000, 0), NewManager(NewMemory())
+	now, manager := time.Unix(1_800_000_000, 0), NewManager(mirror.NewMemory())
 	testbed.Must(t, manager.Refresh(t.Context(), now))
 	put := func(body string) error {
 		g, err := Decode([]byte(body))

@@ -17,7 +17,7 @@ import (
 )
 
 func TestTheNewestLimitsAndTheLargestTimesApplyUntilEachEnds(t *testing.T) {
-	m := NewManager(NewMemory())
+	m := NewManager(mirror.NewMemory())
 	put(t, m,
 		`{"id": "contract", "account": "acme", "quota": "allowance", "limits": {"cost/month": 9e3, "requests/60s": 50}}`,
 		`{"id": "trial", "account": "acme", "quota": "allowance", "limits": {"cost/1mo": 500}, "until": "2027-01-01T04:00:00+01:00"}`,
@@ -64,7 +64,7 @@ func TestTheNewestLimitsAndTheLargestTimesApplyUntilEachEnds(t *testing.T) {
 }
 
 func TestBursts(t *testing.T) {
-	m := NewManager(NewMemory())
+	m := NewManager(mirror.NewMemory())
 	put(t, m, `{"caller": "web", "quota": "bursts", "limits": {"requests/1s": 20, "cost/1s": 20}}`, `{"ip": "10.0.0.0/8", "quota": "bursts", "times": 2}`)
 	who := Subject{Caller: "web", Address: "10.1.2.3"}
 	if got := m.Set().Limit(target(1, 0), who, 10, 30, start); got.Limit != 40 || got.Burst != 60 {
@@ -88,7 +88,7 @@ func TestMultiplyStaysInRange(t *testing.T) {
 }
 
 func TestBlocksByAddress(t *testing.T) {
-	m := NewManager(NewMemory())
+	m := NewManager(mirror.NewMemory())
 	for id, addresses := range map[string]string{
 		"range": "203.0.113.0/24", "one": "198.51.100.7", "mapped": "::ffff:192.0.2.0/120", "wide": "2001:db8:1::/48",
 		"client": "2001:db8:2::1", "narrow": "2001:db8:3::/120",
@@ -116,7 +116,7 @@ func TestBlocksByAddress(t *testing.T) {
 }
 
 func TestTheLongestBlockIsReported(t *testing.T) {
-	m := NewManager(NewMemory())
+	m := NewManager(mirror.NewMemory())
 	put(t, m, `{"id": "long", "caller": "web", "block": true, "until": "2027-01-03T00:00:00Z"}`, `{"account": "acme", "block": true, "until": "2027-01-02T00:00:00Z"}`)
 	who := Subject{Account: "acme", Caller: "web"}
 	if g := m.Set().Blocked(who, start); g.ID != "long" || m.Set().Blocked(who, g.Until) != nil || len(m.Set().For(who, start)) != 2 {
@@ -159,7 +159,7 @@ func TestAnEditLeavesTheOriginalAsItWas(t *testing.T) {
 }
 
 func TestLookupsDoNotAllocate(t *testing.T) {
-	m := NewManager(NewMemory())
+	m := NewManager(mirror.NewMemory())
 	put(t, m, block("acme"), `{"ip": "2001:db8::/32", "block": true}`, `{"ip": "2001:db8::/32", "quota": "bursts", "times": 2}`)
 	who, rule := Subject{Account: "acme", Caller: "web", Address: "2001:db8::/64"}, target(1, 0)
 	for _, set := range []*Set{m.Set(), nil} {
@@ -170,7 +170,7 @@ func TestLookupsDoNotAllocate(t *testing.T) {
 }
 
 func TestListPagesAndSearches(t *testing.T) {
-	m := NewManager(NewMemory())
+	m := NewManager(mirror.NewMemory())
 	syncSet(t, m, "billing", contracts(700))
 	put(t, m, `{"id": "scraper", "ip": "203.0.113.0/24", "block": true, "until": "2027-01-02T00:00:00Z", "reason": "Écrémage"}`)
 	var ids []string

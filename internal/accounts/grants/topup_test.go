@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/store/counter"
 	"graphquota/internal/testbed"
 )
@@ -17,7 +18,7 @@ func addedSince(m *Manager, began, now time.Time) int64 {
 }
 
 func TestATopUpIsGivenOnceAndToOneMonth(t *testing.T) {
-	m, february, april := NewManager(NewMemory()), start.AddDate(0, 1, 0), start.AddDate(0, 3, 0)
+	m, february, april := NewManager(mirror.NewMemory()), start.AddDate(0, 1, 0), start.AddDate(0, 3, 0)
 	topUp := func(id, reason string, amount int64) Grant {
 		return Grant{ID: id, Account: "acme", Quota: "allowance", Add: Limits{{"cost/month", amount}}, Reason: reason}
 	}
@@ -47,7 +48,7 @@ func TestATopUpIsGivenOnceAndToOneMonth(t *testing.T) {
 	sync(m, february, file)
 	expect("the next month", m, february, 0)
 
-	restored := NewManager(NewMemory())
+	restored := NewManager(mirror.NewMemory())
 	var exported []Grant
 	for g := range m.Set().Export(february, "") {
 		read, err := Decode([]byte(encode(g)))
@@ -76,7 +77,7 @@ func TestFaultyTopUps(t *testing.T) {
 		`"add": {"cost/1mo": 5}, "given": "2027-02-01T00:00:00Z"`: "given: is in the future",
 		`"times": 2, "given": "2026-12-31T00:00:00Z"`:             "given: is only for a top-up",
 	} {
-		err := tryPut(t, NewManager(NewMemory()), `{"account": "acme", "quota": "allowance", `+members+`}`)
+		err := tryPut(t, NewManager(mirror.NewMemory()), `{"account": "acme", "quota": "allowance", `+members+`}`)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", members, err, want)
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"graphquota/internal/accounts/input"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
 )
 
@@ -61,7 +62,7 @@ func TestBadGrantsNameTheFieldAndChangeNothing(t *testing.T) {
 		acme + `"times": 2, "set": ".."}`:                                  "set: must be 1 to 128",
 		acme + `"times": 2, "reason": "` + strings.Repeat("r", 501) + `"}`: "reason: is longer than 500",
 	} {
-		m := NewManager(NewMemory())
+		m := NewManager(mirror.NewMemory())
 		err := tryPut(t, m, body)
 		if _, invalid := errors.AsType[*input.InvalidError](err); !invalid || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.90s:\n got %v\nwant %s", body, err, want)
@@ -74,7 +75,7 @@ func TestASubjectThatCannotBeKnownIsRejected(t *testing.T) {
 	bare := mustParse("version: 1\ncaps: {depth: 9}\nstore: {url: memory}\naccounts: {grants: true}\n")
 	for want, g := range map[string]Grant{"ip: no address can be known": {IP: "10.0.0.1"}, "account: no caller has an account": {Account: "acme"}} {
 		g.Block = true
-		if _, err := NewManager(NewMemory()).Put(t.Context(), start, bare, g); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := NewManager(mirror.NewMemory()).Put(t.Context(), start, bare, g); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -128,7 +129,7 @@ func TestAFileKeepsWhatWasWrittenAndRefusesWhatIsAmbiguous(t *testing.T) {
 
 func TestAnyNameCanBeBlockedAndFound(t *testing.T) {
 	for _, name := range []string{strings.Repeat("a", 201), strings.Repeat("é", 999) + " ", "acme ", "a\u00a0b", `"acme "`, `"acme"`} {
-		m, written, counted := NewManager(NewMemory()), input.WriteName(name), caller.AccountName(name)
+		m, written, counted := NewManager(mirror.NewMemory()), input.WriteName(name), caller.AccountName(name)
 		data, _ := json.Marshal(written)
 		quoted := string(data)
 		put(t, m, `{"block": true, "account": `+quoted+`}`, `{"block": true, "caller": `+quoted+`}`)
@@ -158,7 +159,7 @@ func FuzzDecode(f *testing.F) {
 		_, _ = readFile(input.JSON, body)
 		_, _ = readFile(input.YAML, body)
 		_, _ = readFile(input.CSV, body)
-		m := NewManager(NewMemory())
+		m := NewManager(mirror.NewMemory())
 		if tryPut(t, m, body) != nil {
 			return
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/jsonscan"
@@ -73,7 +74,7 @@ func newRig(t testing.TB, text string) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, counts := &rig{TB: t, policy: loaded.Policy, grants: grants.NewManager(grants.NewMemory())}, memory.New(1000)
+	r, counts := &rig{TB: t, policy: loaded.Policy, grants: grants.NewManager(mirror.NewMemory())}, memory.New(1000)
 	if err := r.grants.Refresh(t.Context(), epoch); err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/accounts/records"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
@@ -59,7 +60,7 @@ var (
 
 // StatusOf returns the HTTP status for an error of the API.
 func StatusOf(err error) int {
-	_, invalid := errors.AsType[*grants.InvalidError](err)
+	_, invalid := errors.AsType[*input.InvalidError](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case invalid:
@@ -99,11 +100,11 @@ func (a *API) checkLookup(lookup *limiter.Lookup) error {
 	})
 	switch {
 	case at < 0 && lookup.Quota != "":
-		return grants.Invalid("quota", "%.64q is not in the policy", lookup.Quota)
+		return input.Invalid("quota", "%.64q is not in the policy", lookup.Quota)
 	case lookup.Rule == "":
 		return nil
 	case at < 0:
-		return grants.Invalid("rule", "%.64q belongs to no quota; write it as balances do, or also give the quota", lookup.Rule)
+		return input.Invalid("rule", "%.64q belongs to no quota; write it as balances do, or also give the quota", lookup.Rule)
 	}
 	q, found := quotas[at], false
 	lookup.Quota = q.Name
@@ -117,7 +118,7 @@ func (a *API) checkLookup(lookup *limiter.Lookup) error {
 		}
 	})
 	if slices.Sort(names); !found {
-		return grants.Invalid("rule", "%.64q is not one of %q", lookup.Rule, slices.Compact(names))
+		return input.Invalid("rule", "%.64q is not one of %q", lookup.Rule, slices.Compact(names))
 	}
 	return nil
 }

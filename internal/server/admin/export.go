@@ -7,8 +7,8 @@ import (
 	"io"
 	"net/http"
 
-	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/store/ledger"
 )
 
@@ -26,7 +26,7 @@ func (x *exchange) exportHistory() error {
 
 func (x *exchange) statements() error {
 	if accounts := x.query["account"]; len(accounts) > 1 || len(accounts) == 1 && accounts[0] == "" {
-		return grants.Invalid("account", "must name one account; leave it out for all")
+		return input.Invalid("account", "must name one account; leave it out for all")
 	}
 	return export(x, "statements", history.NewStatementWriter, func(days Days, visit func(ledger.Statement) error) error {
 		return x.api.Statements(x.request.Context(), x.query.Get("account"), days, visit)
@@ -50,7 +50,7 @@ func export[Row any](x *exchange, name string, asCSV func(io.Writer) *history.CS
 		x.w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 		rows = asCSV(out)
 	default:
-		return grants.Invalid("format", "must be json or csv")
+		return input.Invalid("format", "must be json or csv")
 	}
 	if !x.query.Has("account") {
 		if err := x.exports.Acquire(x.request.Context(), 1); err != nil {

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/limiter"
 )
@@ -34,7 +34,7 @@ const (
 type Failure struct {
 	Error string `json:"error"`
 	// Problems lists the faulty fields of a request that has status 400.
-	Problems []grants.Problem `json:"problems,omitempty"`
+	Problems []input.Problem `json:"problems,omitempty"`
 	// More counts the faults that did not fit in the list.
 	More int `json:"more_problems,omitempty"`
 }
@@ -105,7 +105,7 @@ type exchange struct {
 func (h *handler) serve(r *route, w http.ResponseWriter, request *http.Request) {
 	query, err := url.ParseQuery(request.URL.RawQuery)
 	if err != nil {
-		err = grants.Invalid("query", "%v", err)
+		err = input.Invalid("query", "%v", err)
 	} else {
 		err = CheckParameters(query, r.parameters...)
 	}
@@ -114,7 +114,7 @@ func (h *handler) serve(r *route, w http.ResponseWriter, request *http.Request) 
 	}
 	if err != nil {
 		failure := Failure{Error: err.Error()}
-		if invalid, ok := errors.AsType[*grants.InvalidError](err); ok {
+		if invalid, ok := errors.AsType[*input.InvalidError](err); ok {
 			failure.Problems, failure.More = invalid.Problems, invalid.More
 		}
 		writeJSON(w, StatusOf(err), failure)
@@ -154,7 +154,7 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge(limit)
 	} else if err != nil {
-		return nil, grants.Invalid("body", "cannot be read: %v", err)
+		return nil, input.Invalid("body", "cannot be read: %v", err)
 	}
 	return body, nil
 }

@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"time"
 
-	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/history"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/store/ledger"
 )
 
@@ -25,12 +25,12 @@ func ParseDays(query url.Values) (Days, error) {
 	}{{"from", &days.From}, {"to", &days.To}} {
 		if text := query.Get(end.name); text != "" {
 			if err := end.day.UnmarshalText([]byte(text)); err != nil {
-				return days, grants.Invalid(end.name, "%.64q %v", text, err)
+				return days, input.Invalid(end.name, "%.64q %v", text, err)
 			}
 		}
 	}
 	if days.From > days.To {
-		return days, grants.Invalid("from", "%s is after to, which is %s", days.From, days.To)
+		return days, input.Invalid("from", "%s is after to, which is %s", days.From, days.To)
 	}
 	return days, nil
 }
@@ -43,9 +43,9 @@ type History struct {
 // History returns what an account used, on all replicas together.
 func (a *API) History(ctx context.Context, account string, days Days) (History, error) {
 	if account == "" {
-		return History{}, grants.Invalid("account", "is missing")
+		return History{}, input.Invalid("account", "is missing")
 	}
-	account, err := grants.ReadName("account", account)
+	account, err := input.ReadName("account", account)
 	if err != nil {
 		return History{}, err
 	}
@@ -60,7 +60,7 @@ func (a *API) ExportHistory(ctx context.Context, days Days, visit func(ledger.Ro
 
 // Statements visits the statements of an account, or of all, whose periods end on one of the days.
 func (a *API) Statements(ctx context.Context, account string, days Days, visit func(ledger.Statement) error) error {
-	account, err := grants.ReadName("account", account)
+	account, err := input.ReadName("account", account)
 	if err != nil {
 		return err
 	}

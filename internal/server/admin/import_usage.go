@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/store/ledger"
 )
 
@@ -27,12 +27,12 @@ func (a *API) ImportUsage(ctx context.Context, use UnwrittenUse) (Imported, erro
 	for i, text := range use.Entries {
 		var err error
 		if all[i], err = ledger.ParseUnwritten(text); err != nil {
-			return Imported{}, grants.Invalid(fmt.Sprintf("entries[%d]", i), "%v", err)
+			return Imported{}, input.Invalid(fmt.Sprintf("entries[%d]", i), "%v", err)
 		}
 	}
 	store := a.accounts.Importer()
 	if store == nil {
-		return Imported{}, grants.Invalid("entries", "this sidecar's policy names no Valkey or Redis to add them to")
+		return Imported{}, input.Invalid("entries", "this sidecar's policy names no Valkey or Redis to add them to")
 	}
 	added, err := ledger.Import(ctx, store, all)
 	a.logger.Info("imported unwritten use", "entries", len(all), "added", added, "done", err == nil)
@@ -53,7 +53,7 @@ func (x *exchange) importUsage() (Imported, error) {
 	}
 	var use UnwrittenUse
 	if json.Unmarshal(body, &use) != nil || use.Entries == nil {
-		return Imported{}, grants.Invalid("body", "must be a JSON object with a list of text under entries")
+		return Imported{}, input.Invalid("body", "must be a JSON object with a list of text under entries")
 	}
 	return x.api.ImportUsage(x.request.Context(), use)
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
 )
@@ -20,26 +20,26 @@ const maxLookup = 16 << 10
 func ParseLookup(query url.Values) (limiter.Lookup, error) {
 	lookup := limiter.Lookup{Operation: query.Get("operation"), Subgraph: query.Get("subgraph"), Quota: query.Get("quota"), Rule: query.Get("rule")}
 	if len(query.Encode()) > maxLookup {
-		return lookup, grants.Invalid("query", "is longer than %d bytes", maxLookup)
+		return lookup, input.Invalid("query", "is longer than %d bytes", maxLookup)
 	}
 	c := &lookup.Caller
 	c.Tier = query.Get("tier")
 	var err error
-	if c.ID, err = grants.ReadName("caller", query.Get("caller")); err != nil {
+	if c.ID, err = input.ReadName("caller", query.Get("caller")); err != nil {
 		return lookup, err
 	}
-	if c.Account, err = grants.ReadName("account", query.Get("account")); err != nil {
+	if c.Account, err = input.ReadName("account", query.Get("account")); err != nil {
 		return lookup, err
 	}
 	if anonymous, err := strconv.ParseBool(cmp.Or(query.Get("anonymous"), "true")); err != nil || !anonymous {
-		return lookup, grants.Invalid("anonymous", "must be true, or be left out")
+		return lookup, input.Invalid("anonymous", "must be true, or be left out")
 	}
 	if ip := query.Get("ip"); ip != "" && !c.SetAddress(ip) {
-		return lookup, grants.Invalid("ip", "%.64q is no address", ip)
+		return lookup, input.Invalid("ip", "%.64q is no address", ip)
 	}
 	if !c.Authenticated() && (c.Account == "" || query.Has("anonymous")) {
 		if !query.Has("anonymous") && c.Address == "" && !query.Has("context") {
-			return lookup, grants.Invalid("caller", "name a caller, an account, an ip, or anonymous")
+			return lookup, input.Invalid("caller", "name a caller, an account, an ip, or anonymous")
 		}
 		c.Tier = caller.AnonymousTier
 	}
@@ -56,7 +56,7 @@ func ParseLookup(query url.Values) (limiter.Lookup, error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if len(keys[key]) > 1 {
-			return lookup, grants.Invalid("context", "has the key %.64q twice", key)
+			return lookup, input.Invalid("context", "has the key %.64q twice", key)
 		}
 		c.SetContext(key, keys[key][0])
 	}
@@ -68,7 +68,7 @@ func parsePairs(query url.Values, parameter string) (map[string][]string, error)
 	for _, pair := range query[parameter] {
 		name, value, _ := strings.Cut(pair, "=")
 		if name == "" || value == "" {
-			return nil, grants.Invalid(parameter, "%.64q must be NAME=VALUE", pair)
+			return nil, input.Invalid(parameter, "%.64q must be NAME=VALUE", pair)
 		}
 		values[name] = append(values[name], value)
 	}

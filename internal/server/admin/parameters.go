@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"slices"
 
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/policy/yamltree"
 )
 
@@ -24,11 +24,11 @@ func CheckParameters(query url.Values, known ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		switch values := query[name]; {
 		case !slices.Contains(known, name):
-			return grants.Invalid(fmt.Sprintf("%.64s", name), "is not a parameter of this route, which has %q", known)
+			return input.Invalid(fmt.Sprintf("%.64s", name), "is not a parameter of this route, which has %q", known)
 		case len(values) > 1 && !slices.Contains(repeatable, name):
-			return grants.Invalid(name, "is given more than once")
+			return input.Invalid(name, "is given more than once")
 		case slices.Contains(values, "") && !MayBeEmpty(name):
-			return grants.Invalid(name, "is empty; give it a value, or leave it out")
+			return input.Invalid(name, "is empty; give it a value, or leave it out")
 		}
 	}
 	return nil
@@ -46,16 +46,16 @@ func (x *exchange) readParametersFromBody(names ...string) error {
 	}
 	object, faults, _ := yamltree.ReadJSON(bytes.NewReader(body), nil) // Reading from memory does not fail.
 	if faults != nil {
-		return grants.Invalid("body", "%s", faults[0].Message)
+		return input.Invalid("body", "%s", faults[0].Message)
 	} else if object.Kind != yamltree.Map && len(body) > 0 {
-		return grants.Invalid("body", "must be empty, or a JSON object with text for %q", names)
+		return input.Invalid("body", "must be empty, or a JSON object with text for %q", names)
 	}
 	for _, entry := range object.Entries {
 		name := entry.Key.Text
 		if !slices.Contains(names, name) {
-			return grants.Invalid(fmt.Sprintf("%.64s", name), "is not a known field; the body may have %q", names)
+			return input.Invalid(fmt.Sprintf("%.64s", name), "is not a known field; the body may have %q", names)
 		} else if entry.Value.Kind > yamltree.Scalar {
-			return grants.Invalid(name, "must be text")
+			return input.Invalid(name, "must be text")
 		}
 		x.query.Add(name, entry.Value.Text)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/audit"
-	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/input"
 	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
 	"graphquota/internal/limiter"
@@ -31,7 +31,7 @@ type ResetResult struct {
 // Reset forgets the counts of a caller or an account, in one rule, in one quota or in all. It is logged, and
 // is in the audit log if there is one. Only the lookup chooses the counts, never what has been seen.
 func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (ResetResult, error) {
-	if err := errors.Join(a.checkLookup(&lookup), grants.CheckReason(reason)); err != nil {
+	if err := errors.Join(a.checkLookup(&lookup), input.CheckReason(reason)); err != nil {
 		return ResetResult{}, err
 	}
 	if key := (caller.Caller{ID: lookup.Caller.ID, Account: lookup.Caller.Account}); a.ApplyRecord(&key) && key.ByKey {
@@ -41,7 +41,7 @@ func (a *API) Reset(ctx context.Context, lookup limiter.Lookup, reason string) (
 	ctx = context.WithoutCancel(ctx)
 	names, err := a.sidecar.Reset(ctx, lookup)
 	if err == nil && len(names) == 0 && lookup.Quota != "" {
-		return ResetResult{}, grants.Invalid("quota",
+		return ResetResult{}, input.Invalid("quota",
 			"nothing was reset: %q is shared by all callers, or is kept by more than was given", lookup.Quota)
 	}
 	result, p := ResetResult{Reset: append([]string{}, names...)}, a.Policy()

@@ -68,9 +68,9 @@ func (x *exchange) number(name string, otherwise, most int) (int, error) {
 	n, err := strconv.Atoi(cmp.Or(x.query.Get(name), strconv.Itoa(otherwise)))
 	switch {
 	case err != nil || n < 1:
-		return 0, grants.Invalid(name, "must be a number from 1 up")
+		return 0, input.Invalid(name, "must be a number from 1 up")
 	case n > most:
-		return 0, grants.Invalid(name, "must be at most %d", most)
+		return 0, input.Invalid(name, "must be at most %d", most)
 	default:
 		return n, nil
 	}
@@ -91,7 +91,7 @@ type grantPage struct {
 }
 
 func (x *exchange) listGrants() (grantPage, error) {
-	limit, err := x.number("limit", grants.DefaultPage, grants.MaxPage)
+	limit, err := x.number("limit", input.DefaultPage, input.MaxPage)
 	if err != nil {
 		return grantPage{}, err
 	}
@@ -118,7 +118,7 @@ func (x *exchange) putGrant() (*grants.Grant, error) {
 	}
 	if id := x.request.PathValue("id"); id != "" {
 		if g.ID != "" && g.ID != id {
-			return nil, grants.Invalid("id", "%.128q differs from the id in the path", g.ID)
+			return nil, input.Invalid("id", "%.128q differs from the id in the path", g.ID)
 		}
 		g.ID = id
 	}
