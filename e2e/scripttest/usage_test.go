@@ -20,7 +20,7 @@ import (
 func TestEveryScriptHasHelpAndNoDefaultTarget(t *testing.T) {
 	t.Parallel()
 	scripts, err := filepath.Glob(filepath.Join(testbed.Root(t), "e2e", "*.sh"))
-	if err != nil || len(scripts) != 6 {
+	if err != nil || len(scripts) != 8 {
 		t.Fatalf("found the scripts %v, %v; want six", scripts, err)
 	}
 	s := answering(t, http.StatusOK, "", "")

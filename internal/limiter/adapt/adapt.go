@@ -81,6 +81,7 @@ type Controller struct {
 	// alone is true while the store is away, and is then why common exists.
 	alone     bool
 	hasPosted bool
+	warnedAt  time.Time
 }
 
 // terms is what the policy says of a quota, and since when it has said so.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 )
 
@@ -89,6 +90,10 @@ func (c *Controller) share(ctx context.Context, board Board, now time.Time, own 
 	wasAlone := c.alone
 	if c.alone = err != nil; c.alone != wasAlone {
 		c.common = nil
+		if c.alone && now.Sub(c.warnedAt) >= logEvery && !errors.Is(err, context.Canceled) {
+			c.warnedAt = now
+			c.logger.Warn("cannot share the factors through the store; this replica adapts alone until it can", "error", err)
+		}
 	}
 	// A new judge lacks the beginnings that were reported before, unless this is the first report of all.
 	since := now
