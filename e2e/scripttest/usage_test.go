@@ -21,7 +21,7 @@ func TestEveryScriptHasHelpAndNoDefaultTarget(t *testing.T) {
 	t.Parallel()
 	scripts, err := filepath.Glob(filepath.Join(testbed.Root(t), "e2e", "*.sh"))
 	if err != nil || len(scripts) != 8 {
-		t.Fatalf("found the scripts %v, %v; want six", scripts, err)
+		t.Fatalf("found the scripts %v, %v; want eight", scripts, err)
 	}
 	s := answering(t, http.StatusOK, "", "")
 	for _, path := range scripts {
