@@ -10,7 +10,7 @@ callers: {account: org}
 
 caps: {depth: 10, cost: 5000}
 
-accounts: {grants: true, history: 400d}
+accounts: {records: true, grants: true, history: 400d}
 
 store:
   url: ${VALKEY_URL}
