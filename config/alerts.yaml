@@ -297,6 +297,14 @@ groups:
           summary: Valid tokens have no value for callers.id, so their callers count as anonymous.
           runbook_url: docs/runbook.md#graphquotatokenswithoutid
 
+      - alert: GraphquotaBadReports
+        expr: sum by (namespace, job, unit, reason) (rate(graphquota_bad_reports_total{job="graphquota"}[5m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Reports of {{ $labels.unit }} keep being {{ $labels.reason }}, so requests pay their holds.
+          runbook_url: docs/runbook.md#graphquotabadreports
+
       - alert: GraphquotaLogLinesDropped
         expr: rate(graphquota_log_lines_dropped_total{job="graphquota"}[10m]) > 0
         for: 15m

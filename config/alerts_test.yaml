@@ -640,6 +640,21 @@ tests:
               summary: Valid tokens have no value for callers.id, so their callers count as anonymous.
               runbook_url: docs/runbook.md#graphquotatokenswithoutid
 
+  - name: a backend that fails to report once, then for good
+    interval: 1m
+    input_series:
+      - series: graphquota_bad_reports_total{job="graphquota", instance="a", unit="tokens", reason="missing"}
+        values: 0 1x39 1+1x40
+    alert_rule_test:
+      - {alertname: GraphquotaBadReports, eval_time: 35m, exp_alerts: []}
+      - alertname: GraphquotaBadReports
+        eval_time: 78m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: graphquota, unit: tokens, reason: missing}
+            exp_annotations:
+              summary: Reports of tokens keep being missing, so requests pay their holds.
+              runbook_url: docs/runbook.md#graphquotabadreports
+
   - name: a log reader that stalls once, then for good
     interval: 1m
     input_series:

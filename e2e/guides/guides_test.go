@@ -7,6 +7,7 @@ package guides
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -52,14 +53,14 @@ func readGuide(t *testing.T, name string) (blocks []block) {
 }
 
 // run returns what the blocks print. The addresses that the guides name are replaced with the test's own.
-func run(t *testing.T, blocks []block, webhook string) (string, error) {
+func run(t *testing.T, blocks []block, server string) (string, error) {
 	t.Helper()
 	stages, ops := testbed.FreeAddress(t), testbed.FreeAddress(t)
 	var script strings.Builder
 	for _, b := range blocks {
 		script.WriteString(b.commands + "echo '" + endOfBlock + "'\n")
 	}
-	addresses := strings.NewReplacer("127.0.0.1:8081", stages, "127.0.0.1:8082", ops, "http://127.0.0.1:9000", webhook)
+	addresses := strings.NewReplacer("127.0.0.1:8080", testbed.FreeAddress(t), "127.0.0.1:8081", stages, "127.0.0.1:8082", ops, "http://127.0.0.1:9000", server)
 	bin := t.TempDir()
 	testbed.Must(t, os.Symlink(testbed.Binary(t), filepath.Join(bin, "coprocessor")))
 
@@ -77,14 +78,14 @@ func run(t *testing.T, blocks []block, webhook string) (string, error) {
 }
 
 // follow runs a guide. It starts again if the sidecar was busy or a day ended, as the output then differs.
-func follow(t *testing.T, name, webhook string) {
+func follow(t *testing.T, name, server string) {
 	t.Helper()
 	blocks := readGuide(t, name)
 	var output string
 	var err error
 	testbed.Eventually(t, "an undisturbed run of "+name, func() bool {
 		day := time.Now().UTC().Day()
-		output, err = run(t, blocks, webhook)
+		output, err = run(t, blocks, server)
 		return !strings.Contains(output, string(reply.LimiterBusy)) && day == time.Now().UTC().Day()
 	})
 	t.Log(output)
@@ -136,6 +137,16 @@ func TestPlans(t *testing.T) {
 func TestProtectingASubgraph(t *testing.T) {
 	t.Parallel()
 	follow(t, "protect.md", "")
+}
+
+func TestMetering(t *testing.T) {
+	t.Parallel()
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Tokens-Used", "120")
+		_, _ = io.WriteString(w, `{"data":{"ask":"Hello."}}`)
+	}))
+	defer backend.Close()
+	follow(t, "metering.md", backend.URL)
 }
 
 func TestWrongOutputIsNoticed(t *testing.T) {

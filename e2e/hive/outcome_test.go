@@ -37,7 +37,7 @@ func TestChargingByOutcome(t *testing.T) {
 				Supergraph: testbed.WriteFile(t, "supergraph.graphql", metered.Supergraph(backend.URL)),
 			}
 			if way.Shows = !way.SeesFetches; way.Shows {
-				options.Settings = propagates
+				options.Settings, way.MergesHeaders = propagates, true
 			}
 			for range 2 {
 				d.Routers = append(d.Routers, StartWithSidecar(t, options, func(flags ...string) *testbed.Sidecar { return d.AddSidecar(t, flags...) }))

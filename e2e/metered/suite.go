@@ -41,6 +41,8 @@ type Way struct {
 	// SeesFetches is true if the subgraphs' responses come through the sidecar. Shows is true if the client gets
 	// the reports even without a sidecar.
 	SeesFetches, Shows bool
+	// MergesHeaders is true if a router makes one line of a header's several.
+	MergesHeaders bool
 	// Batches is true if the server takes them. OutlastsClient is true if a request is settled after its client has gone.
 	Batches, OutlastsClient bool
 }
@@ -82,6 +84,9 @@ func (s suite) send(ctx context.Context, t *testing.T, account string, replica i
 	}
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, s.Routers[replica%len(s.Routers)], bytes.NewReader(body)) // The URL is a router's.
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + token}, "X-Tokens-Used": {"0"}}
+	if bytes.Contains(body, []byte("AsEvents")) {
+		request.Header.Set("Accept", "text/event-stream")
+	}
 	return live.Exchange(request)
 }
 
@@ -109,7 +114,7 @@ func (s suite) cases(t *testing.T) {
 	var cases []Case
 	testbed.Must(t, yaml.Load(casesText, &cases))
 	for i, c := range cases {
-		if c.Batch != nil && !s.Batches || c.Only == "header" && s.Place != InHeader || c.Fetches && !s.SeesFetches && s.Place != InHeader {
+		if c.Batch != nil && !s.Batches || c.Only == "header" && (s.Place != InHeader || s.MergesHeaders) || c.Fetches && !s.SeesFetches && s.Place != InHeader {
 			continue
 		}
 		if c.Unseen != nil && !s.SeesFetches && s.Place == InHeader {

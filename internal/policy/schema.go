@@ -3,6 +3,8 @@ package policy
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 )
 
 // schema is the part of JSON Schema (draft 7, which editors know best) that the policy needs.
@@ -24,6 +26,8 @@ type schema struct {
 	PropertyNames        *schema           `json:"propertyNames,omitempty"`
 	AdditionalProperties *schema           `json:"additionalProperties,omitempty"`
 	AnyOf                []schema          `json:"anyOf,omitempty"`
+	If                   *schema           `json:"if,omitempty"`
+	Else                 *schema           `json:"else,omitempty"`
 	Definitions          map[string]schema `json:"definitions,omitempty"`
 	// never makes this the schema that accepts nothing.
 	never bool
@@ -66,5 +70,13 @@ func rootSchema() schema {
 		"limit":    limitForm.schema,
 		"rules":    rulesForm.schema,
 	}
+	// Only a file with units may have rules with keys that are not known here.
+	quotas := schema{AdditionalProperties: new(ref("builtInUnits"))}
+	root.If = &schema{Required: []string{"units"}}
+	root.Else = &schema{Properties: map[string]schema{ForInstance.String(): quotas, ForEnvironment.String(): quotas}}
+	root.Definitions["builtInUnits"] = schema{Properties: map[string]schema{
+		"rules":     {Description: "The limits.", Items: &schema{PropertyNames: &schema{Enum: slices.Sorted(maps.Keys(ruleForm.schema.Properties))}}},
+		"overrides": {Description: overridesDescription, Items: new(ref("builtInUnits"))},
+	}}
 	return root
 }

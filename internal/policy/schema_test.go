@@ -48,7 +48,7 @@ func validator(t *testing.T) func(text string) error {
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 func TestLoaderAndSchemaAcceptEveryExample(t *testing.T) {
-	examples := []string{everyKey, laterKeys, saleKeys, builtIn, readFile(t, "config/policy.yaml")}
+	examples := []string{everyKey, laterKeys, saleKeys, outcomeKeys, builtIn, readFile(t, "config/policy.yaml")}
 	for _, block := range yamlBlock.FindAllStringSubmatch(readFile(t, "docs/reference/policy.md"), -1) {
 		// A block that shows one part of a policy gets the rest from here.
 		text := block[1]
@@ -73,17 +73,18 @@ func TestLoaderAndSchemaAcceptEveryExample(t *testing.T) {
 	}
 }
 
-// Between them, everyKey, laterKeys and saleKeys spell each key. Misspelling any one of them must trouble both readers.
+// Between them, these examples spell each key. Misspelling any one of them must trouble both readers.
 func TestLoaderAndSchemaAgreeOnKeys(t *testing.T) {
 	validate := validator(t)
 	keys := describedKeys(t)
 	for _, key := range keys {
 		found := false
-		for _, example := range []string{everyKey, laterKeys, saleKeys} {
+		for _, example := range []string{everyKey, laterKeys, saleKeys, outcomeKeys} {
 			for _, at := range regexp.MustCompile(`(?m)(^ *|- |\{|, )`+key+`:`).FindAllStringIndex(example, -1) {
 				found = true
 				text := example[:at[1]-1] + "x" + example[at[1]-1:]
-				if !strings.Contains(problemsOf(t, text).Error(), `unknown key "`+key+`x"`) || validate(text) == nil {
+				mayBeUnit := example == outcomeKeys && isRuleKey(key) // JSON Schema cannot know the names of units.
+				if !strings.Contains(problemsOf(t, text).Error(), `unknown key "`+key+`x"`) || validate(text) == nil && !mayBeUnit {
 					t.Errorf("%sx at byte %d is not refused by both", key, at[0])
 				}
 			}

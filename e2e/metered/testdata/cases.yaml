@@ -24,6 +24,7 @@
 - {name: a batch over its holds, batch: ["{ notes(size: 1) { id } }", "{ ask(act: {use: 700}) }", "{ ask(act: {use: 8}) }"], unit: tokens, adds: 708}
 
 - {name: a long list, query: "{ notes(size: 500) { id } }", unit: cost, adds: 500}
+- {name: a report for a client that takes only events, query: "query AsEvents { ask(act: {use: 555}) }", unit: tokens, adds: 555}
 - {name: a long list under a condition, query: "query($t: Boolean = true) { notes(size: 500) @include(if: $t) { id } }", unit: cost, adds: 500}
 - {name: a long list beside a reserved alias, query: "{ notes(size: 500) { a__alias_0: id } }", unit: cost, adds: 500}
 

@@ -43,7 +43,9 @@ func TestEveryMemberOfACallerAndAnOperationIsRecorded(t *testing.T) {
 	var next int64
 	fill(reflect.ValueOf(&want.Caller).Elem(), &next)
 	fill(reflect.ValueOf(&want.Operations[0]).Elem(), &next)
-	want.Operations[0].Kind = operation.Query
+	fill(reflect.ValueOf(&want.Ending).Elem(), &next)
+	// A proof has the client's aliases. What it proves is in the ending.
+	want.Operations[0].Kind, want.Operations[0].Proofs = operation.Query, nil
 	want.Refusal = reply.Refusal{Code: reply.RateLimited, Quota: "pricing", RetryAfter: 1, Shortage: limiter.OverShare}
 	got, _ := mustRead(t, save(t, "a", lineFor(want)))
 	if diff := cmp.Diff([]Record{want}, got); diff != "" {

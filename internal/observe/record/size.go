@@ -7,18 +7,21 @@ const (
 	recordOverhead    = 640
 	operationOverhead = 192
 	itemOverhead      = 64
+	proofOverhead     = 512
 )
 
 // size estimates the memory that a record holds while it waits for the disk.
 func (r *Record) size() int {
 	size := recordOverhead + len(r.RequestID) + len(r.EntryID) + len(r.Refusal.Quota) + len(r.Shadow.Quota)
-	size += sizeOfCaller(&r.Caller)
+	size += sizeOfCaller(&r.Caller) + itemOverhead*len(r.Ending.Units) + proofOverhead*len(r.Ending.Successes)
 	for i := range r.Operations {
 		op := &r.Operations[i]
 		size += operationOverhead + len(op.Name)
 		for _, use := range op.Uses {
 			size += itemOverhead + len(use.Field)
 		}
+		// A hold's names are the policy's, and a proof's keys are bounded.
+		size += itemOverhead*len(op.Holds) + proofOverhead*len(op.Proofs)
 		for _, value := range op.Values {
 			size += itemOverhead + len(value.Field) + len(value.Key) + len(value.Hash)
 		}

@@ -21,7 +21,7 @@ use crate::request::Request;
 use crate::scenario::Scenario;
 use crate::wiring::{Wiring, read_yaml};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Two routers on one store, in front of the backend.
 struct Metered {
@@ -150,10 +150,19 @@ impl Metered {
             anyhow::Ok(())
         };
         let body = json!({"query": "{ ask(act: {use: 7, wait: 2000}) }"});
+        let sidecar = &self.deployment.sidecars[0];
+        let fetches = sidecar.calls().await?["SubgraphRequest"];
         let client = tokio::spawn(self.send("cases", 0, &body));
         timeout(PATIENCE, reaches(100)).await.context("no hold")??;
+        // The router begins no fetch once its client has gone.
+        while sidecar.calls().await?["SubgraphRequest"] == fetches && !client.is_finished() {
+            sleep(POLL_INTERVAL).await;
+        }
         client.abort();
-        timeout(PATIENCE, reaches(7)).await.context("no report")?
+        let settled = timeout(PATIENCE, reaches(7)).await;
+        let log = sidecar.log();
+        let added = self.used("cases", "tokens").await? - before;
+        settled.with_context(|| format!("{added} are used, and not the report:\n{log}"))?
     }
 
     async fn logins(&self) -> Result<()> {

@@ -1,0 +1,69 @@
+package proxy
+
+import (
+	"compress/gzip"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+const (
+	surcharged = "cost: {refund: true, surcharge: true}\nfor_instance: {q: {by: [caller], rules: [{cost: 1000, per: 1h}]}}\n"
+	metered    = "units: {tokens: {from: {extension: tokens}, hold: {Query.ask: 50}}}\nfor_instance: {q: {by: [caller], rules: [{tokens: 1000, per: 1h}]}}\n"
+	guarded    = "for_instance: {q: {when: {field: Mutation.login}, by: [caller], free_if_returned: token, rules: [{fields: 5, per: 1h}]}}\n"
+)
+
+func items(count int, item string) string {
+	return "[" + strings.Repeat(item+",", count-1) + item + "]"
+}
+
+func inParts(parts ...string) string {
+	return "\r\n---\r\ncontent-type: application/json\r\n\r\n" + strings.Join(parts, "\r\n---\r\ncontent-type: application/json\r\n\r\n") + "\r\n-----\r\n"
+}
+
+func TestTheFormOfAResponseDoesNotHideItsOutcome(t *testing.T) {
+	const multipart, events, plain = `multipart/mixed; boundary="-"`, "text/event-stream", "application/json"
+	first := `{"data":{"a":` + items(20, "{}") + `},"hasNext":true`
+	deferred := `{ a(first: 2) { ... @defer { b(first: 2) { id } } } }`
+	large := `{"data":{"a":` + items(2*MaxBody/1024, `{"id":"`+strings.Repeat("x", 1014)+`"}`) + `}}`
+	for name, c := range map[string]struct {
+		policy, query, contentType, body string
+		packed                           bool
+		least, most                      int64
+	}{
+		"deferred by path": {surcharged, deferred, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(30, "{}")+`}},{"path":["a",1],"data":{"b":[{}]}}]}`), false, 51, 51},
+		"deferred by id":   {surcharged, deferred, multipart, inParts(first+`,"pending":[{"id":"0","path":["a",0]}]}`, `{"incremental":[{"id":"0","data":{"b":`+items(30, "{}")+`}}]}`), false, 50, 50},
+		"streamed items":   {surcharged, `{ a(first: 2) @stream { id } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",20],"items":`+items(30, "{}")+`}]}`), false, 50, 50},
+		"fewer in parts":   {surcharged, `{ a(first: 90) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 90, 90},
+		"more as an event": {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 20, 20},
+		"too large":        {surcharged, `{ a(first: 2) { id } }`, plain, large, false, MaxBody/1024 - 1, MaxBody/1024 + 1},
+		"large and packed": {surcharged, `{ a(first: 2) { id } }`, plain, large, true, MaxBody/1024 - 1, MaxBody/1024 + 1},
+		"a late report":    {metered, `{ ask }`, multipart, inParts(`{"data":{},"hasNext":true}`, `{"hasNext":false,"extensions":{"tokens":7}}`), false, 7, 7},
+		"two reports":      {metered, `{ ask }`, multipart, inParts(`{"data":{},"extensions":{"tokens":1}}`, `{"extensions":{"tokens":7}}`), false, 50, 50},
+		"a login":          {guarded, `mutation { login { token } }`, events, "event: next\ndata: " + `{"data":{"login":{"token":"t"}}}` + "\n\n", false, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, c.policy, func(w http.ResponseWriter, _ *http.Request) {
+				if w.Header().Set("Content-Type", c.contentType); !c.packed {
+					_, _ = io.WriteString(w, c.body)
+					return
+				}
+				w.Header().Set("Content-Encoding", "gzip")
+				packer := gzip.NewWriter(w)
+				_, _ = io.WriteString(packer, c.body)
+				_ = packer.Close()
+			})
+			if got := r.send("POST /", `{"query":"`+c.query+`"}`); got.body != c.body {
+				t.Errorf("the client got %d %.200s", got.status, got.body)
+			}
+			if name == "a login" {
+				for range 9 {
+					r.expect(r.send("POST /", `{"query":"`+c.query+`"}`), http.StatusOK, "token")
+				}
+			} else if used := r.used(); used < c.least || used > c.most {
+				t.Errorf("%d are used, want from %d to %d", used, c.least, c.most)
+			}
+		})
+	}
+}
