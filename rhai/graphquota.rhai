@@ -56,16 +56,28 @@ fn send_schema(request) {
 }
 
 // Adds the extensions that the sidecar left in the context to the first part of a response.
-// Members that the response already has stay as they are.
+// Members that the response already has stay as they are. A later part is only looked at for errors.
 fn extend(response) {
+    if !response.is_primary() {
+        flag_errors(response);
+        return;
+    }
     let added = response.context["graphquota::extensions"];
-    if type_of(added) != "map" || !response.is_primary() {
+    if type_of(added) != "map" {
         return;
     }
     // Each use of `response.body` copies the whole response.
     let body = response.body;
     body.extensions = added + body.extensions;
     response.body = body;
+}
+
+// The router flags a part that has errors before it calls the sidecar, and so misses its own error for a
+// failed call. With the flag it calls once more, and the sidecar can say why it ended a subscription.
+private fn flag_errors(response) {
+    if response.context["apollo::supergraph::operation_kind"] == "subscription" && response.body.errors.len() > 0 {
+        response.context["apollo::telemetry::chunk_contains_graphql_error"] = true;
+    }
 }
 
 private fn is_plain_json(response) {

@@ -14,7 +14,7 @@ fn router_service(service) {
     service.map_response(|response| { capture; graphquota::publish(response); });
 }
 
-// Only graph.schema_from_router, `responses.cost: extensions` and responses.quotes need this one.
+// Only graph.schema_from_router, `responses.cost: extensions`, responses.quotes and subscriptions need this one.
 fn supergraph_service(service) {
     let capture = true;
     service.map_request(|request| { capture; graphquota::send_schema(request); });

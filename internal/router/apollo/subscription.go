@@ -12,6 +12,7 @@ import (
 
 // No reply can end a subscription, but a failed call does. So SupergraphResponse fails the call of an event that
 // is refused. The router then writes a last part with an error of its own, which RouterResponse replaces with ours.
+// The Rhai module flags that part, without which the router would not make the call.
 
 // maxEndings bounds the refusals that wait for RouterResponse, in case that is not wired.
 const maxEndings = 10_000

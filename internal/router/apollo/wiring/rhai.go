@@ -40,6 +40,7 @@ func hooksFor(p *policy.Policy) []hook {
 		{d.Schema, hook{"name_schema", "router_service", noSchema, ownSchema, policy.Error}},
 		{d.Schema, hook{"send_schema", "supergraph_service", noSchema, ownSchema, policy.Error}},
 		{d.addsExtensions(), hook{"extend", "supergraph_service", "responses get no extensions.cost or extensions.quote", "remove responses.cost and responses.quotes from the policy", policy.Error}},
+		{d.Events, hook{"extend", "supergraph_service", "a subscription that runs out of events ends with the router's INTERNAL_ERROR", "accept that", policy.Warning}},
 		{p.Headers != policy.HeadersNone, hook{"publish", "router_service", "admitted requests get no quota headers", "say responses: {headers: none} in the policy", policy.Warning}},
 		{p.Headers == policy.HeadersNone && d.CostHeader, hook{"publish", "router_service", "responses get no query-cost header", "remove responses.cost from the policy", policy.Warning}},
 	} {
