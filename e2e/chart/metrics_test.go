@@ -24,7 +24,7 @@ var (
 	labelPattern = regexp.MustCompile(`\bby \(([^)]*)\)|\{\{(\w+)\}\}|\$labels\.(\w+)|\}, (\w+)\)$`)
 	wordPattern  = regexp.MustCompile(`\w+`)
 	// accountsPattern finds the lines of the metrics that exist only while the policy has `accounts`.
-	accountsPattern = regexp.MustCompile(`(?m)^(# TYPE )?graphquota_(grants|history|events|store_settings|store_memory|store_rollbacks).*\n`)
+	accountsPattern = regexp.MustCompile(`(?m)^(# TYPE )?graphquota_(account_records|grants|history|events|store_settings|store_memory|store_rollbacks).*\n`)
 )
 
 // targetLabels are added by Prometheus, as is the metric `up`.
@@ -107,7 +107,7 @@ func allMetrics(t *testing.T) string {
 	withAccounts := testbed.StartSidecar(t, fmt.Sprintf(`version: 1
 callers: {account: org}
 store: {url: %q}
-accounts: {grants: true, history: 30d, webhook: {url: %q, secret: whsec_%s}}
+accounts: {records: true, grants: true, history: 30d, webhook: {url: %q, secret: whsec_%s}}
 for_environment:
   allowance: {by: [account], notify: [80%%], rules: [{requests: 5, per: 1mo}]}
 `, testbed.StartValkey(t).URL(), webhook.URL, base64.StdEncoding.EncodeToString(make([]byte, 32))))

@@ -20,7 +20,7 @@ local now = time[1] * 1000000 + time[2]
 local position = math.max(tonumber(stored[1]) or 0, now)
 -- They also pass those of the other collections, so that no two entries have the same version.
 for _, part in ipairs({audit, bulk}) do
-  position = math.max(position, tonumber(redis.call('ZRANGE', part, -1, -1, 'WITHSCORES')[2]) or 0)
+  position = math.max(position, tonumber(redis.call('ZREVRANGEBYSCORE', part, '+inf', '-inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]) or 0)
 end
 
 for i = 7, #ARGV, 4 do
