@@ -89,7 +89,7 @@ flood: ## What hostile clients do to the others, in about 3 minutes; ARGS=--list
 	go build -C e2e -o ../bin/flood ./flood
 	bin/flood $(ARGS)
 
-flood-names: ## What a million new accounts, callers and addresses leave in the store, in about a minute
+flood-names: ## What a million new accounts, callers and addresses leave in the store, in about two minutes
 	.ci/install valkey-server
 	go test ./internal/observe/usage -run TestAFloodOfNames -v -full-flood
 
