@@ -12,7 +12,10 @@ use crate::wiring::read_yaml;
 /// Validates without starting a router, so no key set is fetched.
 fn validate(config: &Value) -> Result<()> {
     assert!(config["coprocessor"].is_object(), "no wiring in {config}");
-    serde_yaml::to_string(config)?.parse::<Configuration>()?;
+    // The router's pod gets this variable from a Secret.
+    serde_yaml::to_string(config)?
+        .replace("${env.GRAPHQUOTA_STAGE_SECRET}", "0123456789abcdef")
+        .parse::<Configuration>()?;
     Ok(())
 }
 
