@@ -77,6 +77,14 @@ func (h *holding) release() {
 	h.bytes = 0
 }
 
+// queueFor has a call wait for its turn before a large text is looked at, since even estimating the work on
+// that takes a millisecond. The work keeps its error.
+func queueFor(work *overload.Work, text []byte) {
+	if len(text) > 4*overload.SmallCall {
+		_ = work.Spend(overload.FreeSteps + 1)
+	}
+}
+
 // inTurns is a reader that takes turns with others, once it has moved more than a little.
 type inTurns struct {
 	from     io.Reader

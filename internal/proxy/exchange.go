@@ -101,6 +101,7 @@ func (x *exchange) refuseBlocked() bool {
 func (x *exchange) judge(passes bool, paths map[string][]string) *refusal {
 	call := x.front.beginFor(x.r.Context(), x.owner)
 	defer call.end()
+	queueFor(call.Work, x.body)
 	switch controls := x.controlsStream(passes); {
 	case controls && x.leaveStream():
 		return &refusal{status: http.StatusOK, body: []byte("{}")}

@@ -109,7 +109,7 @@ func (x *exchange) splitBodies(sent []byte, encoding string) (bodies []jsonscan.
 	call := x.front.beginFor(context.Background(), x.owner)
 	defer call.end()
 	var err error
-	if encoding == "gzip" {
+	if queueFor(call.Work, sent); encoding == "gzip" {
 		sent, err = unpack(call.Work, &x.held, sent)
 	}
 	// A batch that we answer in part has run, and its results would be lost.
