@@ -154,6 +154,9 @@ func (v *validator) normalizeLimits(member string, given Limits, quota *policy.Q
 	names := v.namesOfRules(quota)
 	for _, limit := range given {
 		field, name := fmt.Sprintf("%s.%.64s", member, limit.Rule), normalRuleName(limit.Rule)
+		if !slices.Contains(names, name) {
+			name = normalRuleName(strings.ToLower(limit.Rule)) // A file's header may be in capitals.
+		}
 		switch at := slices.Index(names, name); {
 		case at < 0:
 			fault(field, "is not a rule of the quota %q, which has %s", quota.Name, listed(names))

@@ -38,7 +38,7 @@ func TestEveryFormatGivesTheSameRecords(t *testing.T) {
 		input.YAML: {"- account: 007\r\n  tier: pro\r\n  claims: {zip: 01234, roles: [a, b], allowance: 250_000}\r\n  keys: [{name: ci, sha256: HASH}]\r\n- account: Zoë, Inc"},
 		input.CSV: {
 			header + "007,pro,250000,\"[a, b]\",01234,HASH\n\"Zoë, Inc\",,,,,\n",
-			"\ufeffsep=;\r\n\r\n Account ; Tier;claims.allowance;claims.roles;claims.zip;keys.name;keys.sha256;\r\n007; pro ;250000.0;[a, b];01234;ci;HASH;\r\n;;;;;;;\r\nZoë, Inc;NULL;;;;;;",
+			"\ufeffsep=;\r\n\r\n Account ; Tier;Claims.ALLOWANCE;claims.roles;claims.zip;keys.name;keys.sha256;\r\n007; pro ;250000.0;[a, b];01234;ci;HASH;\r\n;;;;;;;\r\nZoë, Inc;NULL;;;;;;",
 			"account\ttier\tclaims\tkeys.0.name\tkeys.0.sha256\r007\tpro\t{allowance: 2.5e5, roles: [a, b], zip: 01234}\tci\tHASH\rZoë, Inc\t\t\t\t\r",
 			header + `"007","pro","250000","[""a"",""b""]","01234","HASH"` + "\n" + header + `"Zoë, Inc","","","","",""`,
 		},

@@ -31,6 +31,7 @@ for_environment:
     by: [account]
     calendar: {day: {claim: billing_day}, zone: {claim: tz}}
     rules: [{cost: {claim: allowance, default: 100}, per: 1mo}]
+    overrides: [{when: {tier: pro}, rules: [{cost: 1000, per: 1mo}]}]
 `), policy.Options{})
 	if err != nil {
 		panic(err)
@@ -184,6 +185,8 @@ func TestBadRecordsNameTheFieldAndNeverQuoteAKey(t *testing.T) {
 		{`{"tier": "pro"}`, "account: is missing"},
 		{`{"account": "acme "}`, `account: "acme " has a stray`},
 		{acme + `"tier": "pro\n"}`, `tier: "pro\n" has a stray`},
+		{acme + `"tier": "Pro"}`, `tier: "Pro" would not match the policy's "pro"`},
+		{acme + `"claims": {"TZ": "UTC", "tz": "UTC"}}`, "claims.TZ: is another spelling of claims.tz"},
 		{acme + `"teir": "pro"}`, `teir: is not a known field; did you mean "tier"?`},
 		{acme + `"claims": [1]}`, "claims: must be an object"},
 		{acme + `"claims": {"billing_day": 32}}`, "claims.billing_day: must be a day from 1 to 31"},

@@ -3,11 +3,14 @@ package records
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"graphquota/internal/accounts/input"
 	"graphquota/internal/accounts/mirror"
@@ -39,6 +42,8 @@ type validator struct {
 	varying []varyingRule
 	// billingDays lists the sources of days and anchors.
 	billingDays []caller.Source
+	// tiers and claims list the names that the policy uses, by their outlines.
+	tiers, claims map[string][]string
 }
 
 type varyingRule struct {
@@ -47,7 +52,12 @@ type varyingRule struct {
 }
 
 func newValidator(p *policy.Policy) *validator {
-	v, seen := &validator{resolver: caller.NewResolver(p.CallerSettings())}, map[string]bool{}
+	settings, seen := p.CallerSettings(), map[string]bool{}
+	claims := slices.AppendSeq(slices.Clone(settings.Claims), maps.Keys(settings.Context))
+	for _, source := range slices.Concat(settings.Numbers, settings.Tier) {
+		claims = append(claims, source.Claim+source.Context)
+	}
+	v := &validator{resolver: caller.NewResolver(settings), tiers: byOutline(settings.Tiers), claims: byOutline(claims)}
 	for _, q := range p.Quotas {
 		if c := q.Calendar; c != nil {
 			v.billingDays = append(v.billingDays, c.DayFrom, c.AnchorFrom)
@@ -63,6 +73,24 @@ func newValidator(p *policy.Policy) *validator {
 	return v
 }
 
+// outline is what is left of a name without its letter case, spaces and punctuation.
+func outline(name string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFKC.String(name))
+}
+
+func byOutline(names []string) map[string][]string {
+	grouped := map[string][]string{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		grouped[outline(name)] = append(grouped[outline(name)], name)
+	}
+	return grouped
+}
+
 // normalize checks a record and gives each of its values one spelling.
 func (v *validator) normalize(r *Record, fault input.Report) {
 	if r.Account == "" {
@@ -71,6 +99,12 @@ func (v *validator) normalize(r *Record, fault input.Report) {
 	input.CheckName("account", r.Account, fault)
 	input.CheckText("reason", r.Reason, input.MaxReason, fault)
 	checkLabel("tier", r.Tier, fault)
+	// A tier such as pro+ may be another one, and so only what a typist adds is passed over.
+	for _, named := range v.tiers[outline(r.Tier)] {
+		if !slices.Contains(v.tiers[outline(r.Tier)], r.Tier) && strings.EqualFold(strings.TrimSuffix(norm.NFKC.String(r.Tier), "."), named) {
+			fault("tier", "%.64q would not match the policy's %q; spell it as there", r.Tier, named)
+		}
+	}
 	v.checkClaims(r, fault)
 	r.CheckKeys(fault)
 }
@@ -91,12 +125,32 @@ func (v *validator) checkClaims(r *Record, fault input.Report) {
 		fault("claims", "must be an object of at most %d bytes", maxClaims)
 		return
 	}
+	v.respellClaims(r, fault)
 	who, reported := v.callerOf(r), map[caller.Source]bool{}
 	for _, varying := range v.varying {
 		if _, source := varying.quota.Resolve(varying.rule, who); !source.IsZero() && !reported[source] {
 			reported[source] = true
 			fault("claims."+source.Claim+source.Context, "%s", unusable(varying.quota, source))
 		}
+	}
+}
+
+// respellClaims gives a claim the policy's spelling, since a file's header may have "Billing Day" for billing_day.
+func (v *validator) respellClaims(r *Record, fault input.Report) {
+	for key := range jsonscan.Value(r.Claims).Members() {
+		name := string(key)
+		read := v.claims[outline(name)]
+		// The record may spell a JSON Pointer's first step as a claim of its own.
+		if len(read) != 1 || read[0] == name || strings.HasPrefix(read[0], "/") {
+			continue
+		}
+		claims := membersOf(r.Claims)
+		if claims[read[0]] != nil {
+			fault(fmt.Sprintf("claims.%.64s", name), "is another spelling of claims.%s; keep one of the two", read[0])
+		}
+		claims[read[0]] = claims[name]
+		delete(claims, name)
+		r.Claims = marshal(claims)
 	}
 }
 
