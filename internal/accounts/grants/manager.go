@@ -62,20 +62,6 @@ func (s *Set) checkRoom(growth int) error {
 	return nil
 }
 
-// Remove ends a grant, and returns it.
-func (m *Manager) Remove(ctx context.Context, now time.Time, id, reason string) (removed *Grant, err error) {
-	if err := input.CheckReason(reason); err != nil {
-		return nil, err
-	}
-	_, err = m.Change(ctx, now, id, reason, func(_ *Set, old *Grant) (*Grant, error) {
-		if removed = old; old == nil {
-			return nil, ErrNotFound
-		}
-		return nil, nil
-	})
-	return removed, err
-}
-
 // Sweep removes grants that ended long ago. It leaves no audit entry, because the entry that made a
 // grant says when it ends.
 func (m *Manager) Sweep(ctx context.Context, now time.Time) error {

@@ -27,6 +27,7 @@ type Set struct {
 // kind has no Collection, since grants were the first.
 var kind = &mirror.Kind[Set, Grant]{
 	Name:     "grant",
+	NotFound: ErrNotFound,
 	Describe: func(g *Grant) (string, string, time.Time) { return g.ID, g.Reason, g.Created },
 	Pack:     pack,
 	Unpack:   func(packed string) *Grant { return effectOf(packed).grant() },

@@ -13,6 +13,8 @@ type Kind[S, T any] struct {
 	Name string
 	// Collection begins the names of the collection's keys in the store.
 	Collection string
+	// NotFound is the error for an id that no item has.
+	NotFound error
 	// Describe returns an item's id, and why and when it was last changed.
 	Describe func(*T) (id, reason string, changed time.Time)
 	// Pack appends an item to its version and id. Unpack is given all three.

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"graphquota/internal/accounts/input"
 )
 
 const (
@@ -128,6 +130,20 @@ func (m *Mirror[S, T]) Change(ctx context.Context, now time.Time, id, reason str
 			return nil, unconfirmed(0, 1, err)
 		}
 	}
+}
+
+// Remove removes an item, and returns it.
+func (m *Mirror[S, T]) Remove(ctx context.Context, now time.Time, id, reason string) (removed *T, err error) {
+	if err := input.CheckReason(reason); err != nil {
+		return nil, err
+	}
+	_, err = m.Change(ctx, now, id, reason, func(_ *S, old *T) (*T, error) {
+		if removed = old; old == nil {
+			return nil, m.kind.NotFound
+		}
+		return nil, nil
+	})
+	return removed, err
 }
 
 // writeFor returns the write that puts item in the place of old. One of them may be nil.

@@ -86,20 +86,6 @@ func checkRoom(count, bytes int, fault input.Report) {
 	}
 }
 
-// Remove removes a record with its keys, and returns it.
-func (m *Manager) Remove(ctx context.Context, now time.Time, account, reason string) (removed *Record, err error) {
-	if err := input.CheckReason(reason); err != nil {
-		return nil, err
-	}
-	_, err = m.Change(ctx, now, account, reason, func(_ *Set, old *Record) (*Record, error) {
-		if removed = old; old == nil {
-			return nil, ErrNotFound
-		}
-		return nil, nil
-	})
-	return removed, err
-}
-
 // Sync makes all records equal to a list. Nothing is changed unless all of it is valid. A failure of the
 // store may leave some changes unmade, and running it again is safe.
 func (m *Manager) Sync(ctx context.Context, now time.Time, p *policy.Policy, list input.List[Record], options mirror.SyncOptions) (mirror.Summary, error) {

@@ -22,7 +22,7 @@ type Set struct {
 }
 
 var kind = &mirror.Kind[Set, Record]{
-	Name: "record", Collection: ".records",
+	Name: "record", Collection: ".records", NotFound: ErrNotFound,
 	Describe: func(r *Record) (string, string, time.Time) { return r.ID(), r.Reason, r.Updated },
 	Pack:     pack,
 	Unpack:   func(packed string) *Record { return viewOf(packed).record() },
