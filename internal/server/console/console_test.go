@@ -213,6 +213,7 @@ func TestChangesNeedAReasonAndAConfirmation(t *testing.T) {
 	next(200)
 	s.expect("POST /console/change/block?account=acme", "step=confirm&lasts=1h&reason=abuse", 303)
 	next(403)
+	s.says("GET /console/", "", "It was blocked: 1", "A limit had too little left: 2")
 	s.expect("GET /console/audit?q=ACME", "", 200, "contract", "cancelled", "goodwill", "abuse")
 	testbed.Eventually(t, "the history", func() bool {
 		_, _, csv := s.send("GET /console/history.csv?account=acme", "")

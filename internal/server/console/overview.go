@@ -13,6 +13,7 @@ import (
 	"graphquota/internal/observe/unenforced"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
 )
 
@@ -34,7 +35,9 @@ type overviewPage struct {
 	Top       *usage.Top
 	Quotas    []quotaTraffic
 	Subgraphs []string
-	Rankings  []rankings
+	// Causes has what this replica has refused with each code, since it started.
+	Causes   []usage.Refusal
+	Rankings []rankings
 }
 
 // quotaTraffic is one quota, and what it has decided lately.
@@ -62,6 +65,11 @@ func (x *exchange) overview() {
 		row := trafficOf(q, page.Top)
 		row.Uncounted = page.Replica.Decisions[q.Name][limiter.FailedOpen]
 		page.Quotas = append(page.Quotas, row)
+	}
+	for _, code := range reply.Codes {
+		if count := page.Replica.Refusals[code]; count > 0 {
+			page.Causes = append(page.Causes, usage.Refusal{Code: code, Count: count})
+		}
 	}
 	page.Subgraphs = slices.Concat(page.Top.Subgraphs(), page.Policy.Needs().Subgraphs)
 	slices.Sort(page.Subgraphs)
