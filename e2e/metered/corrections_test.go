@@ -66,7 +66,7 @@ func TestNoCorrectionIsMadeTwice(t *testing.T) {
 	var events sync.Map
 	billing := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var event struct {
-			Data struct{ Rule, Account string }
+			Data struct{ Rule string }
 		}
 		if err := json.NewDecoder(r.Body).Decode(&event); err != nil {
 			t.Error(err)
@@ -77,9 +77,10 @@ func TestNoCorrectionIsMadeTwice(t *testing.T) {
 	fleet := testbed.StartFleet(t, 2, fmt.Sprintf(everyWindow, testbed.StartValkey(t).URL(), billing.URL), "--admin-token", token)
 	for account, c := range map[string]struct{ tokens, cost int }{"down": {7, 3}, "up": {1250, 40}} {
 		// An earlier request leaves something in each count that a second refund could take.
-		responses := []string{admit(t, fleet[0], account, account+"-1", 100, 10), admit(t, fleet[0], account, account+"-2", c.tokens, c.cost)}
+		admit(t, fleet[0], account, account+"-1", 100, 10)
+		response := admit(t, fleet[0], account, account+"-2", c.tokens, c.cost)
 		for _, s := range []*testbed.Sidecar{fleet[0], fleet[1], fleet[0]} {
-			call(t, http.MethodPost, s.URL, responses[1])
+			call(t, http.MethodPost, s.URL, response)
 		}
 		var page struct {
 			Balances []struct {
@@ -87,7 +88,7 @@ func TestNoCorrectionIsMadeTwice(t *testing.T) {
 				Used int
 			}
 		}
-		testbed.Must(t, json.Unmarshal(call(t, http.MethodGet, fleet[0].OpsURL+"/admin/usage?account="+account, ""), &page))
+		testbed.Must(t, json.Unmarshal(call(t, http.MethodGet, fleet[0].OpsURL+"/admin/balances?account="+account, ""), &page))
 		for _, line := range page.Balances {
 			if want := map[bool]int{true: 100 + c.tokens, false: 10 + c.cost}[strings.Contains(line.Rule, "tokens")]; line.Used != want {
 				t.Errorf("%s: %s has %d used, want %d", account, line.Rule, line.Used, want)
@@ -142,5 +143,8 @@ for_instance: {llm: {by: [caller], rules: [{tokens: %d, per: 1d}]}}
 	smaller := testbed.WriteFile(t, "policy.yaml", fmt.Sprintf(policy, 250))
 	output, err := exec.CommandContext(t.Context(), testbed.Binary(t), "replay", "--config", smaller, "--format", "json", recording).Output()
 	testbed.Must(t, err)
-	t.Logf("%s", output)
+	var report struct{ Replayed struct{ Refused int } }
+	if err := json.Unmarshal(output, &report); err != nil || report.Replayed.Refused != 1 {
+		t.Errorf("want only the last request refused, and got %s", output)
+	}
 }

@@ -34,6 +34,7 @@ func TestTheFormOfAResponseDoesNotHideItsOutcome(t *testing.T) {
 	}{
 		"deferred by path": {surcharged, deferred, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(30, "{}")+`}},{"path":["a",1],"data":{"b":[{}]}}]}`), false, 51, 51},
 		"deferred by id":   {surcharged, deferred, multipart, inParts(first+`,"pending":[{"id":"0","path":["a",0]}]}`, `{"incremental":[{"id":"0","data":{"b":`+items(30, "{}")+`}}]}`), false, 50, 50},
+		"a wide list":      {surcharged, `{ a(first: 40) { ... @defer { b { id } } } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(300, "{}")+`}}]}`), false, 320, 320},
 		"streamed items":   {surcharged, `{ a(first: 2) @stream { id } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",20],"items":`+items(30, "{}")+`}]}`), false, 50, 50},
 		"fewer in parts":   {surcharged, `{ a(first: 90) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 90, 90},
 		"more as an event": {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 20, 20},

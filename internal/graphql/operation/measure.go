@@ -218,7 +218,7 @@ func (m *measurement) value(f sizedField, node int32) int64 {
 	switch n := m.response[node]; {
 	case n.kind != jsonscan.Array:
 		cost = m.single(f, node)
-	case f.size.kept:
+	case f.size.kept && !m.partial:
 		unseen := max(f.size.constant-int64(n.objects)-m.opaqueItems(f, n), 0)
 		cost = add(m.items(f, node), times(unseen, m.itemEstimate(f)))
 	default:
@@ -244,6 +244,9 @@ func (m *measurement) single(f sizedField, node int32) (cost int64) {
 			}
 			if m.surcharged {
 				cost = max(cost, add(f.weightOf(c), seen))
+			}
+			if m.partial {
+				continue // The object may stand for one item of a list.
 			}
 		}
 		cost = max(cost, times(max(multiplier, 1), add(f.weightOf(c), inner)))
