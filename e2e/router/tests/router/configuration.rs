@@ -54,6 +54,21 @@ async fn shipped_has_the_stages_that_router_config_prints() -> Result<()> {
 }
 
 #[tokio::test]
+async fn with_subgraphs_behind_the_proxy() -> Result<()> {
+    let mut command = coprocessor()?;
+    command.args(["router-config", "--all", "--router", "apollo"]);
+    for name in ["pricing", "legacy-stock"] {
+        command.arg(format!("--subgraph={name}=http://127.0.0.1:4001/graphql"));
+    }
+    let printed = output(&mut command).await?;
+    printed.parse::<Configuration>()?;
+    // The same text with one fault shows that these settings are looked at.
+    let misspelled = printed.replace("named:", "called:");
+    assert!(misspelled.parse::<Configuration>().is_err());
+    Ok(())
+}
+
+#[tokio::test]
 async fn of_the_chart_in_sidecar_mode() -> Result<()> {
     for values in [None, Some("ci/sidecar-values.yaml")] {
         validate(&rendered("templates/configmap-router.yaml", "router.yaml", values).await?)?;
