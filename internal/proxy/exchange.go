@@ -20,8 +20,9 @@ type exchange struct {
 	// hasArrived is true once the request has been read.
 	hasArrived bool
 	place      place
-	held       holding
-	transfer   overload.Transfer
+	// held is for the request's body, and measured for the response's.
+	held, measured holding
+	transfer       overload.Transfer
 	// sequel is nil unless the exchange goes on after its handler has returned.
 	sequel func()
 	// streamToken names a shared stream, or is empty.
@@ -59,6 +60,7 @@ func (x *exchange) release() {
 	x.joined.withdraw()
 	x.close()
 	x.held.release()
+	x.measured.release()
 	x.front.open.Release(x.place.owner, x.place.bytes)
 }
 

@@ -235,7 +235,7 @@ func (f *flight) readsResponse() bool {
 
 // outcome is what became of a flight at the upstream.
 type outcome struct {
-	// unsent is true if the upstream could not be reached.
+	// unsent is true if the upstream could not be reached, or sent the client elsewhere.
 	unsent bool
 	// failed is true if it gave no answer, whether it was reached or not.
 	failed bool
@@ -293,10 +293,8 @@ func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled 
 	if pricer := pricerOf(f.engine); response.Data != nil {
 		settled.Used, settled.Measured = pricer.Measure(call.Work, e.document, &response)
 	} else if response.HasErrors && !settled.Ran {
-		// These are the statuses with which servers say that a request is invalid.
-		settled.Rejected = settled.Answer.Status == http.StatusBadRequest || settled.Answer.Status == http.StatusUnprocessableEntity
-		// Others say it with 200, and a hold is too much to pay for a typing error.
-		settled.Rejected = settled.Rejected || len(e.ticket.Operation.Holds) > 0 && response.BlamesDocument()
+		// Some servers say by the status that a request is invalid, and others only by its errors.
+		settled.Rejected = settled.Answer.Status == http.StatusBadRequest || settled.Answer.Status == http.StatusUnprocessableEntity || response.BlamesDocument()
 	}
 	f.describeOutcome(call, e, &response, &settled)
 	call.Work.EndTurn()

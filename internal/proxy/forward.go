@@ -78,10 +78,6 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 			out.Header.Set("Accept-Encoding", "gzip")
 		}
 	}
-	// The parts of a stream are read only if that is not compressed.
-	if x.readsParts() && slices.ContainsFunc(r.In.Header["Accept"], acceptsStream) {
-		out.Header.Del("Accept-Encoding")
-	}
 	// A server that echoed one of these would let the client report its own use.
 	for _, unit := range x.engine.Needs().Units {
 		out.Header.Del(unit.Header)
@@ -90,10 +86,6 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	if needs := x.engine.Needs(); (needs.CountsStreams() || needs.Grants) && x.asksForStream() {
 		out.Header.Del("Accept-Encoding")
 	}
-}
-
-func acceptsStream(line string) bool {
-	return slices.ContainsFunc([]string{"multipart/", "event-stream", "jsonl", "ndjson"}, func(name string) bool { return strings.Contains(strings.ToLower(line), name) })
 }
 
 func acceptsGzip(header http.Header) bool {
@@ -108,16 +100,21 @@ func acceptsGzip(header http.Header) bool {
 // setForwarding sets the headers that say where a request came from, and which it is.
 func (x *exchange) setForwarding(out http.Header) {
 	in := x.r.Header
+	keepForwarding(out, in)
 	if peer, _, err := net.SplitHostPort(x.r.RemoteAddr); err == nil {
 		out["X-Forwarded-For"] = []string{strings.Join(append(slices.Clip(in["X-Forwarded-For"]), peer), ", ")}
 	}
-	for _, name := range []string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+	if delete(out, requestHeader); x.running != nil {
+		out[requestHeader] = []string{x.value}
+	}
+}
+
+// keepForwarding puts back the headers that ReverseProxy removes.
+func keepForwarding(out, in http.Header) {
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if in[name] != nil {
 			out[name] = in[name]
 		}
-	}
-	if delete(out, requestHeader); x.running != nil {
-		out[requestHeader] = []string{x.value}
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -13,8 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"graphquota/internal/admission"
-	"graphquota/internal/caller"
 	"graphquota/internal/overload"
 	"graphquota/internal/proxy/intake"
 )
@@ -104,11 +101,22 @@ func (f *Front) Serve(w http.ResponseWriter, r *http.Request, arrived func()) {
 	f.reportGaps(x.engine, r)
 	if x.transfer.Identify(f.Guard, x.owner); !x.movePlace(x.owner, requestBytes+headBytes(r)) {
 		x.fail(overload.ErrBusy)
-	} else if r.Header["Upgrade"] != nil {
+	} else if x.needsUpgrade() {
 		x.upgrade()
 	} else {
+		delete(r.Header, "Upgrade")
 		x.serve()
 	}
+}
+
+// needsUpgrade is false for a request that only offers one, and can be answered without it. Java's client offers
+// h2c with every request.
+func (x *exchange) needsUpgrade() bool {
+	if x.r.Header["Upgrade"] == nil {
+		return false
+	}
+	asksForMore := x.r.ContentLength != 0 || x.head.MayCarry(nil, nil) || x.front.passes(x.r)
+	return !asksForMore || strings.EqualFold(x.r.Header.Get("Upgrade"), "websocket")
 }
 
 func isPreflight(r *http.Request) bool {
@@ -117,66 +125,13 @@ func isPreflight(r *http.Request) bool {
 
 // passes reports whether a request goes on uncounted, unless it carries an operation.
 func (f *Front) passes(r *http.Request) bool {
-	// A path with an escaped slash may be another path to the upstream.
-	return isPreflight(r) || r.URL.RawPath == "" && slices.ContainsFunc(f.pass, func(path string) bool {
-		return r.URL.Path == path || strings.HasSuffix(path, "/") && strings.HasPrefix(r.URL.Path, path)
+	return isPreflight(r) || slices.ContainsFunc(f.pass, func(named string) bool {
+		matches := func(path string) bool {
+			return path == named || strings.HasSuffix(named, "/") && strings.HasPrefix(path, named)
+		}
+		// Not every server decodes a path before it chooses a route.
+		return matches(r.URL.Path) && (r.URL.RawPath == "" || matches(r.URL.RawPath))
 	})
 }
 
 func (f *Front) newID() string { return f.idPrefix + strconv.FormatUint(f.ids.Add(1), 36) }
-
-// client is who sent a request, and the policy that was in force then.
-type client struct {
-	front  *Front
-	engine *admission.Engine
-	who    caller.Caller
-	why    caller.Reason
-	owner  overload.Owner
-}
-
-// identify names the caller of a request that has this Authorization header. otherKeys are those of connection_init.
-func (c *client) identify(ctx context.Context, r *http.Request, authorization string, otherKeys ...string) {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // A unix socket has no address.
-	call := c.front.begin(ctx)
-	defer call.end()
-	if token := bearerToken(authorization); token != "" {
-		authorization = "Bearer " + token
-	}
-	evidence := caller.Evidence{Peer: peer.Addr(), ForwardedFor: r.Header["X-Forwarded-For"], APIKeys: c.apiKeys(r, otherKeys)}
-	c.who, c.why = c.engine.Identify(&call.Call, evidence, authorization)
-	c.owner = admission.OwnerOf(&c.who)
-}
-
-// apiKeys returns the lines of the header that holds an API key, and those of the other keys that differ from them.
-func (c *client) apiKeys(r *http.Request, others []string) (lines []string) {
-	header := strings.ReplaceAll(c.engine.Policy().Callers.KeyHeader, "_", "-")
-	if header == "" {
-		return nil
-	}
-	for name, values := range r.Header {
-		// Servers of the CGI kind read X_Api_Key as X-Api-Key.
-		if len(name) == len(header) && strings.EqualFold(strings.ReplaceAll(name, "_", "-"), header) {
-			lines = append(lines, values...)
-		}
-	}
-	for _, other := range others {
-		if key := caller.KeyIn(other); key != "" && len(lines) < 2 && (lines == nil || caller.KeyIn(lines[0]) != key) {
-			lines = append(lines, other)
-		}
-	}
-	return lines
-}
-
-// bearerToken finds a token wherever a lenient server would: after the word Bearer in any case and spacing, or
-// alone. Otherwise a caller could be known to the upstream, and anonymous to us.
-func bearerToken(authorization string) string {
-	for word := range strings.FieldsSeq(authorization) {
-		if len(word) > len("bearer") && strings.EqualFold(word[:len("bearer")], "bearer") {
-			word = word[len("bearer"):]
-		}
-		if strings.Count(word, ".") == 2 {
-			return word
-		}
-	}
-	return ""
-}

@@ -83,6 +83,7 @@ func TestARequestIsPricedOrNeverPassedOn(t *testing.T) {
 		"text after the object":      {"POST /", `{"query":"{ a }"}` + dear, "", 400, 0},
 		"a GET with a body":          {"GET /", dear, "", 400, 0},
 		"another charset":            {"POST /", dear, "Content-Type: application/json; charset=utf-16", 415, 0},
+		"a charset behind another":   {"POST /", dear, "Content-Type: application/json; charset=utf-7; charset*=utf-8''utf-8", 415, 0},
 		"another encoding":           {"POST /", dear, "Content-Encoding: br", 415, 0},
 		"a bomb":                     {"POST /", zipped(strings.Repeat(" ", 2*MaxBody)), "Content-Encoding: gzip", 400, 0},
 		"a bare document as a form":  {"POST /health", dearText, "Content-Type: application/x-www-form-urlencoded", 415, 0},
@@ -95,11 +96,27 @@ func TestARequestIsPricedOrNeverPassedOn(t *testing.T) {
 		"a file in place of a size":  {"POST /", form("operations", upload, "map", `{"0":["variables.n"]}`, "0", "900"), formType, 400, 0},
 		"a file in place of a query": {"POST /", form("operations", upload, "map", `{"0":["query"]}`, "0", dearText), formType, 400, 0},
 		"operations twice":           {"POST /", form("operations", upload, "map", `{}`, "operations", dear), formType, 400, 50},
+		"an offer of h2c":            {"POST /", dear, "Upgrade: h2c\nConnection: Upgrade", 200, 50},
+		"an offer with a GET":        {"GET /?" + inURL, "", "Upgrade: TLS/1.2\nConnection: Upgrade", 200, 50},
+		"an offer on a passed path":  {"GET /health", "", "Upgrade: h2c\nConnection: Upgrade", 200, 0},
+		"a passed file's odd name":   {"GET /files/a%40b(1).png", "", "", 200, 0},
+		"an escaped prefix":          {"GET /files%2Fa", "", "", 400, 0},
+		"a passed picture":           {"PUT /files/a", "\xff\xd8\\u query\"", "Content-Type: image/jpeg", 200, 0},
+		"passed text in Latin-1":     {"PUT /files/a", "caf\xe9", "Content-Type: text/plain; charset=ISO-8859-1", 200, 0},
+		"an operation in UTF-7":      {"POST /health", `{"+AHE-uery":"{a}"}`, "Content-Type: application/json; charset=utf-7", 415, 0},
+		"one after a mark":           {"POST /health", "\xef\xbb\xbf " + dear, "", 400, 0},
+		"one after a comment":        {"POST /health", "/**/" + dear, "", 400, 0},
+		"UTF-8 without its hyphen":   {"POST /", dear, "Content-Type: application/json;charset=utf8", 200, 50},
+		"no variables, from PHP":     {"POST /", `{"variables":[],` + dear[1:], "", 200, 50},
 		"another upgrade":            {"GET /", "", "Upgrade: h2c", 400, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, budget, answering(twoItems))
-			r.expect(r.send(c.line, c.body, strings.Split(c.header, "\n")[:min(len(c.header), 1)]...), c.status, "")
+			r := newRig(t, budget, func(w http.ResponseWriter, request *http.Request) {
+				if answering(twoItems)(w, request); request.Header["Upgrade"] != nil {
+					t.Error("the upstream was offered an upgrade")
+				}
+			})
+			r.expect(r.send(c.line, c.body, strings.FieldsFunc(c.header, func(r rune) bool { return r == '\n' })...), c.status, "")
 			if r.expectUsed(c.cost); (len(r.requests()) > 0) != (c.status == 200) {
 				t.Errorf("the upstream got %q", r.requests())
 			}
@@ -205,6 +222,27 @@ func TestCostComesBackOnlyIfTheUpstreamWasNotReached(t *testing.T) {
 	r.expect(r.send("POST /", dear), 502, codeUnreachable)
 	r.expect(r.send("POST /", "["+dear+","+dear+"]"), 502, codeUnreachable)
 	r.expectUsed(50)
+}
+
+func TestARequestThatIsRepeatedElsewhereIsPaidOnce(t *testing.T) {
+	for status, want := range map[int]int64{301: 0, 307: 0, 308: 0, 302: 150, 303: 150} {
+		r := newRig(t, budget, func(w http.ResponseWriter, request *http.Request) { http.Redirect(w, request, "/graphql/", status) })
+		r.expect(r.send("POST /graphql", dear), status, "")
+		r.expect(r.send("POST /graphql", "["+dear+","+dear+"]"), status, "")
+		r.expectUsed(want)
+	}
+}
+
+func TestAnInvalidOperationIsRefundedWhateverItsStatus(t *testing.T) {
+	for response, want := range map[string]int64{
+		`{"errors":[{"message":"invalid","locations":[]}]}`:             0,
+		`{"errors":[{"message":"failed","locations":[],"path":["a"]}]}`: 50,
+		`{"errors":[{"message":"timed out"}]}`:                          50,
+	} {
+		r := newRig(t, budget+"cost: {refund: true}", answering(response))
+		r.expect(r.send("POST /", dear), 200, response)
+		r.expectUsed(want)
+	}
 }
 
 func TestAQueryKeepsItsLeaseAfterItsClientHangsUp(t *testing.T) {

@@ -21,7 +21,10 @@ func (f *Front) reportGaps(engine *admission.Engine, r *http.Request) {
 		known = &unsupported{engine, list.Names(false), list.Names(true)}
 		f.unsupported.Store(known)
 	}
-	if known.withToken != "" && bearerToken(r.Header.Get("Authorization")) != "" {
+	if known.withToken == "" {
+		return
+	}
+	if token, _ := bearerToken(r.Header.Get("Authorization")); token != "" {
 		f.Monitor.Unsupported(known.withToken)
 	} else if known.parts != "" {
 		f.Monitor.Unsupported(known.parts)

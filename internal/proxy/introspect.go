@@ -47,9 +47,9 @@ func (f *Front) FollowSchema(ctx context.Context) {
 	}
 }
 
-// introspect tries the two paths at which GraphQL servers answer by default.
+// introspect tries the paths at which GraphQL servers answer by default.
 func (f *Front) introspect(ctx context.Context) (answer []byte, err error) {
-	for _, path := range []string{"/graphql", "/"} {
+	for _, path := range []string{"/graphql", "/", "/graphql/"} {
 		answer, failure := f.introspectAt(ctx, path)
 		if failure == nil {
 			return answer, nil

@@ -40,6 +40,18 @@ func TestAKeyIsFoundWhereverAServerWouldFindIt(t *testing.T) {
 	r.expect(r.send("POST /", body, "X-Api-Key: one", "X_Api_Key: unknown"), http.StatusBadRequest, "TWO_IDENTITIES")
 }
 
+func TestAHeaderInWhichServersFindDifferentTokensIsRefused(t *testing.T) {
+	r := newRig(t, budget+"callers: {jwt: {jwks: https://issuer.example/keys, issuer: a, audience: b}}", answering(`{"data":{}}`))
+	for header, status := range map[string]int{
+		"Bearer a.b.c": 200, "bearer   a.b.c": 200, "a.b.c": 200, "Bearer Bearer a.b.c": 200, "Basic abc": 200,
+		"d.e.f a.b.c": 400, "Bearer d.e.f a.b.c": 400, "aBearer a.b.c": 400, "a.b.cBearer c": 400,
+	} {
+		if got := r.send("POST /", `{"query":"{a}"}`, "Authorization: "+header); got.status != status {
+			t.Errorf("%q got %d %s, want %d", header, got.status, got.body, status)
+		}
+	}
+}
+
 func TestAWebSocketFollowsItsKeysRecord(t *testing.T) {
 	may := make(chan struct{})
 	close(may)
@@ -68,6 +80,7 @@ func TestAWebSocketFollowsItsKeysRecord(t *testing.T) {
 		s.ask(query(1), "QUOTA_TOO_SMALL")
 		r.putRecord("acme", "pro", "one")
 		s.ask(query(2), "next", "complete")
+		s.ask(`{"type":"subscribe","id":"own","payload":{"query":"{a}","extensions":{"headers":{"x-api-key":"other"}}}}`, "credentials of its own")
 		r.putRecord("acme", "pro")
 		s.ask(query(3), "QUOTA_TOO_SMALL")
 	}

@@ -1,8 +1,10 @@
 package proxy
 
 import (
+	"compress/gzip"
 	"context"
 	"io"
+	"net/http"
 	"slices"
 
 	"graphquota/internal/admission"
@@ -59,7 +61,7 @@ type partReader struct {
 }
 
 func (x *exchange) newPartReader(body io.ReadCloser) *partReader {
-	return &partReader{ReadCloser: body, flight: &x.flight, held: holding{shares: x.front.bytes, owner: x.owner}}
+	return &partReader{ReadCloser: body, flight: &x.flight, held: x.holdingForResponse()}
 }
 
 func (r *partReader) Read(buffer []byte) (int, error) {
@@ -85,11 +87,35 @@ func (r *partReader) found(part jsonscan.Value) {
 	}
 }
 
+// unzipStream takes the compression off a response whose parts are to be read.
+func unzipStream(response *http.Response) {
+	if response.Header.Get("Content-Encoding") == "gzip" {
+		response.Body, response.ContentLength = &unzipper{ReadCloser: response.Body}, -1
+		response.Header.Del("Content-Encoding")
+		response.Header.Del("Content-Length")
+	}
+}
+
+// unzipper reads nothing until it is asked to, so that the response's head need not wait for its first part.
+type unzipper struct {
+	io.ReadCloser
+	plain *gzip.Reader
+}
+
+func (u *unzipper) Read(buffer []byte) (n int, err error) {
+	if u.plain == nil {
+		if u.plain, err = gzip.NewReader(u.ReadCloser); err != nil {
+			return 0, err
+		}
+	}
+	return u.plain.Read(buffer)
+}
+
 // readBeginning reads as much of a response as has been held, in its own encoding.
 func (x *exchange) readBeginning(sent []byte, encoding string) {
 	if encoding == "gzip" {
 		call := x.front.beginFor(context.Background(), x.owner)
-		held := holding{shares: x.front.bytes, owner: x.owner}
+		held := x.holdingForResponse()
 		defer held.release()
 		sent, _ = unpack(call.Work, &held, sent) // It returns what it has unpacked so far.
 		call.end()

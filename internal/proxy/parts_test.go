@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"graphquota/internal/overload"
 )
 
 const (
@@ -38,6 +40,7 @@ func TestTheFormOfAResponseDoesNotHideItsOutcome(t *testing.T) {
 		"streamed items":   {surcharged, `{ a(first: 2) @stream { id } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",20],"items":`+items(30, "{}")+`}]}`), false, 50, 50},
 		"fewer in parts":   {surcharged, `{ a(first: 90) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 90, 90},
 		"more as an event": {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 20, 20},
+		"packed events":    {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", true, 20, 20},
 		"too large":        {surcharged, `{ a(first: 2) { id } }`, plain, large, false, MaxBody/1024 - 1, MaxBody/1024 + 1},
 		"large and packed": {surcharged, `{ a(first: 2) { id } }`, plain, large, true, MaxBody/1024 - 1, MaxBody/1024 + 1},
 		"a late report":    {metered, `{ ask }`, multipart, inParts(`{"data":{},"hasNext":true}`, `{"hasNext":false,"extensions":{"tokens":7}}`), false, 7, 7},
@@ -67,4 +70,11 @@ func TestTheFormOfAResponseDoesNotHideItsOutcome(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAClientsSlowBodiesDoNotKeepItsResponsesFromBeingMeasured(t *testing.T) {
+	r := newRig(t, surcharged, answering(`{"data":{"a":`+items(900, `{"id":"`+strings.Repeat("x", 500)+`"}`)+`}}`))
+	r.front.bytes.Take(overload.Owner{Name: "127.0.0.1", Anonymous: true}, heldBytes/2)
+	r.expect(r.send("POST /", `{"query":"{ a(first: 2) { id } }"}`), http.StatusOK, "data")
+	r.expectUsed(900)
 }

@@ -19,7 +19,7 @@ var errBatchUnread = errors.New("the response to a batch could not be read, so o
 
 // respond settles a request whose response has begun, or arranges that for the end of its stream.
 func (x *exchange) respond(response *http.Response) error {
-	o := outcome{status: response.StatusCode, header: response.Header}
+	o := outcome{status: response.StatusCode, header: response.Header, unsent: sendsElsewhere(response)}
 	if x.upload != nil && x.upload.Problem() != nil && response.StatusCode >= http.StatusBadRequest {
 		x.settle(o)
 		return x.upload.Problem()
@@ -38,6 +38,7 @@ func (x *exchange) respond(response *http.Response) error {
 		return x.respondEndlessly(response, format, o)
 	case streams:
 		if x.readsParts() {
+			unzipStream(response)
 			response.Body = x.newPartReader(response.Body)
 		}
 		response.Body = &streamBody{response.Body, func() { x.settle(o) }}
@@ -53,6 +54,13 @@ func (x *exchange) respond(response *http.Response) error {
 	}
 	x.addHeaders(response.Header)
 	return nil
+}
+
+// sendsElsewhere reports whether the client is told to repeat its request at another URL, where it will pay.
+// 302 and 303 may follow a mutation that has run.
+func sendsElsewhere(response *http.Response) bool {
+	status := response.StatusCode
+	return status == http.StatusMovedPermanently || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 }
 
 // addHeaders puts ours among those of the upstream's response.
@@ -73,7 +81,8 @@ func (x *exchange) mayNeverEnd() bool {
 // measure reads a whole response, settles by it, and puts in its place what the client is to get. A response that
 // is too large, or finds no room, streams on as it is.
 func (x *exchange) measure(response *http.Response, o outcome) error {
-	sent, err := x.held.readAll(inTurns{response.Body, &x.transfer}, response.ContentLength)
+	x.measured = x.holdingForResponse()
+	sent, err := x.measured.readAll(inTurns{response.Body, &x.transfer}, response.ContentLength)
 	if err != nil && !errors.Is(err, errTooLarge) && !errors.Is(err, overload.ErrBusy) {
 		return err
 	}
@@ -100,8 +109,15 @@ func (x *exchange) measure(response *http.Response, o outcome) error {
 	if status != 0 {
 		response.StatusCode = status
 		response.Header.Set("Content-Type", x.refusalType())
+		response.Header.Set("Cache-Control", "no-store")
 	}
 	return nil
+}
+
+// holdingForResponse takes from a share that is apart from that of the client's bodies. Otherwise a client could
+// fill its share with slow ones, and have its responses go unmeasured.
+func (x *exchange) holdingForResponse() holding {
+	return holding{shares: x.front.bytes, owner: overload.Owner{Name: x.owner.Name + "\x00responses", Anonymous: x.owner.Anonymous}}
 }
 
 // splitBodies returns the response of each operation that was passed on, or nil if it cannot tell them.
@@ -110,7 +126,7 @@ func (x *exchange) splitBodies(sent []byte, encoding string) (bodies []jsonscan.
 	defer call.end()
 	var err error
 	if queueFor(call.Work, sent); encoding == "gzip" {
-		sent, err = unpack(call.Work, &x.held, sent)
+		sent, err = unpack(call.Work, &x.measured, sent)
 	}
 	// A batch that we answer in part has run, and its results would be lost.
 	if err != nil || call.Work.Spend(2*jsonscan.ScanSteps(sent)) != nil && x.passedOn() == len(x.entries) {

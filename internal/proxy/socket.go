@@ -316,7 +316,7 @@ func (s *socket) initialise(payload jsonscan.Value) error {
 	}
 	s.initialised = true
 	for _, authorization := range intake.Credentials(payload, "authorization") {
-		if s.authorization != "" && authorization != "" && bearerToken(authorization) != bearerToken(s.authorization) {
+		if s.authorization != "" && authorization != "" && !sameToken(authorization, s.authorization) {
 			return errTwoCredentials
 		}
 		s.authorization = cmp.Or(s.authorization, authorization)

@@ -70,8 +70,10 @@ func (o *socketOperation) admitPayload(s *socket, payload jsonscan.Value) jsonsc
 	defer call.end()
 	operation, err := intake.ReadOperation(call.Work, payload)
 	// Some routers take the headers of one operation from its extensions.
-	if err == nil && intake.Credentials(operation.Extensions, "authorization") != nil {
-		err = errOwnCredentials
+	for _, header := range []string{"authorization", o.engine.Policy().Callers.KeyHeader} {
+		if err == nil && header != "" && intake.Credentials(operation.Extensions, header) != nil {
+			err = errOwnCredentials
+		}
 	}
 	if err == nil && !o.front.open.Take(o.owner, operationBytes) {
 		err = overload.ErrBusy

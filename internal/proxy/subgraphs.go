@@ -95,11 +95,7 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 		if r.Out.Header.Del(inflight.Header); engine.Needs().ExtensionReports {
 			r.Out.Header.Del("Accept-Encoding")
 		}
-		for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-			if lines := r.In.Header[name]; lines != nil {
-				r.Out.Header[name] = lines
-			}
-		}
+		keepForwarding(r.Out.Header, r.In.Header)
 	}
 	held := holding{shares: s.bytes, owner: admission.OwnerOf(&running.Ticket.Caller)}
 	defer held.release()

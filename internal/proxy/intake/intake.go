@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -125,10 +126,13 @@ func (h *Head) readContentType() {
 		h.Format, h.Boundary = Multipart, parameters["boundary"]
 		delete(parameters, "boundary")
 	}
+	// The library lets "charset*" take the place of "charset", and drops one that is malformed. Servers do neither.
+	isPlain := h.Format == Multipart || !strings.Contains(h.contentType, "*")
 	for key, value := range parameters {
-		if key != "charset" || !strings.EqualFold(value, "utf-8") {
-			h.problem = unsupported("The content type %.80q is not supported. The only parameter that it may have is charset=utf-8.", h.contentType)
-		}
+		isPlain = isPlain && key == "charset" && (strings.EqualFold(value, "utf-8") || strings.EqualFold(value, "utf8"))
+	}
+	if !isPlain {
+		h.problem = unsupported("The content type %.80q is not supported. The only parameter that it may have is charset=utf-8.", h.contentType)
 	}
 }
 
@@ -173,7 +177,7 @@ func (h *Head) MayCarry(meter graphql.Meter, body []byte) bool {
 	if h.carriesInURL || len(body) == 0 {
 		return h.carriesInURL
 	}
-	if h.Format == Document || meter.Spend(checkSteps(body)) != nil || formCarries(string(body)) && !json.Valid(body) {
+	if h.Format == Document || hidesASCII(h.contentType) || meter.Spend(checkSteps(body)) != nil || formCarries(string(body)) && !json.Valid(body) {
 		return true
 	}
 	// Many servers read JSON whatever the content type, and some forgive its faults or guess its encoding.
@@ -185,7 +189,8 @@ func (h *Head) MayCarry(meter graphql.Meter, body []byte) bool {
 			return true
 		}
 		text := bytes.ToLower(bytes.ReplaceAll(body, []byte{0}, nil))
-		return slices.ContainsFunc([]string{`query"`, `extensions"`, `documentid"`, `doc_id"`, `\u`, "form-data"}, func(mark string) bool { return bytes.Contains(text, []byte(mark)) })
+		has := func(mark string) bool { return bytes.Contains(text, []byte(mark)) }
+		return has("form-data") || beginsAsJSON(body) && slices.ContainsFunc([]string{`query"`, `extensions"`, `documentid"`, `doc_id"`, `queryid"`, `operationid"`, `\u`}, has)
 	}
 	if isForm && formCarries(string(body)) {
 		return true
@@ -204,6 +209,25 @@ func (h *Head) MayCarry(meter graphql.Meter, body []byte) bool {
 		}
 	}
 	return objectCarries(value)
+}
+
+// plainCharset matches the charsets in which ASCII is itself, and nothing else is.
+var plainCharset = regexp.MustCompile(`charset="?(utf-?8|us-ascii|iso-8859-1|windows-1252)"?\s*(;|$)`)
+
+// hidesASCII reports whether a content type names a charset in which a body may have members that we do not see.
+// Express reads JSON in UTF-7, for one.
+func hidesASCII(contentType string) bool {
+	contentType = strings.ToLower(contentType)
+	named := strings.Count(contentType, "charset")
+	return named > 1 || named == 1 && !plainCharset.MatchString(contentType)
+}
+
+// beginsAsJSON reports whether a forgiving reader could take a body for an object or a list, in any form of
+// Unicode. Ruby's allows a comment first.
+func beginsAsJSON(body []byte) bool {
+	const orderMarks = "\xef\xbb\xbf\xfe\xff"
+	i := slices.IndexFunc(body, func(c byte) bool { return c > ' ' && strings.IndexByte(orderMarks, c) < 0 })
+	return i >= 0 && strings.IndexByte("{[/", body[i]) >= 0
 }
 
 // checkSteps is the work of checking that text is JSON in UTF-8, and of reading its members.

@@ -118,6 +118,10 @@ func ReadOperation(meter graphql.Meter, object jsonscan.Value) (Operation, error
 }
 
 func (m *members) operation(meter graphql.Meter) (o Operation, err error) {
+	// PHP writes an empty object as a list. Whatever a server makes of these, they hold no variable.
+	if string(m.variables) == "[]" || string(m.variables) == `""` {
+		m.variables = nil
+	}
 	is := func(value jsonscan.Value, kind jsonscan.Kind) bool { return !value.Present() || value.Kind() == kind }
 	if !is(m.query, jsonscan.String) || !is(m.name, jsonscan.String) || !is(m.variables, jsonscan.Object) || !is(m.extensions, jsonscan.Object) {
 		return o, badRequest("query and operationName must be strings, and variables and extensions must be objects.")
