@@ -172,6 +172,9 @@ func (g generator) body() (contentType, body string) {
 func (g generator) request() string {
 	method, host, headers, body := "GET", "localhost", "", ""
 	target := g.usually("/graphql", "/", "/graphql/", "/GraphQL", "//graphql", "/files/graphql", "/files/../graphql", "/graphql/x", "/%67raphql")
+	if g.IntN(6) == 0 {
+		target = "/files/graphql" // It is passed on, and both servers answer there.
+	}
 	if g.IntN(3) == 0 {
 		switch parameters := g.parameters(); g.IntN(12) {
 		case 0:
@@ -185,6 +188,14 @@ func (g generator) request() string {
 		var contentType string
 		method = "POST"
 		contentType, body = g.body()
+		switch g.IntN(12) {
+		case 0:
+			// In UTF-7 the last member is "query".
+			body = g.oneOf("{", `{"query":"{ __typename }",`) + `"+AHE-uery":"{ products(first: 9995) { id } }"}`
+			contentType = "application/json; charset=utf-7" + g.oneOf("", "; charset*=utf-8''utf-8")
+		case 1:
+			contentType += g.oneOf(", text/plain", "; a", `; a="`, "; a*=b")
+		}
 		headers = "Content-Type: " + g.usually(contentType, strings.ToUpper(contentType), contentType+"; charset=UTF-8", contentType+";charset=utf-7",
 			contentType+", text/plain", "text/plain", "application/graphql+json", "application/graphql", contentType+"\r\nContent-Type: text/plain") + "\r\n"
 		target += g.usually("", "?"+g.parameters(), "?operationName=B", "?variables=%7B%22n%22:9997%7D", "?x=1")
@@ -193,7 +204,7 @@ func (g generator) request() string {
 		}
 	}
 	method = g.usually(method, "GET", "POST", "PUT", "HEAD", "OPTIONS", "QUERY")
-	headers += g.usually("", "Access-Control-Request-Method: POST\r\n", "X-HTTP-Method-Override: GET\r\n", "Connection: Content-Type, Content-Encoding\r\n")
+	headers += g.usually("", "Access-Control-Request-Method: POST\r\n", "X-HTTP-Method-Override: GET\r\n", "Connection: Upgrade\r\nUpgrade: h2c\r\n", "Connection: Content-Type, Content-Encoding\r\n")
 	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nApollo-Require-Preflight: true\r\n%sContent-Length: %d\r\n\r\n%s", method, target, host, headers, len(body), body)
 }
 

@@ -104,6 +104,8 @@ func TestARequestIsPricedOrNeverPassedOn(t *testing.T) {
 		"a passed picture":           {"PUT /files/a", "\xff\xd8\\u query\"", "Content-Type: image/jpeg", 200, 0},
 		"passed text in Latin-1":     {"PUT /files/a", "caf\xe9", "Content-Type: text/plain; charset=ISO-8859-1", 200, 0},
 		"an operation in UTF-7":      {"POST /health", `{"+AHE-uery":"{a}"}`, "Content-Type: application/json; charset=utf-7", 415, 0},
+		"one in a list of types":     {"POST /health", dearText, "Content-Type: application/graphql, text/plain", 415, 0},
+		"one in a malformed form":    {"POST /health", form("query", dearText), formType + "; a", 415, 0},
 		"one after a mark":           {"POST /health", "\xef\xbb\xbf " + dear, "", 400, 0},
 		"one after a comment":        {"POST /health", "/**/" + dear, "", 400, 0},
 		"UTF-8 without its hyphen":   {"POST /", dear, "Content-Type: application/json;charset=utf8", 200, 50},
@@ -122,6 +124,12 @@ func TestARequestIsPricedOrNeverPassedOn(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABatchCannotPassForADocument(t *testing.T) {
+	r := newRig(t, "for_instance: {q: {by: [caller], rules: [{requests: 9, per: 1h}]}}", answering(twoItems))
+	r.expect(r.send("POST /", "["+dear+","+dear+"]", "Content-Type: application/graphql"), 400, "Send a batch as")
+	r.expect(r.send("POST /", "\ufeff "+dearText, "Content-Type: application/graphql"), 200, twoItems)
 }
 
 func TestABrowserCanReadARefusal(t *testing.T) {

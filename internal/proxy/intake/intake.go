@@ -177,20 +177,28 @@ func (h *Head) MayCarry(meter graphql.Meter, body []byte) bool {
 	if h.carriesInURL || len(body) == 0 {
 		return h.carriesInURL
 	}
-	if h.Format == Document || hidesASCII(h.contentType) || meter.Spend(checkSteps(body)) != nil || formCarries(string(body)) && !json.Valid(body) {
+	// Servers forgive faults in a content type too, so it need only mention a format.
+	contentType := strings.ToLower(h.contentType)
+	if strings.Contains(contentType, "graphql") || strings.Contains(contentType, "multipart") || hidesASCII(contentType) {
+		return true
+	}
+	if meter.Spend(checkSteps(body)) != nil || formCarries(string(body)) && !json.Valid(body) {
 		return true
 	}
 	// Many servers read JSON whatever the content type, and some forgive its faults or guess its encoding.
 	value, err := jsonscan.Parse(body)
-	isForm := strings.Contains(strings.ToLower(h.contentType), "form")
+	isForm := strings.Contains(contentType, "form")
 	if err != nil || !json.Valid(body) {
 		// gqlgen takes a form that is not encoded for a document.
 		if isForm && bytes.IndexByte(body, '{') >= 0 {
 			return true
 		}
+		if !beginsAsJSON(body) {
+			return false
+		}
 		text := bytes.ToLower(bytes.ReplaceAll(body, []byte{0}, nil))
-		has := func(mark string) bool { return bytes.Contains(text, []byte(mark)) }
-		return has("form-data") || beginsAsJSON(body) && slices.ContainsFunc([]string{`query"`, `extensions"`, `documentid"`, `doc_id"`, `queryid"`, `operationid"`, `\u`}, has)
+		marks := []string{`query"`, `extensions"`, `documentid"`, `doc_id"`, `queryid"`, `operationid"`, `\u`}
+		return slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(text, []byte(mark)) })
 	}
 	if isForm && formCarries(string(body)) {
 		return true
@@ -214,10 +222,9 @@ func (h *Head) MayCarry(meter graphql.Meter, body []byte) bool {
 // plainCharset matches the charsets in which ASCII is itself, and nothing else is.
 var plainCharset = regexp.MustCompile(`charset="?(utf-?8|us-ascii|iso-8859-1|windows-1252)"?\s*(;|$)`)
 
-// hidesASCII reports whether a content type names a charset in which a body may have members that we do not see.
-// Express reads JSON in UTF-7, for one.
+// hidesASCII reports whether a content type, in lower case, names a charset in which a body may have members
+// that we do not see. Express reads JSON in UTF-7, for one.
 func hidesASCII(contentType string) bool {
-	contentType = strings.ToLower(contentType)
 	named := strings.Count(contentType, "charset")
 	return named > 1 || named == 1 && !plainCharset.MatchString(contentType)
 }
@@ -251,6 +258,10 @@ func (h *Head) Read(meter graphql.Meter, body []byte) (request Request, err erro
 	}
 	if !utf8.Valid(body) {
 		return request, badRequest("The body is not UTF-8.")
+	}
+	// A server that reads JSON whatever the content type would run a batch, where we had counted one operation.
+	if h.Format == Document && beginsAsJSON(body) && !bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("{")) {
+		return request, badRequest("The body is not a GraphQL document. Send a batch as application/json.")
 	}
 	if h.Format == Document {
 		request.Operations, err = []Operation{{Request: graphql.Request{Text: body}}}, checkDocument(body)
