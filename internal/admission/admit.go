@@ -170,6 +170,13 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 	r.Operations, r.Postponed = r.lone[:], ticket.Phase
 	source.Count(call.Work)
 	source.Price(call.Work, r.Operations)
+	if ticket.Phase == AwaitingEntry && call.Work.Err() != nil {
+		// The batch has paid, and the entry's part is not known without its price. So it can neither be refused
+		// nor go unpriced. Admit has done this same work in its turns, which bounds how much is done without one.
+		unhurried := new(overload.Work)
+		source.Count(unhurried)
+		source.Price(unhurried, r.Operations)
+	}
 	t.Phase, t.Operation = Charged, r.Operations[0]
 
 	// Admit charged an uncounted request for one operation. Any other has paid nothing yet.
@@ -222,9 +229,6 @@ func (e *Engine) chargeLate(call *Call, r *Result, source Source, paid int) {
 // divideReceipts gives one operation of a batch that has paid its part of the batch's cost and fields.
 func (e *Engine) divideReceipts(call *Call, r *Result) {
 	t := &r.Ticket
-	if e.needs.FetchDocument {
-		r.raise(busyIf(call, e.modes.document))
-	}
 	if t.Operation.Reading == operation.Priced {
 		bill := e.limiter.NewBill(&call.Call, &t.Caller)
 		bill.AddOperation(&t.Operation, func(rule *limiter.Rule) limiter.Treatment { return limiter.SpendIf(rule.Refundable()) })

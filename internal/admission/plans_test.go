@@ -9,7 +9,9 @@ import (
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/caller"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
+	"graphquota/internal/overload"
 	"graphquota/internal/reply"
 	"graphquota/internal/store/ledger"
 )
@@ -167,4 +169,82 @@ func TestASpentShareIsToldFromASpentQuota(t *testing.T) {
 	if line := g.limiter.Balances(t.Context(), g.now, limiter.Lookup{Caller: a}).Lines[0]; line.Used != 10 || line.Share.Used != 8 {
 		t.Errorf("got %+v", line)
 	}
+}
+
+func (b *billing) statement(limit, used, over int64) {
+	b.Helper()
+	var got []ledger.Statement
+	err := b.options.Environment.(ledger.Book).Statements(b.Context(), b.now, ledger.Account{}, func(s ledger.Statement) error {
+		got = append(got, s)
+		return nil
+	})
+	if err != nil || len(got) != 1 || got[0].Limit != limit || got[0].Used != used || got[0].Over != over {
+		b.Fatalf("got %+v and %v, want one statement with the limit %d, %d used and %d over", got, err, limit, used, over)
+	}
+}
+
+const soldPlan = `cost: {refund: true, surcharge: true}
+for_environment:
+  q:
+    by: [account]
+    rules: [{cost: 100, per: 1mo, overage: unlimited}]
+    overrides: [{when: {caller: special}, rules: [{cost: 100, per: 1mo, overage: unlimited}]}]`
+
+func TestAnEstimateThatSpansATopUpErasesOnlyItsOwnOverage(t *testing.T) {
+	b := newBilling(t, soldPlan)
+	b.ask(acme, costing(600))
+	b.at(1)
+	b.grant(`"id": "first", "quota": "q", "add": {"cost/1mo": 400}`, 9999)
+	batch := b.at(2).ask(acme, costing(250), costing(250))
+	first, second := b.enter(batch, batch.Ticket.RequestID, costing(250)), b.enter(batch, "second", costing(250))
+	b.statement(500, 1100, 600)
+	b.at(3)
+	b.grant(`"id": "second", "quota": "q", "add": {"cost/1mo": 1}`, 9999)
+	b.at(4).ask(acme, costing(1))
+	b.finish(first, Ending{Ran: true, Measured: true, Used: 10})
+	b.finish(second, Ending{Ran: true, Measured: true, Used: 10})
+	b.statement(501, 621, 500)
+}
+
+func TestASurchargeHasTheLimitOfItsRequest(t *testing.T) {
+	b := newBilling(t, soldPlan)
+	b.grant(`"quota": "q", "times": 5`, 30)
+	underGift := b.ask(acme, costing(10))
+	b.at(60).finish(underGift, Ending{Ran: true, Measured: true, Used: 300})
+	b.statement(500, 300, 0)
+
+	beforeTopUp := b.ask(acme, costing(10))
+	b.at(61)
+	b.grant(`"quota": "q", "add": {"cost/1mo": 1000}`, 9999)
+	b.at(62).finish(beforeTopUp, Ending{Ran: true, Measured: true, Used: 50})
+	b.statement(100, 350, 50)
+}
+
+func TestARefundFollowsAMonthThatAReloadHasMerged(t *testing.T) {
+	b, special := newBilling(t, soldPlan), caller.Caller{ID: "special", Account: "acme"}
+	running := b.ask(special, costing(500))
+	b.reload(accountsOn + soldPlan + "\n    keep_counts: true")
+	b.ask(special, costing(1))
+	b.finish(running, Ending{Ran: true, Measured: true, Used: 5})
+	b.statement(100, 6, 0)
+}
+
+// heavy is a source whose operations take more than a call may do without a turn.
+type heavy struct{ Priced }
+
+func (h heavy) Price(work *overload.Work, facts []operation.Facts) {
+	if work.Spend(overload.FreeSteps+1) == nil {
+		h.Priced.Price(work, facts)
+	}
+}
+
+func TestAnEntryThatHasPaidIsNotTurnedAwayAsBusy(t *testing.T) {
+	b := newBilling(t, soldPlan+"\n  dear: {when: {cost_above: 5}, rules: [{fetches: 9, per: 1m}]}")
+	batch, call := b.ask(acme, costing(10), costing(60)), b.call()
+	late := overload.NewGuard(2).Begin(t.Context(), time.Now().Add(-time.Hour))
+	defer late.End()
+	call.Work = &late
+	entry := b.admitted(*b.PriceLate(call, batch.Ticket, heavy{Priced{Operations: []operation.Facts{b.read(costing(60))}}}))
+	b.finish(entry, Ending{Ran: true, Measured: true, Used: 4})
+	b.statement(100, 14, 0)
 }

@@ -1,8 +1,11 @@
 package limiter
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
+	"time"
 
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
@@ -15,7 +18,8 @@ type Receipt struct {
 	Key    string      `json:"key,omitempty"`
 	Member string      `json:"member,omitempty"`
 	Amount int64       `json:"amount"`
-	// Stamp and Source are as the store gave them.
+	// Over, Stamp and Source are as the store gave them.
+	Over   int64          `json:"over,omitempty"`
 	Stamp  int64          `json:"stamp,omitempty"`
 	Source counter.Source `json:"source,omitempty"`
 	// Instance names the process that counted the charge, if it was counted in memory.
@@ -33,7 +37,7 @@ func (c Charges) Receipts(wanted func(*Rule) bool) (receipts []Receipt) {
 	}
 	for item, charge := range c.bill.all() {
 		if r := item.rule; charge.Spent && wanted(r) && r.Spec.Unit != policy.Subscriptions {
-			receipt := Receipt{r.written.ID, r.Spec.Unit, charge.Subject, charge.Member, charge.Amount, charge.Stamp, charge.Source, ""}
+			receipt := Receipt{r.written.ID, r.Spec.Unit, charge.Subject, charge.Member, charge.Amount, charge.Over, charge.Stamp, charge.Source, ""}
 			if r.quota.spec.Scope == policy.ForInstance || charge.Source == counter.CountedLocally {
 				receipt.Instance = c.bill.limiter.options.InstanceID
 			}
@@ -49,7 +53,10 @@ func (b *Bill) PartOf(whole []Receipt) (parts []Receipt) {
 		i := slices.IndexFunc(whole, func(r Receipt) bool { return r.Rule == charge.Rule.ID && (countKey{r.Key, r.Member}) == keyOf(charge) })
 		if i >= 0 {
 			part := whole[i]
-			part.Amount = min(part.Amount, charge.Amount)
+			if charge.Amount < part.Amount {
+				share := float64(charge.Amount) / float64(part.Amount)
+				part.Amount, part.Over = charge.Amount, int64(math.Ceil(share*float64(part.Over)))
+			}
 			parts = append(parts, part)
 		}
 	}
@@ -76,7 +83,7 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 	// The ledger takes a further charge as a refund below zero.
 	down, up := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller)
 	for _, a := range adjustments {
-		r, key := l.rules[a.Receipt.Rule], countKey{a.Receipt.Key, a.Receipt.Member}
+		r, key := cmp.Or(l.rules[a.Receipt.Rule], l.heirs[a.Receipt.Rule]), countKey{a.Receipt.Key, a.Receipt.Member}
 		elsewhere := a.Receipt.Instance != "" && a.Receipt.Instance != l.options.InstanceID
 		if elsewhere && r != nil && r.written.InLedger() && r.quota.spec.Scope == policy.ForEnvironment {
 			// What another replica counted by itself during an outage is in the shared ledger too.
@@ -85,8 +92,9 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 		switch {
 		case r == nil || elsewhere:
 		case a.Change < 0, a.Change > 0 && r.written.InLedger():
-			charge := down.add(r.asInForce(s), s, key, 0, counter.Binding)
-			charge.Amount, charge.Result = counter.Sum(charge.Amount, -a.Change), counter.Result{Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
+			charge := down.addAsOf(a.Receipt.Stamp, r.asInForce(s), s, key)
+			charge.Amount = counter.Sum(charge.Amount, -a.Change)
+			charge.Result = counter.Result{Over: a.Receipt.Over, Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
 		case a.Change > 0:
 			charge := up.add(r.asInForce(s), s, key, min(a.Change, counter.MaxLimit), counter.Binding)
 			charge.Rule = withoutLimit(*charge.Rule)
@@ -97,6 +105,20 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 	}
 	down.Release(holder)
 	up.force(holder)
+}
+
+// addAsOf adds an empty charge for a correction. A month has the limit that it had at stamp: with a gift that
+// has run out since, and without a top-up that has been given since, which may be for the next month.
+func (b *Bill) addAsOf(stamp int64, r *Rule, s policy.Subject, key countKey) *counter.Charge {
+	if b.terms.now = b.call.Now; r.written.Monthly() {
+		b.terms.now = time.UnixMicro(stamp)
+	}
+	charge := b.add(r, s, key, 0, counter.Binding)
+	if topUps := charge.Rule.TopUps; topUps != nil {
+		// The list was made for this charge.
+		*topUps = slices.DeleteFunc(*topUps, func(t counter.TopUp) bool { return t.At > stamp })
+	}
+	return charge
 }
 
 // withoutLimit returns a rule that has the same counts, and room for any amount. A bucket keeps its rate.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"graphquota/internal/accounts/grants"
@@ -39,15 +40,15 @@ type Limiter struct {
 	options                    Options
 	requestQuotas, fetchQuotas []*quota
 	requestIndex, fetchIndex   policy.Index
-	// rules is keyed by Rule.ID.
-	rules map[string]*Rule
+	// rules is keyed by Rule.ID, and heirs by the former IDs of the months that a rule has taken over.
+	rules, heirs map[string]*Rule
 	// history is nil unless the policy keeps one.
 	history *counter.Rule
 }
 
 // New returns the limiter of a policy.
 func New(p *policy.Policy, options Options) *Limiter {
-	l := &Limiter{options: options, rules: map[string]*Rule{}}
+	l := &Limiter{options: options, rules: map[string]*Rule{}, heirs: map[string]*Rule{}}
 	if !p.Accounts.Grants {
 		l.options.Grants = nil
 	}
@@ -61,6 +62,11 @@ func New(p *policy.Policy, options Options) *Limiter {
 			l.fetchQuotas = append(l.fetchQuotas, compileQuota(p, spec, l.rules))
 		default:
 			l.requestQuotas = append(l.requestQuotas, compileQuota(p, spec, l.rules))
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(l.rules)) {
+		for _, former := range l.rules[id].Spec.Former {
+			l.heirs[former] = l.rules[id]
 		}
 	}
 	l.requestIndex, l.fetchIndex = indexQuotas(l.requestQuotas), indexQuotas(l.fetchQuotas)

@@ -55,8 +55,14 @@ func (m *Month) Describe(c *counter.Charge, now int64) {
 // Spend adds the amount of c, and sets its Stamp.
 func (m *Month) Spend(c *counter.Charge, now int64) {
 	m.SetLimit(c.Rule, now)
-	c.Stamp = min(m.latest(now), m.End-1)
-	m.Add(c.Rule, c.Amount, m.latest(now))
+	c.Stamp, c.Over = min(m.latest(now), m.End-1), m.Use(c.Amount, m.Limit)
+}
+
+// Use adds an amount under a limit, and returns the part of it that is overage.
+func (m *Month) Use(amount, limit int64) (over int64) {
+	over = max(amount-max(limit-(m.Used-m.Over), 0), 0)
+	m.Over, m.Used = counter.Sum(m.Over, over), counter.Sum(m.Used, amount)
+	return over
 }
 
 // SetLimit notes the limit in force now, and reports whether it has changed.
@@ -75,24 +81,32 @@ func (m *Month) setLimit(limit, at int64) bool {
 // latest is now, unless the clock is behind something that has happened to the month.
 func (m *Month) latest(now int64) int64 { return max(now, m.Start, m.LimitSince, m.ResetAt) }
 
-// Add adds use that was admitted at a time under a rule, or refunds it if the amount is negative. A
-// refund comes off the overage first, but not off that of an earlier limit than its charge had.
-func (m *Month) Add(r *counter.Rule, amount, at int64) {
+// Add adds use that was admitted earlier, or refunds it if the amount is negative. A refund comes off the
+// overage first, but not off that of an earlier limit than its charge had. If the limit has changed since the
+// charge, only the charge's own overage comes off.
+func (m *Month) Add(e counter.Entry) {
 	switch {
-	case at < m.ResetAt:
-		m.Forgiven = counter.Sum(m.Forgiven, amount)
-		return
-	case amount > 0:
-		limit := r.From(m.Start).Limit
-		m.setLimit(limit, at)
-		m.Over = counter.Sum(m.Over, max(amount-max(limit-(m.Used-m.Over), 0), 0))
-	case at < m.LimitSince:
-		m.Over = max(m.Over+amount, 0)
-		m.OverBefore = min(m.OverBefore, m.Over)
+	case e.At < m.Start:
+		// Its own month is final. The limit that it had there says nothing of this one.
+		if e.Amount > 0 {
+			m.Use(e.Amount, m.Limit)
+			return
+		}
+		m.Used, m.Over = counter.Sum(m.Used, e.Amount), max(m.Over+min(e.Amount+e.Included, 0), m.OverBefore)
+	case e.At < m.ResetAt:
+		m.Forgiven = counter.Sum(m.Forgiven, e.Amount)
+	case e.Amount > 0:
+		limit := e.Rule.From(m.Start).Limit
+		m.setLimit(limit, e.At)
+		if over := m.Use(e.Amount, limit); e.At < m.LimitSince {
+			m.OverBefore = counter.Sum(m.OverBefore, over)
+		}
+	case e.At < m.LimitSince:
+		over := min(e.Amount+e.Included, 0)
+		m.Used, m.Over, m.OverBefore = counter.Sum(m.Used, e.Amount), max(m.Over+over, 0), max(m.OverBefore+over, 0)
 	default:
-		m.Over = max(m.Over+amount, m.OverBefore)
+		m.Used, m.Over = counter.Sum(m.Used, e.Amount), max(m.Over+e.Amount, m.OverBefore)
 	}
-	m.Used = counter.Sum(m.Used, amount)
 }
 
 // Forgive is a reset.

@@ -177,6 +177,8 @@ type Result struct {
 	// These are only for months: the start, the limit with its top-ups, and a time that changes with
 	// each reset.
 	Start, Limit, ResetAt int64
+	// Over is the part of a month's charge that was spent as overage.
+	Over int64
 	// Wait is the exact time until the amount fits, if nothing else is charged. It is zero when the
 	// amount fits, and for leases, which may be returned at any moment.
 	Wait time.Duration

@@ -39,6 +39,8 @@ type Entry struct {
 	Amount  int64 `json:"amount,omitempty"`
 	Cost    int64 `json:"cost,omitempty"`
 	Refused int64 `json:"refused,omitempty"`
+	// Included is how much of a refund is known not to have been overage. It is never negative.
+	Included int64 `json:"included,omitempty"`
 	// Token, unless it is empty, is such that a count takes one entry with it in each RefundHorizon.
 	Token string `json:"token,omitempty"`
 }
@@ -60,10 +62,13 @@ func (c *Charge) Entry() Entry {
 	return Entry{Rule: c.Rule, Subject: c.Subject, Account: c.Account, At: c.Stamp, Amount: c.Amount, Cost: c.Cost}
 }
 
-// Reversal returns the entry that takes a charge back.
+// Reversal returns the entry that takes back Amount of a charge, beginning with the part that was overage.
 func (c *Charge) Reversal(token string) Entry {
 	e := c.Entry()
 	e.Amount, e.Cost, e.Token = -e.Amount, -e.Cost, token
+	if c.Rule.Monthly() && c.Source == Counted && c.Stamp != 0 {
+		e.Included = max(c.Amount-c.Over, 0)
+	}
 	return e
 }
 

@@ -192,7 +192,7 @@ func (m *monthModel) takeOne(r *counter.Rule, token string) {
 		m.receipts = append(m.receipts, receipt{got, token})
 	}
 	want.Used, want.Remaining = w.used, max(ceiling-w.used, 0)
-	if want.Stamp, want.Source = got.Stamp, got.Source; got.Result != want {
+	if want.Stamp, want.Source, want.Over = got.Stamp, got.Source, got.Over; got.Result != want {
 		m.failf("on %v, %s; want %+v", m.now, describe(got), want)
 	}
 }

@@ -187,7 +187,7 @@ func (b *Backlog) addLocked(e counter.Entry) *group {
 	g := b.groupLocked(b.writer.Group(e.Subject))
 	if known := g.rows[key]; known != nil {
 		if e.Token == "" {
-			known.At = max(known.At, e.At)
+			known.At, known.Included = max(known.At, e.At), counter.Sum(known.Included, e.Included)
 			known.Amount, known.Cost, known.Refused = counter.Sum(known.Amount, e.Amount), counter.Sum(known.Cost, e.Cost), counter.Sum(known.Refused, e.Refused)
 		}
 		return g

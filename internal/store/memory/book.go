@@ -128,7 +128,7 @@ func (b *book) addToPast(e counter.Entry, runningSince, now int64) bool {
 		case past.Final(now):
 			return false
 		default:
-			past.Add(e.Rule, e.Amount, e.At)
+			past.Add(e)
 			return true
 		}
 	}
@@ -137,7 +137,7 @@ func (b *book) addToPast(e counter.Entry, runningSince, now int64) bool {
 	}
 	if e.Keep() > 0 {
 		m.Limit = e.Rule.From(m.Start).Limit
-		m.Add(e.Rule, e.Amount, e.At)
+		m.Add(e)
 		booked.past, b.rows = append(booked.past, namedMonth{m, e.Rule.Billing}), b.rows+monthRows
 	}
 	return true

@@ -43,12 +43,14 @@ func (s *Store) currentMonthLocked(c *counter.Charge, cell ref, now int64) curre
 					m.Month.Month, m.Limit = f.Month, c.Rule.From(f.Start).Limit
 				}
 				carried.Used, carried.Over, carried.Forgiven = carried.Used+f.Used, carried.Over+f.Over, carried.Forgiven+f.Forgiven
+				carried.OverBefore += f.OverBefore
 				m.moved = append(m.moved, former)
 			}
 		}
 	}
 	m.ended, _ = m.Advance(c.Rule, now)
 	m.Used, m.Over, m.Forgiven = m.Used+carried.Used, m.Over+carried.Over, m.Forgiven+carried.Forgiven
+	m.OverBefore += carried.OverBefore
 	m.changed = m.moved != nil || stored.End != 0 && m.Month.Month != stored.Month
 	return m
 }
@@ -146,13 +148,10 @@ func (s *Store) recordLocked(e counter.Entry, now int64) {
 		s.saveMonthLocked(c, cell, &m, now)
 		m.ended, m.moved = count.Month{}, nil
 	}
-	if e.At < m.Start {
-		if s.book.addToPast(e, m.Start, now) {
-			return
-		}
-		e.At = max(now, m.ResetAt, m.LimitSince)
+	if e.At < m.Start && s.book.addToPast(e, m.Start, now) {
+		return
 	}
-	m.Add(e.Rule, e.Amount, e.At)
+	m.Add(e)
 	s.saveMonthLocked(c, cell, &m, now)
 }
 
@@ -164,7 +163,7 @@ func (s *Store) undoLedgerLocked(c *counter.Charge, now int64) {
 	cell := s.chargedCellLocked(c, s.key(c), s.newcomersKey(c))
 	m := s.currentMonthLocked(c, cell, now)
 	if c.Amount > 0 && c.Stamp >= m.Start {
-		m.Add(c.Rule, -c.Amount, c.Stamp)
+		m.Add(c.Reversal(""))
 		s.saveMonthLocked(c, cell, &m, now)
 	}
 	m.Describe(c, now)

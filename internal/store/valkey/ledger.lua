@@ -132,7 +132,7 @@ local function findSources(key, formers)
       local carriedEnd, carried = readCalendarWindow(values[i + 1], 31 * DAY_LENGTH)
       sources = sources or {}
       sources[#sources + 1] = {
-        start = 0, ends = ends, calendar = '', used = used - (carriedEnd == ends and carried or 0), over = 0, forgiven = 0,
+        start = 0, ends = ends, calendar = '', used = used - (carriedEnd == ends and carried or 0), over = 0, overBefore = 0, forgiven = 0,
         copy = keys[i + 1], value = values[i],
       }
     end
@@ -151,6 +151,7 @@ local function carry(m, sources, taken)
     if not source.taken and source.ends > m.start and now < m.ends + FINAL_AFTER and (now < m.ends or source.ends <= m.ends)
       and (source.used ~= 0 or source.key) then
       m.used, m.over, m.forgiven = sum(m.used, source.used), sum(m.over, source.over), sum(m.forgiven, source.forgiven)
+      m.overBefore = sum(m.overBefore, source.overBefore)
       source.taken, taken[#taken + 1] = true, source
     end
   end
@@ -218,7 +219,7 @@ local function steadyMonth(value, terms)
   local newDay, newZone, newLimit, newKeep, formersCode, flags, topUps = decode('<dddddBI4', ARGV[5], terms)
   if start <= now and now < ends and now < checkedUntil and checkedCode == formersCode and flags % 2 == 1 and topUps == 0
     and day == newDay and zone == newZone and limit == newLimit and keep == newKeep then
-    return {used = used, over = over, limit = limit}, encode('<Bddddd', 5, max(now, limitSince, resetAt), start, ends, used, resetAt)
+    return {used = used, over = over, limit = limit}, encode('<Bdddddd', 6, max(now, limitSince, resetAt), start, ends, used, resetAt, over)
   end
 end
 

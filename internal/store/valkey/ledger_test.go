@@ -182,6 +182,26 @@ var ledgerCases = map[string]func(*books){
 		b.refund(estimate, 990)
 		b.want("Jan 1: 5000 11 0 0")
 	},
+	"a refund erases no earlier overage, though an old token has changed the limit back": func(b *books) {
+		b.use(plan(100), 600)
+		included := b.use(plan(1000), 800)
+		b.use(plan(100), 1)
+		b.refund(included, 790)
+		b.want("Jan 1: 100 611 501 0")
+	},
+	"estimates on both sides of an upgrade leave no overage": func(b *books) {
+		first, second := b.use(plan(100), 1000), b.use(plan(150), 550)
+		b.refund(first, 998)
+		b.refund(second, 548)
+		b.want("Jan 1: 150 4 0 0")
+	},
+	"what comes too late for its month is judged by the running one's limit": func(b *books) {
+		included := b.use(plan(100), 90)
+		b.at(february+aDay).use(plan(1000), 900)
+		b.late(plan(100), "acme", 150, aDay)
+		b.refund(included, 80)
+		b.want("Jan 1: 100 90 0 0 final", "Feb 1: 1000 970 50 0")
+	},
 	"a top-up covers what follows it, in its own month": func(b *books) {
 		b.use(plan(100), 120)
 		topped := plan(100)
@@ -318,6 +338,9 @@ func live(b *books, seed uint64) {
 		for i, s := range all {
 			if was, known := final[s.ID]; known && was != s || i > 0 && s.Start.Before(all[i-1].End) {
 				b.t.Fatalf("%+v was %+v, among %+v", s, was, all)
+			}
+			if s.Over < 0 {
+				b.t.Fatalf("the overage is below zero: %+v", s)
 			}
 			if onStatements += s.Used + s.Forgiven; s.Final {
 				final[s.ID] = s

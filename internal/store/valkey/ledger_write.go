@@ -178,7 +178,7 @@ func (r *run) encodeEntries(s *Store, work recording, entries []counter.Entry) (
 		r.work = append(r.work, byte(work.action))
 		r.work.short(r.positions[i] + 1)
 		r.work.short(marker)
-		r.work.numbers(terms, e.At, e.Amount, e.Cost, e.Refused, start, end)
+		r.work.numbers(terms, e.At, e.Amount, e.Cost, e.Refused, e.Included, start, end)
 	}
 	r.journal.numbers(work.run.Number)
 	r.journal.short(len(r.keys))

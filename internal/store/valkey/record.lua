@@ -2,8 +2,8 @@
 -- Adds entries to the ledger, all or none, unless the run has happened or been given up.
 --
 -- KEYS     the records, the lane if the run has a number, the markers of the tokens, and any derived keys
--- ARGV[3]  for each entry: action, record, marker or 0, terms, time, amount, cost, refused, and the start
---          and end of the calendar's month at that time
+-- ARGV[3]  for each entry: action, record, marker or 0, terms, time, amount, cost, refused, included, and the
+--          start and end of the calendar's month at that time
 -- ARGV[6]  after the run's number: how many keys are read, and the milliseconds to keep a marker
 -- Reply    the time, how many entries were added, and for each record nothing or its stale month.
 --          If any month is stale, nothing is written.
@@ -89,25 +89,27 @@ local function pastMonth(record, terms, at, start, ends)
   return m
 end
 
-local function addToMonth(record, terms, at, amount, start, ends)
-  local m = record.month
+local function addToMonth(record, terms, at, amount, included, start, ends)
+  local m, ownOver = record.month, min(amount + included, 0)
   if at < m.start then
     local past = pastMonth(record, terms, at, start, ends)
-    if now < past.ends + FINAL_AFTER then
-      m, record.past[past.start] = past, past
-    else
-      at = latest(m)
-    end
+    if now < past.ends + FINAL_AFTER then m, record.past[past.start] = past, past end
   end
-  if at < m.resetAt then
+  if at < m.start and amount > 0 then
+    spend(m, amount, m.limit)
+  elseif at < m.start then
+    m.used, m.over = sum(m.used, amount), max(m.over + ownOver, m.overBefore)
+  elseif at < m.resetAt then
     m.forgiven = sum(m.forgiven, amount)
   elseif amount > 0 then
-    local limit = limitFrom(terms, m.start)
+    local limit, before = limitFrom(terms, m.start), m.over
     setLimit(m, limit, at)
     spend(m, amount, limit)
+    if at < m.limitSince then m.overBefore = sum(m.overBefore, m.over - before) end
+  elseif at < m.limitSince then
+    m.used, m.over, m.overBefore = sum(m.used, amount), max(m.over + ownOver, 0), max(m.overBefore + ownOver, 0)
   else
-    m.used, m.over = sum(m.used, amount), max(m.over + amount, at < m.limitSince and 0 or m.overBefore)
-    m.overBefore = min(m.overBefore, m.over)
+    m.used, m.over = sum(m.used, amount), max(m.over + amount, m.overBefore)
   end
   m.rewrite = true
 end
@@ -118,8 +120,8 @@ end
 
 local position, added, marked = 1, 0, {}
 while position <= #entries do
-  local action, k, marker, terms, at, amount, cost, refused, start, ends
-  action, k, marker, terms, at, amount, cost, refused, start, ends, position = decode('<BHHddddddd', entries, position)
+  local action, k, marker, terms, at, amount, cost, refused, included, start, ends
+  action, k, marker, terms, at, amount, cost, refused, included, start, ends, position = decode('<BHHdddddddd', entries, position)
   if not (values[marker] or marked[KEYS[marker]]) then
     local record = records[k] or openRecord(k, action)
     records[k], added = record, added + 1
@@ -127,7 +129,7 @@ while position <= #entries do
     if record.day then
       addToDay(record, at, amount, cost, refused)
     elseif record.month and not record.month.stale then
-      if action == ADD then addToMonth(record, terms, at, amount, start, ends) end
+      if action == ADD then addToMonth(record, terms, at, amount, included, start, ends) end
       if action == FORGIVE then forgive(record.month) end
     end
   end

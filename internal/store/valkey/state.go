@@ -51,8 +51,8 @@ func (s *state) loadMonth(value []byte, r *counter.Rule, now int64) {
 		return
 	}
 	m := &s.month
-	if m.Start, m.End, m.Used = signed(value, 1), signed(value, 2), signed(value, 3); signed(value, 0) >= 0 && len(value) == 40 {
-		m.LimitSince, m.ResetAt = signed(value, 0), signed(value, 4)
+	if m.Start, m.End, m.Used = signed(value, 1), signed(value, 2), signed(value, 3); signed(value, 0) >= 0 && len(value) == 48 {
+		m.LimitSince, m.ResetAt, m.Over = signed(value, 0), signed(value, 4), signed(value, 5)
 		return
 	}
 	if m.Calendar.UnmarshalText(value[32:]) != nil {
@@ -65,7 +65,7 @@ func (s *state) loadMonth(value []byte, r *counter.Rule, now int64) {
 // appendValue is the reverse of load.
 func (s *state) appendValue(value buffer, r *counter.Rule) buffer {
 	if m := &s.month; r.Monthly() {
-		value.numbers(m.LimitSince, m.Start, m.End, m.Used, m.ResetAt)
+		value.numbers(m.LimitSince, m.Start, m.End, m.Used, m.ResetAt, m.Over)
 		return value
 	}
 	for _, slice := range s.Slices[:s.N] {
@@ -126,7 +126,7 @@ func (s chargeStates) spend(c *counter.Charge, now int64) (raised bool) {
 		c.Stamp = now
 	case c.Rule.Monthly():
 		m := &s.total.month
-		m.Used, c.Stamp = m.Used+c.Amount, min(max(m.LimitSince, now), m.End-1)
+		c.Over, c.Stamp = m.Use(c.Amount, c.Rule.From(m.Start).Limit), min(max(m.LimitSince, now), m.End-1)
 	default:
 		s.total.Spend(c, now)
 	}

@@ -50,7 +50,7 @@ for k = 1, size do
       local inForce, added = limitFrom(per, m.start)
       setLimit(m, inForce, latest(m))
       months[k], m.listing, total = m, limit, m.used - added
-      value = encode('<Bddddd', 5, latest(m), m.start, m.ends, m.used, m.resetAt)
+      value = encode('<Bdddddd', 6, latest(m), m.start, m.ends, m.used, m.resetAt, m.over)
     end
   elseif kind == DAY then
     days[k], value = {value, limit, 0, 0, false}, UNUSED
