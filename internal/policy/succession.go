@@ -14,6 +14,9 @@ type Count struct {
 	Quota string `json:"quota"`
 	By    string `json:"by"`
 	Rule  string `json:"rule"`
+	// Name is the name that the quota has now, and Limit that of the count's first rule.
+	Name  string `json:"name,omitempty"`
+	Limit int64  `json:"limit,omitempty"`
 	// ID is set only for a month. Inherited lists the IDs that it had before edits of a `when`.
 	ID        string   `json:"id,omitempty"`
 	Inherited []string `json:"inherited,omitempty"`
@@ -32,6 +35,7 @@ type countKind struct{ quota, by, rule, id string }
 // It returns the policy's own counts, and says in words which of them start afresh in place of another.
 func (p *Policy) Succeed(before []Count) (counts []Count, restarted []string) {
 	counts = p.counts()
+	before, restarted = p.refile(before)
 	gone, fresh := compareCounts(before, counts)
 
 	edited := func(c *Count) countKind { return countKind{quota: c.Quota, by: c.By, rule: c.Rule} }
@@ -41,15 +45,10 @@ func (p *Policy) Succeed(before []Count) (counts []Count, restarted []string) {
 	successors := groupCounts(fresh, edited)
 	for kind, olds := range groupCounts(gone, edited) {
 		news := successors[kind]
-		if news == nil && onlyEdited(kind) {
-			news = grown(had[kind], has[kind]) // The override has joined a count that was there already.
+		if same := onlyEdited(kind); same && len(news) != len(olds) || !same && news != nil {
+			news = grown(had[kind], has[kind]) // An override may also have joined a count that was there already.
 		}
-		// Months that have gone are paired with their successors in the order of the file.
-		for i, old := range olds {
-			if len(news) == len(olds) {
-				news[i].Inherited = slices.Concat([]string{old.ID}, old.Inherited, news[i].Inherited)
-			}
-		}
+		inherit(olds, news)
 	}
 	inUse := groupCounts(pointersTo(counts), func(c *Count) countKind { return countKind{id: c.ID} })
 	for _, c := range pointersTo(counts) {
@@ -73,10 +72,56 @@ func (p *Policy) Succeed(before []Count) (counts []Count, restarted []string) {
 		case hadQuota[quotaOf(c)] == nil && i >= 0:
 			restarted = append(restarted, fmt.Sprintf("the quota %s has taken the place of %s; if it was renamed, add was: %[2]s", c.Quota, olds[i].Quota))
 		case c.ID != "" && (goneByQuota[rekeyed(c)] != nil || onlyEdited(edited(c)) && !c.carriesOver(before)):
-			restarted = append(restarted, fmt.Sprintf("the quota %s has a new month, because its by, its keep_counts or its overrides have changed", c.Quota))
+			restarted = append(restarted, fmt.Sprintf("the quota %s has a new month, because its by, its keep_counts or its overrides have changed; "+
+				"keep_counts: true gives all of its overrides one month", c.Quota))
 		}
 	}
 	return counts, sortedSet(restarted)
+}
+
+// refile gives the counts of a quota whose `was` has changed the first name that it has now, so that its months are
+// carried over. It warns of a name that has been left out, since the grants that have it stop applying.
+func (p *Policy) refile(before []Count) (refiled []Count, warnings []string) {
+	byName := map[string]*Quota{}
+	for _, q := range p.Quotas {
+		for _, name := range q.Was {
+			byName[q.Name], byName[name] = q, q
+		}
+	}
+	refiled = slices.Clone(before)
+	for _, old := range pointersTo(refiled) {
+		if q := byName[old.Name]; q != nil {
+			if !q.Named(old.Quota) {
+				warnings = append(warnings, fmt.Sprintf("the quota %s was first called %s; put that name first in its was", q.Name, old.Quota))
+			}
+			old.Quota = q.firstName()
+		}
+	}
+	return refiled, warnings
+}
+
+// inherit hands the months that have gone to their successors. If there are as many of each, they are paired
+// in the order of the file. Otherwise a month goes to those that have its limit, or else to all that have the
+// limit of no other. An account's use then moves to the first of them that it meets, so it is never counted twice.
+func inherit(olds, news []*Count) {
+	oldLimits, newLimits := map[int64]bool{}, map[int64]bool{}
+	for _, old := range olds {
+		oldLimits[old.Limit] = true
+	}
+	for _, c := range news {
+		newLimits[c.Limit] = true
+	}
+	for i, old := range olds {
+		for j, c := range news {
+			follows := c.Limit == old.Limit || !newLimits[old.Limit] && !oldLimits[c.Limit]
+			if len(news) == len(olds) {
+				follows = i == j
+			}
+			if follows {
+				c.Inherited = slices.Concat([]string{old.ID}, old.Inherited, c.Inherited)
+			}
+		}
+	}
 }
 
 // counts lists each month, and each other kind of rule of each quota.
@@ -87,7 +132,7 @@ func (p *Policy) counts() (counts []Count) {
 		q.Walk(func(n *Node) {
 			for i := range n.Rules {
 				r := &n.Rules[i]
-				c := Count{Quota: q.firstName(), By: by, Rule: r.counting()}
+				c := Count{Quota: q.firstName(), By: by, Rule: r.counting(), Name: q.Name, Limit: r.Limit}
 				if r.Period == counter.Monthly {
 					c.ID = r.ID
 				}

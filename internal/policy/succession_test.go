@@ -33,7 +33,6 @@ for_instance:
 		{[]string{"  q:", "  r:"}, "add was: q"},
 		{[]string{"speed:", "rate:"}, "add was: speed"},
 		{[]string{"[caller]", "[caller, kind]"}, "q has a new month"},
-		{[]string{"{when: {tier: a}", "{when: {tier: c}, rules: [{cost: 9, per: 1mo}]}\n      - {when: {tier: b}"}, "q has a new month"},
 	} {
 		text := strings.NewReplacer(c.edits...).Replace(original)
 		counts := before
@@ -71,5 +70,62 @@ func TestAnOverrideThatJoinsOrLeavesTheSharedMonth(t *testing.T) {
 	}
 	if _, restarted = quota(scoped + ", " + plan).Succeed(shared); restarted != nil {
 		t.Errorf("an override that was added gave %q", restarted)
+	}
+}
+
+func TestAMonthOutlastsSeveralEditsInOneStep(t *testing.T) {
+	override := func(scope, limit string) string {
+		return "{when: {scope: " + scope + "}, rules: [{cost: " + limit + ", per: 1mo}]}"
+	}
+	quota := func(overrides ...string) *Policy {
+		return load(t, withQuota("rules: [{cost: 1, per: 1mo}], overrides: ["+strings.Join(overrides, ", ")+"]"))
+	}
+	const plan = "{when: {tier: a}, rules: [{cost: 2, per: 1mo}]}"
+	first := quota(override("a", "2"), override("b", "3"))
+	before, _ := first.Succeed(nil)
+	for name, c := range map[string]struct {
+		next *Policy
+		// takes lists, for each override, the former ones whose months it takes.
+		takes []string
+	}{
+		"edited and added":      {quota(override("new", "9"), override("x", "2"), override("b", "3")), []string{"", "a", ""}},
+		"both edited and added": {quota(override("x", "2"), override("new", "9"), override("y", "3")), []string{"a", "", "b"}},
+		"with another limit":    {quota(override("new", "9"), override("x", "5"), override("b", "3")), []string{"a", "a", ""}},
+		"edited and removed":    {quota(override("y", "3")), []string{"b"}},
+		"joined and added":      {quota(override("new", "9"), plan, override("b", "3")), []string{"a", "a", ""}},
+		"both joined":           {quota(plan, strings.Replace(plan, "tier: a", "tier: b", 1)), []string{"ab", "ab"}},
+	} {
+		c.next.Succeed(before)
+		for i, want := range c.takes {
+			got := ""
+			for j, old := range first.Quotas[0].Overrides {
+				if slices.Contains(c.next.Quotas[0].Overrides[i].Rules[0].Former, old.Rules[0].ID) {
+					got += "ab"[j : j+1]
+				}
+			}
+			if got != want {
+				t.Errorf("%s: override %d takes %q, want %q", name, i, got, want)
+			}
+		}
+	}
+}
+
+func TestAMonthOutlastsAnEditOfWas(t *testing.T) {
+	quota := func(name, was string) *Policy {
+		return load(t, "version: 1\nfor_instance: {"+name+": {"+was+" rules: [{cost: 1, per: 1mo}]}}")
+	}
+	for name, c := range map[string]struct {
+		from, to *Policy
+		warning  string
+	}{
+		"added late":       {quota("b", ""), quota("b", "was: a,"), ""},
+		"the newest first": {quota("b", "was: a,"), quota("c", "was: [b, a],"), ""},
+		"only the last":    {quota("b", "was: a,"), quota("c", "was: b,"), "the quota c was first called a; put that name first in its was"},
+	} {
+		before, _ := c.from.Succeed(nil)
+		_, warnings := c.to.Succeed(before)
+		if r := c.to.Quotas[0].Rules[0]; strings.Join(warnings, "; ") != c.warning || !slices.Contains(r.Former, c.from.Quotas[0].Rules[0].ID) {
+			t.Errorf("%s: got %q, and the former months %q", name, warnings, r.Former)
+		}
 	}
 }
