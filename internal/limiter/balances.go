@@ -68,6 +68,10 @@ type BalanceLine struct {
 	// From names the claim or context key that gives the limit, and Grants the grants that change it.
 	From   string   `json:"from,omitempty"`
 	Grants []string `json:"grants,omitempty"`
+	// LoweredTo is the percentage of the limit that adapt has left, and UpTo that which the caller's priority may
+	// use. Limit has both. Each is zero if it takes nothing off.
+	LoweredTo float64 `json:"lowered_to,omitempty"`
+	UpTo      float64 `json:"up_to,omitempty"`
 	// Share is set for a fair quota. Limit and Used are then everyone's, and Remaining is the member's.
 	Share *Share `json:"share,omitempty"`
 	// Unavailable is true if the store did not answer.
@@ -107,6 +111,7 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 			Used: charge.Used, Grants: item.granted.IDs(charge.Start), Spec: r.Spec,
 		}
 		line.Applies = line.InForce || r.mayBeMet(&lookup)
+		line.LoweredTo, line.UpTo = float64(item.cut.factor)/100, float64(item.cut.upTo)/100
 		if charge.Rule.Algorithm == counter.TokenBucket {
 			line.Rate = charge.Rule.Limit
 		}
@@ -131,6 +136,26 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 	}
 	balances.Lines = l.withholdVerdicts(&lookup, balances.Lines)
 	return balances
+}
+
+// Restate writes the limits that are now in force to an account's running statements, as its next request would.
+// It spends nothing, and passes over a quota whose limit would be a guess.
+func (l *Limiter) Restate(ctx context.Context, now time.Time, lookup Lookup) error {
+	b, s := Bill{terms: l.termsFor(&lookup.Caller, now)}, lookup.subject(operation.Query)
+	for _, q := range slices.Concat(l.requestQuotas, l.fetchQuotas) {
+		for _, r := range q.rulesFor(s) {
+			// A record may leave the limit to tokens, of which none has been seen.
+			_, brought := lookup.Caller.Number(r.Spec.LimitFrom)
+			known := !lookup.lacksPlanFor(q.spec) && (r.Spec.LimitFrom.IsZero() || brought || !lookup.Plan.Seen.IsZero())
+			if r.written.Billing != nil && known {
+				b.add(r, s, countKey{key: q.spec.Key(s)}, 0, counter.Binding)
+			}
+		}
+	}
+	if b.Len() == 0 {
+		return nil
+	}
+	return l.options.Environment.Take(ctx, now, "", b.scopes[policy.ForEnvironment].charges)
 }
 
 // Reset forgets a caller's counts, in the store and in this replica's memory, and names their quotas.

@@ -32,8 +32,8 @@ const (
 
 // cut says how much adapt and a priority have taken off a limit. It is zero if neither has.
 type cut struct {
-	// factor is zero unless adapt has lowered the limit.
-	factor int64
+	// factor is zero unless adapt has lowered the limit, and upTo unless a priority has.
+	factor, upTo int64
 	// full is the most that the count could hold before both, and lowered what adapt has left of that.
 	full, lowered int64
 	// largest is the largest amount that this request could ask for, were the limit not lowered.
@@ -58,7 +58,7 @@ func (t *terms) protect(q *quota, rule *counter.Rule, s policy.Subject) (*counte
 	lowered, unlowered := *rule, *rule
 	// A limit that fell to nothing would leave no outcome to learn from.
 	lowered.Limit, lowered.Burst = max(part(rule.Limit, factor), min(rule.Limit, 1)), max(part(rule.Burst, factor), min(rule.Burst, 1))
-	c := cut{factor: factor % counter.WholeLimit, full: *size(rule), lowered: *size(&lowered)}
+	c := cut{factor: factor % counter.WholeLimit, upTo: upTo % counter.WholeLimit, full: *size(rule), lowered: *size(&lowered)}
 	// A bucket keeps its rate, since all priorities draw on the one count.
 	*size(&lowered), *size(&unlowered) = part(c.lowered, upTo), part(c.full, upTo)
 	c.largest = unlowered.Capacity()

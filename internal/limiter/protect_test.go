@@ -110,3 +110,11 @@ func TestALoweredBucketRefillsMoreSlowly(t *testing.T) {
 	factors.factor = 100
 	g.at(100).admits(1, 20, a)
 }
+
+func TestABalanceSaysWhatHasCutItsLimit(t *testing.T) {
+	g := newHarness(t, "for_instance: {q: {by: [caller], rules: [{requests: 100, per: 1m}], adapt: {}, "+bYields+"}}")
+	g.options.Factors = &fixedFactor{factor: 5000}
+	if line := g.Balances(t.Context(), g.now, Lookup{Caller: b}).Lines[0]; line.Limit != 35 || line.LoweredTo != 50 || line.UpTo != 70 {
+		t.Errorf("got %+v, want 70%% of 50%%", line)
+	}
+}

@@ -119,6 +119,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	go s.tracker.Run(untilStopped, options.Logger)
 	go s.factors.Run(ctx)
 	go s.shareCounts(ctx)
+	go serving.Admin.FollowEndingGrants(ctx)
 	err = s.follow(ctx, listeners.Failed())
 	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
 	return errors.Join(err, listeners.Stop(options.DrainDelay, options.ShutdownTimeout))
@@ -203,6 +204,10 @@ func (s *sidecar) Factors() []adapt.Status { return s.factors.Statuses() }
 
 func (s *sidecar) Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances {
 	return s.current.Load().engine.Limiter().Balances(ctx, time.Now(), lookup)
+}
+
+func (s *sidecar) Restate(ctx context.Context, lookup limiter.Lookup) error {
+	return s.current.Load().engine.Limiter().Restate(ctx, time.Now(), lookup)
 }
 
 func (s *sidecar) Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error) {

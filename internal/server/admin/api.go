@@ -27,6 +27,8 @@ type Sidecar interface {
 	Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances
 	// Reset returns the names of the quotas whose counts it forgot.
 	Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error)
+	// Restate writes an account's limits to its running statements.
+	Restate(ctx context.Context, lookup limiter.Lookup) error
 
 	// The rest is for the console. The methods of API with the same names describe them.
 	Replica() Replica

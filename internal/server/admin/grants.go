@@ -64,6 +64,7 @@ func (a *API) PutGrant(ctx context.Context, g grants.Grant) (*grants.Grant, erro
 	}
 	field, subject := stored.Subject()
 	a.logger.Info("put a grant", "id", stored.ID, field, subject, "effect", stored.Effect(), "reason", stored.Reason)
+	a.restate(ctx, stored.Whom().Account)
 	return stored, nil
 }
 
@@ -78,6 +79,7 @@ func (a *API) RemoveGrant(ctx context.Context, id, reason string) (*grants.Grant
 		return nil, err
 	}
 	a.logger.Info("removed a grant", "id", id, "reason", reason)
+	a.restate(ctx, removed.Whom().Account)
 	return removed, nil
 }
 

@@ -20,6 +20,12 @@ func Notes(line limiter.BalanceLine) (notes []string) {
 	if line.From != "" {
 		notes = append(notes, "The limit comes from the "+line.From+". Without that value, it is the default.")
 	}
+	if line.LoweredTo > 0 {
+		notes = append(notes, fmt.Sprintf("The limit has been lowered to %g%%, because the service was failing. It rises again by itself.", line.LoweredTo))
+	}
+	if line.UpTo > 0 {
+		notes = append(notes, fmt.Sprintf("This caller yields to others, so it is shown %g%% of the limit.", line.UpTo))
+	}
 	if line.Share == nil || line.Unavailable {
 		return notes
 	}

@@ -39,7 +39,7 @@ func (a *API) ApplyRecord(c *caller.Caller) bool {
 }
 
 // changeRecord makes one change, and logs it.
-func (a *API) changeRecord(message string, change func(*records.Manager) (*records.Record, error)) (*records.Record, error) {
+func (a *API) changeRecord(ctx context.Context, message string, change func(*records.Manager) (*records.Record, error)) (*records.Record, error) {
 	manager := a.accounts.RecordManager()
 	if manager == nil {
 		return nil, ErrRecordsOff
@@ -49,22 +49,23 @@ func (a *API) changeRecord(message string, change func(*records.Manager) (*recor
 		return nil, err
 	}
 	a.logger.Info(message, "account", r.Account, "tier", r.Tier, "keys", r.KeyNames())
+	a.restate(ctx, r.ID())
 	return r, nil
 }
 
 // PutRecord makes or replaces a record.
 func (a *API) PutRecord(ctx context.Context, r records.Record) (*records.Record, error) {
-	return a.changeRecord("put a record", func(m *records.Manager) (*records.Record, error) { return m.Put(ctx, time.Now(), a.Policy(), r) })
+	return a.changeRecord(ctx, "put a record", func(m *records.Manager) (*records.Record, error) { return m.Put(ctx, time.Now(), a.Policy(), r) })
 }
 
 // PatchRecord changes part of a record, or makes it.
 func (a *API) PatchRecord(ctx context.Context, patch records.Patch) (*records.Record, error) {
-	return a.changeRecord("put a record", func(m *records.Manager) (*records.Record, error) { return m.Patch(ctx, time.Now(), a.Policy(), patch) })
+	return a.changeRecord(ctx, "put a record", func(m *records.Manager) (*records.Record, error) { return m.Patch(ctx, time.Now(), a.Policy(), patch) })
 }
 
 // RemoveRecord removes a record with its keys, and returns it.
 func (a *API) RemoveRecord(ctx context.Context, account, reason string) (*records.Record, error) {
-	return a.changeRecord("removed a record", func(m *records.Manager) (*records.Record, error) {
+	return a.changeRecord(ctx, "removed a record", func(m *records.Manager) (*records.Record, error) {
 		return m.Remove(ctx, time.Now(), input.AccountNamed(account), reason)
 	})
 }
