@@ -8,7 +8,7 @@ policy:
     pricing:
       when: {subgraph: legacy_pricing}
       rules: [{fetches: 10, per: 1h}]
-      priorities: [{when: {scope: batch}, up_to: 70%}]
+      priorities: [{when: {scope: batch}, up_to: 70%}, {when: {authenticated: false}, up_to: 70%}]
 callers:
   export: {azp: acme-export, scope: read batch}
   person: {azp: acme-web, scope: read}

@@ -187,12 +187,11 @@ func TestBatchWorkYields(t *testing.T) {
 		}
 		for _, interactive := range []sender{{rate: 20}, {rate: 60}, {rate: 90}, {rate: 90, from: 10}} {
 			interactive.Caller = named("person")
-			// Steady traffic is measured once the first burst of batch work, which had the count to itself, has spread out.
-			start := 10.0
-			if interactive.from > 0 {
-				start = interactive.from + 2
+			// At 90 a second, batch work takes five seconds to clear out. So 99% holds over two minutes, but not over any short span.
+			start, end := interactive.from+2, interactive.from+120
+			if interactive.rate < 90 {
+				end = 30
 			}
-			end := start + 90
 			all := simulation{quota: quota, limit: 120, senders: []sender{batch, interactive}, seconds: end}.run(t, open)
 			got := figuresOf(all, 1, start, end)
 			t.Logf("of %g a second from %g s on, %.2f%% is admitted, and batch gets %.1f a second",

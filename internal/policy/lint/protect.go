@@ -3,6 +3,8 @@ package lint
 import (
 	"fmt"
 
+	"graphquota/internal/caller"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
 )
@@ -22,6 +24,9 @@ func (l *linter) priorities(q *policy.Quota, known vocabularies) {
 
 		if way := l.wayToLeave(p); way != "" {
 			l.warn(p.At, "a client can leave this priority by "+way, "match on caller, tier, account, scope or ip alone")
+		} else if needsToken(&p.When) && !holdsAnonymous(q, p.UpTo) {
+			l.warn(p.At, "a client can leave this priority by "+withoutToken, fmt.Sprintf(
+				"add the entry {when: {authenticated: false}, up_to: %s}", policy.FormatPercent(p.UpTo)))
 		}
 		if way, _ := l.wayToMeet(&p.When, l.onlyPersisted()); way != "" && !needsIdentity(&p.When) && hasLower(q.Priorities[i+1:], p) {
 			l.warn(p.At, "a client can choose this priority over a lower one below it by "+way, "put the lower priority first, since the first match wins")
@@ -45,8 +50,17 @@ func hasLower(others []policy.Priority, p *policy.Priority) bool {
 	return false
 }
 
-// wayToLeave says how a client can get more than a priority gives it. As with an override that is stricter
-// than its parent, leaving out the token is not held to be a way: the client is then someone else.
+// holdsAnonymous reports whether a client without a token gets no more than upTo of the quota, or is not its concern.
+func holdsAnonymous(q *policy.Quota, upTo int64) bool {
+	if upTo == counter.WholeLimit || needsToken(&q.When) || q.Personal() {
+		return true
+	}
+	anonymous := policy.Subject{Caller: &caller.Caller{Tier: caller.AnonymousTier}, Operation: &operation.Facts{}}
+	p := q.PriorityOf(anonymous)
+	return p != nil && p.UpTo <= upTo
+}
+
+// wayToLeave says how a client that keeps its token can get more than a priority gives it.
 func (l *linter) wayToLeave(p *policy.Priority) string {
 	way := l.wayToFail(&p.When, l.onlyPersisted())
 	if way == withoutToken && p.When.Not != nil {
