@@ -42,6 +42,8 @@ func (cannedSidecar) Tracker() *usage.Tracker {
 
 func (cannedSidecar) Replica() admin.Replica { return admin.Replica{Host: "here"} }
 
+func (cannedSidecar) Restate(context.Context, limiter.Lookup) error { return nil }
+
 func (cannedSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	key := lookup.Caller.Account
 	return limiter.Balances{Plan: lookup.Plan, Lines: []limiter.BalanceLine{

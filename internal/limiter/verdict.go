@@ -118,6 +118,8 @@ type Charge struct {
 	Answer counter.Charge
 	// Factor, unless zero, is what adapt had left of the limit, in hundredths of a percent.
 	Factor int64
+	// Full, unless zero, is the most that the count could hold before adapt and a priority cut its limit.
+	Full int64
 }
 
 // All yields each charge.
@@ -131,7 +133,7 @@ func (c Charges) All() iter.Seq[Charge] {
 			if refused == 0 && item.cause(charge) == NoRoom {
 				refused = charge.Amount
 			}
-			if !yield(Charge{item.rule, item.subject, item.role == counter.Binding, refused, *charge, item.cut.factor}) {
+			if !yield(Charge{item.rule, item.subject, item.role == counter.Binding, refused, *charge, item.cut.factor, item.cut.full}) {
 				return
 			}
 		}

@@ -5,6 +5,15 @@ import (
 	"testing"
 )
 
+// protectKeys has the keys for protecting a subgraph.
+const protectKeys = `version: 1
+for_instance:
+  pricing:
+    rules: [{fetches: 9, per: 1s}]
+    priorities: [{when: {scope: batch}, up_to: 70%}]
+    adapt: {latency: 1s, failures: 5%, floor: 10%}
+`
+
 func TestMistakesInPrioritiesAndAdapt(t *testing.T) {
 	const yields = "priorities: [{when: {scope: batch}, up_to: 70%}]"
 	for keys, want := range map[string]string{

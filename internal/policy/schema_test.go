@@ -48,7 +48,7 @@ func validator(t *testing.T) func(text string) error {
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 func TestLoaderAndSchemaAcceptEveryExample(t *testing.T) {
-	examples := []string{everyKey, laterKeys, saleKeys, outcomeKeys, builtIn, readFile(t, "config/policy.yaml")}
+	examples := []string{everyKey, laterKeys, saleKeys, protectKeys, outcomeKeys, builtIn, readFile(t, "config/policy.yaml")}
 	for _, block := range yamlBlock.FindAllStringSubmatch(readFile(t, "docs/reference/policy.md"), -1) {
 		// A block that shows one part of a policy gets the rest from here.
 		text := block[1]
@@ -79,7 +79,7 @@ func TestLoaderAndSchemaAgreeOnKeys(t *testing.T) {
 	keys := describedKeys(t)
 	for _, key := range keys {
 		found := false
-		for _, example := range []string{everyKey, laterKeys, saleKeys, outcomeKeys} {
+		for _, example := range []string{everyKey, laterKeys, saleKeys, protectKeys, outcomeKeys} {
 			for _, at := range regexp.MustCompile(`(?m)(^ *|- |\{|, )`+key+`:`).FindAllStringIndex(example, -1) {
 				found = true
 				text := example[:at[1]-1] + "x" + example[at[1]-1:]

@@ -87,6 +87,13 @@ func (t *Thresholds) read(r *admission.Result, charge *limiter.Charge) {
 	if r.Refused() && charge.Enforced && answer.Source == counter.Counted {
 		reading.Needed = charge.Refused
 	}
+	if charge.Full > 0 {
+		// Events speak of the customer's allowance, and not of what adapt has left of it for now.
+		reading.Answer.Rule = new(*answer.Rule)
+		if reading.Answer.Rule.Limit = charge.Full; reading.Needed <= charge.Full-answer.Used {
+			reading.Needed = 0
+		}
+	}
 	// Settle looks at the counts that it has raised.
 	if !answer.Spent && reading.Needed == 0 && r.Step != admission.StepSettle {
 		return

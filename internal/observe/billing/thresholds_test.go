@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
+	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/config"
 	"graphquota/internal/store/memory"
@@ -39,7 +41,14 @@ type replica struct {
 
 var acme = caller.Caller{ID: "a", Account: "acme"}
 
-func startFleet(t *testing.T, refund bool, rule string) *fleet {
+// halved lowers the limit of every quota that adapts.
+type halved struct{}
+
+func (halved) Factor(adapt.Key) int64 { return 5000 }
+
+func (halved) Refused(adapt.Key) {}
+
+func startFleet(t *testing.T, refund bool, rule string, keys ...string) *fleet {
 	f := &fleet{T: t, now: time.Date(2027, 1, 15, 12, 0, 0, 0, time.UTC)}
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var event events.Payload
@@ -58,11 +67,11 @@ store: {url: memory}
 callers: {account: org}
 cost: {refund: %t}
 accounts: {webhook: {url: '%s', secret: whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw}}
-for_environment: {q: {by: [account], notify: [80%%, 100%%], rules: [%s]}}`, refund, receiver.URL, rule), policy.Options{})
+for_environment: {q: {by: [account], notify: [80%%, 100%%], rules: [%s], %s}}`, refund, receiver.URL, rule, strings.Join(keys, ", ")), policy.Options{})
 	testbed.Must(t, err)
 	counts, backend := memory.New(100), events.NewShared(remotetest.Open(t, testbed.StartValkey(t).Address))
 	for i := range f.replicas {
-		notifier, options := events.NewNotifier(), limiter.Options{Instance: counts, Environment: counts}
+		notifier, options := events.NewNotifier(), limiter.Options{Instance: counts, Environment: counts, Factors: halved{}}
 		notifier.Use(backend, &events.Webhook{URL: receiver.URL, Keys: loaded.Policy.Accounts.Webhook.Keys})
 		thresholds := NewThresholds(loaded.Policy, notifier, options)
 		f.replicas[i] = replica{admission.New(loaded, admission.Options{Options: options, Observers: []admission.Observer{thresholds}}), thresholds}
@@ -187,4 +196,13 @@ func TestSharesReferToTheLimitWithoutItsOverage(t *testing.T) {
 	f.sends()
 	f.ask(0, acme, 1)
 	f.sends("refused 1 at 200")
+}
+
+func TestALoweredLimitIsNoSpentAllowance(t *testing.T) {
+	f := startFleet(t, false, "{cost: 1000, per: 1d, algorithm: fixed_window}", "adapt: {}")
+	f.ask(0, acme, 500)
+	f.ask(1, acme, 500)
+	f.sends()
+	f.ask(0, acme, 501)
+	f.sends("refused 501 at 500")
 }

@@ -59,6 +59,8 @@ func (s *recordingSidecar) Tracker() *usage.Tracker { return s.tracker }
 
 func (*recordingSidecar) Replica() Replica { return Replica{Host: "here"} }
 
+func (*recordingSidecar) Restate(context.Context, limiter.Lookup) error { return nil }
+
 func (s *recordingSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	s.asked = lookup
 	return limiter.Balances{Lines: []limiter.BalanceLine{{Quota: "allowance", Shadow: true, Unavailable: true}}, Unknown: []string{}}
