@@ -11,6 +11,8 @@ type Caller struct {
 	ID string `json:"id,omitempty"`
 	// ByKey is true if ID is the name of an API key, ACCOUNT/KEYNAME, and not a token's.
 	ByKey bool `json:"by_key,omitempty"`
+	// BesideKey is the name of the API key that came with the token of ID, if one did.
+	BesideKey string `json:"beside_key,omitempty"`
 	// Tier is empty for an authenticated caller who has none.
 	Tier string `json:"tier,omitempty"`
 	// Address is the client's IPv4 address or IPv6 /64 in one spelling, or empty when unknown.
@@ -27,6 +29,9 @@ type Caller struct {
 	Context []ContextValue `json:"context,omitempty"`
 	// Numbers holds the limits and calendars that the policy takes from claims and the context.
 	Numbers []Number `json:"numbers,omitempty"`
+	// FromRecord has a bit for the tier and for each claim that the account's record gave. What the token
+	// says of those is no longer known.
+	FromRecord uint32 `json:"from_record,omitempty"`
 }
 
 // Source is a key of the router's context or a claim. At most one of the two is set.

@@ -38,7 +38,12 @@ func (r *Resolver) Identify(evidence Evidence, records Records) (Caller, Reason)
 	case c.Account != "" && c.Account != record.Account:
 		name, keyFault = "", TwoIdentities
 	case c.Authenticated():
-		c.Account = strings.Clone(record.Account)
+		if c.Account == "" && len(r.account) > 0 {
+			// The token's plan is not this account's. One paid token would otherwise serve any number of free accounts.
+			c.Tier, c.Numbers = "", slices.DeleteFunc(c.Numbers, func(n Number) bool { return n.Claim != "" })
+		}
+		c.BesideKey = record.Account + "/" + name
+		c.Account = c.BesideKey[:len(record.Account)]
 	default:
 		c.ID, c.ByKey, c.Tier = record.Account+"/"+name, true, ""
 		c.Account = c.ID[:len(record.Account)]
@@ -111,13 +116,14 @@ func (r *Resolver) Apply(c *Caller, record Record) {
 		tier = r.tierOf(r.tier[i].inRecord(claims))
 	}
 	if tier != "" && (c.Authenticated() || c.Tier != AnonymousTier) {
-		c.Tier = tier
+		c.Tier, c.FromRecord = tier, c.FromRecord|recordedTier
 	}
 	if len(claims) == 0 {
 		return
 	}
-	for _, s := range r.claims {
+	for i, s := range r.claims {
 		if value := s.inRecord(claims); value.Present() {
+			c.FromRecord |= recordedClaim(i)
 			c.Claims = without(c.Claims, func(claim Claim) bool { return claim.Name == s.Claim })
 			if values := claimValues(value); values != nil {
 				c.Claims = append(c.Claims, Claim{s.Claim, values})
@@ -125,24 +131,31 @@ func (r *Resolver) Apply(c *Caller, record Record) {
 		}
 	}
 	if len(r.settings.Scopes) > 0 && (claims.Get("scope").Present() || claims.Get("scp").Present()) {
-		c.Scopes = findScopes(claims, r.settings.Scopes)
+		c.Scopes, c.FromRecord = findScopes(claims, r.settings.Scopes), c.FromRecord|recordedScopes
 	}
-	for _, s := range r.context {
+	for i, s := range r.context {
 		if value := s.inRecord(claims); value.Present() {
+			c.FromRecord |= recordedClaim(len(r.claims) + i)
 			c.Context = without(c.Context, func(value ContextValue) bool { return value.Key == s.Context })
 			if values := claimValues(value); values != nil {
 				c.Context = append(c.Context, digestValues(s.Context, values, r.settings.Context[s.Context]))
 			}
 		}
 	}
-	for _, s := range r.numbers {
+	for i, s := range r.numbers {
 		if value := s.inRecord(claims); value.Present() {
+			c.FromRecord |= recordedClaim(len(r.claims) + len(r.context) + i)
 			number := numberOf(s.Source, wholeNumber(value), scalarText(value))
 			number.ChangedAt = max(record.CalendarChanged, 0)
 			c.Numbers = append(without(c.Numbers, func(n Number) bool { return n.Source == s.Source }), number)
 		}
 	}
 }
+
+// The bits of Caller.FromRecord. The claims share the other 30, by their places in the resolver's lists.
+const recordedTier, recordedScopes = 1, 2
+
+func recordedClaim(place int) uint32 { return 4 << (place % 30) }
 
 func without[T any](list []T, unwanted func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(list), unwanted)

@@ -58,6 +58,24 @@ func TestAKeyNamesItsCallerUnlessThereAreTwoIdentities(t *testing.T) {
 	}
 }
 
+func TestATokenOfNoAccountLendsNoPlanToAKeysAccount(t *testing.T) {
+	settings := planSettings
+	settings.Numbers = []Source{{Claim: "limit"}}
+	withoutAccounts := settings
+	withoutAccounts.Account = nil
+	for _, c := range []struct {
+		settings Settings
+		org      string
+		keeps    bool
+	}{{settings, `"acme"`, true}, {settings, "null", false}, {withoutAccounts, "null", true}} {
+		evidence := Evidence{APIKeys: []string{"secret"}, Claims: jsonscan.Value(`{"sub":"cy","plan":"pro","limit":9,"org":` + c.org + `}`)}
+		who, _ := NewResolver(c.settings).Identify(evidence, acmeOnly{Record{Account: "acme"}})
+		if (who.Tier == "pro") != c.keeps || (len(who.Numbers) == 1) != c.keeps || who.Account != "acme" || who.BesideKey != "acme/ci" {
+			t.Errorf("a token of %s, with the sources %v, gave %+v", c.org, c.settings.Account, who)
+		}
+	}
+}
+
 func TestARecordComesBeforeTheTokenAndTheContext(t *testing.T) {
 	evidence := Evidence{
 		Claims:  jsonscan.Value(`{"sub":"ann","org":"acme","role":"viewer","billing":{"region":"us"},"scope":"batch"}`),
@@ -70,6 +88,10 @@ func TestARecordComesBeforeTheTokenAndTheContext(t *testing.T) {
 		`{"/billing/region":"eu"}`: head + `"free","claims":[{"n":"role","v":["viewer"]},{"n":"/billing/region","v":["eu"]}],"account":"acme","scopes":["batch"],"numbers":[{"context":"limit","v":5}]}`,
 	} {
 		who, _ := NewResolver(planSettings).Identify(evidence, acmeOnly{Record{Account: "acme", Claims: claims}})
+		if (who.FromRecord != 0) != (claims != "") {
+			t.Errorf("under %s, FromRecord is %b", claims, who.FromRecord)
+		}
+		who.FromRecord = 0
 		if got, _ := json.Marshal(who); string(got) != want {
 			t.Errorf("under %s:\n got %s\nwant %s", claims, got, want)
 		}

@@ -135,7 +135,10 @@ func showCustomer(cmd *cobra.Command, client *adminClient, lookup, days url.Valu
 	if refused, ok := errors.AsType[*adminError](err); ok && refused.code == http.StatusNotFound && !daysChosen {
 		err = nil // History is off, and was not asked for by name.
 	}
-	if err != nil {
+	if err != nil && as != formatJSON {
+		// A person is still helped by the rest. A script must not take it for the whole.
+		return errors.Join(showResult(cmd, result, as, printCustomer), err)
+	} else if err != nil {
 		return err
 	}
 	result.Days = past.Days

@@ -71,15 +71,21 @@ func printFound(out io.Writer, found admin.Found) {
 }
 
 func printPlan(out io.Writer, plan *limiter.Plan) {
+	tier := "No tier"
+	if plan.Tier != "" {
+		tier = fmt.Sprintf("Tier %q", plan.Tier)
+	}
 	switch plan.Source {
 	case limiter.PlanFromRecord:
-		fmt.Fprintf(out, "Tier %q, with the account's record.\n\n", plan.Tier)
+		fmt.Fprintf(out, "%s, with the account's record.\n\n", tier)
 	case limiter.PlanSeen:
-		fmt.Fprintf(out, "Tier %q, as in the last request, at %s.\n\n", plan.Tier, moment(plan.Seen))
+		fmt.Fprintf(out, "%s, as in the last request, at %s.\n\n", tier, moment(plan.Seen))
 	case limiter.PlanUnknown:
 		why := "no record gives it, and no request is remembered"
 		if plan.StoreAway {
 			why = "the store is away"
+		} else if !plan.Seen.IsZero() {
+			why = "the last request had it from a record that no longer gives it"
 		}
 		fmt.Fprintf(out, "Note: plan unknown, as %s. --tier and --claim show the limits of a plan.\n\n", why)
 	}

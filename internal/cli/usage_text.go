@@ -16,6 +16,9 @@ import (
 const distantReset = 3600
 
 func printBalances(out io.Writer, balances limiter.Balances) {
+	if balances.BlockedBy != "" {
+		fmt.Fprintf(out, "Blocked: the grant %s refuses every request, whatever is left.\n\n", balances.BlockedBy)
+	}
 	printPlan(out, &balances.Plan)
 	fmt.Fprintln(out, "RULE\tLINE\tKEY\tLEFT\tMORE IN\tCOUNTED\tIN FORCE\tUSED")
 	for _, line := range balances.Lines {

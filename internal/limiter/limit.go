@@ -76,10 +76,10 @@ func (l *Limiter) grants() *grants.Set {
 	return l.options.Grants()
 }
 
-// Blocks reports whether a grant keeps a caller out.
+// Blocks reports whether a grant keeps a caller out. A blocked API key stays so beside a token.
 func (l *Limiter) Blocks(c *caller.Caller, now time.Time) bool {
 	set := l.grants()
-	return set != nil && set.Blocks(grants.SubjectOf(c), now)
+	return set != nil && (set.Blocks(grants.SubjectOf(c), now) || c.BesideKey != "" && set.Blocks(grants.Subject{Caller: c.BesideKey}, now))
 }
 
 // BlocksAnyone reports whether there is a caller whom a grant may keep out.

@@ -75,6 +75,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 		storeChange.Apply()
 		s.accounts.Configure(p, s.shared.Commands())
 		s.factors.Configure(p, adapt.NewSharedBoard(s.shared.Commands()), time.Now())
+		s.tracker.SetReading(p.CallerSettings())
 		if sharesSeen(p) {
 			s.tracker.Use(s.shared.Commands())
 		} else {

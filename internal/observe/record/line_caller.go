@@ -15,6 +15,7 @@ type callerLine struct {
 	Claims  map[string][]string `json:"claims,omitempty"`
 
 	ByKey        bool          `json:"by_key,omitempty"`
+	BesideKey    string        `json:"beside_key,omitempty"`
 	Account      string        `json:"account,omitempty"`
 	ExactAddress string        `json:"exact_ip,omitempty"`
 	Scopes       []string      `json:"scopes,omitempty"`
@@ -41,7 +42,7 @@ type numberLine struct {
 
 func callerLineOf(c *caller.Caller) callerLine {
 	l := callerLine{
-		ID: c.ID, ByKey: c.ByKey, Tier: c.Tier, Address: c.Address,
+		ID: c.ID, ByKey: c.ByKey, BesideKey: c.BesideKey, Tier: c.Tier, Address: c.Address,
 		Account: c.Account, ExactAddress: c.ExactAddress, Scopes: c.Scopes,
 	}
 	if len(c.Claims) > 0 {
@@ -61,7 +62,7 @@ func callerLineOf(c *caller.Caller) callerLine {
 
 func (l *callerLine) caller() caller.Caller {
 	c := caller.Caller{
-		ID: l.ID, ByKey: l.ByKey, Tier: l.Tier, Address: l.Address,
+		ID: l.ID, ByKey: l.ByKey, BesideKey: l.BesideKey, Tier: l.Tier, Address: l.Address,
 		Account: l.Account, ExactAddress: l.ExactAddress, Scopes: l.Scopes,
 	}
 	if len(l.Claims) > 0 {

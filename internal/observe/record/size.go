@@ -33,7 +33,7 @@ func (r *Record) size() int {
 }
 
 func sizeOfCaller(c *caller.Caller) int {
-	size := len(c.ID) + len(c.Tier) + len(c.Address) + len(c.Account) + len(c.ExactAddress) + sizeOfTexts(c.Scopes)
+	size := len(c.ID) + len(c.BesideKey) + len(c.Tier) + len(c.Address) + len(c.Account) + len(c.ExactAddress) + sizeOfTexts(c.Scopes)
 	for _, value := range c.Context {
 		size += itemOverhead + len(value.Key) + len(value.Digest) + sizeOfTexts(value.Items)
 	}

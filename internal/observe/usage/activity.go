@@ -31,6 +31,8 @@ type Activity struct {
 	// Caller has the tier, the account and the claims of the last request, and a caller's address. It is nil
 	// if that is unknown or was too large to keep, and must not be changed.
 	Caller *caller.Caller `json:"caller,omitempty"`
+	// Reading stands for the claims that the policy read at that request. Tracker.Reading gives today's.
+	Reading uint32 `json:"reading,omitempty"`
 	// Callers lists those of an account. It and Refusals have the latest first.
 	Callers  []Visitor `json:"callers,omitempty"`
 	Refusals []Refusal `json:"refusals,omitempty"`
@@ -93,7 +95,7 @@ func (a *Activity) merge(other *Activity) {
 	}
 	later := !other.Seen.Before(a.Seen)
 	if later && !hidesPlan(other.Caller, a.Caller) || !later && hidesPlan(a.Caller, other.Caller) {
-		a.Caller = other.Caller
+		a.Caller, a.Reading = other.Caller, other.Reading
 	}
 	if later {
 		a.Seen = other.Seen
@@ -194,7 +196,7 @@ func stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 
 // samePlan reports whether two callers would be given the same limits, apart from those for their names and addresses.
 func samePlan(a, b *caller.Caller) bool {
-	return a.Tier == b.Tier && a.Account == b.Account && a.Authenticated() == b.Authenticated() &&
+	return a.Tier == b.Tier && a.Account == b.Account && a.ByKey == b.ByKey && a.FromRecord == b.FromRecord && a.Authenticated() == b.Authenticated() &&
 		slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Numbers, b.Numbers) &&
 		slices.EqualFunc(a.Claims, b.Claims, func(x, y caller.Claim) bool { return x.Name == y.Name && slices.Equal(x.Values, y.Values) }) &&
 		slices.EqualFunc(a.Context, b.Context, func(x, y caller.ContextValue) bool { return x.Key == y.Key && x.Digest == y.Digest })
@@ -229,6 +231,7 @@ func copyOf(c *caller.Caller, kind Kind) *caller.Caller {
 		return nil
 	}
 	kept := *c
+	kept.BesideKey = ""
 	if kept.ID = storedName(c.ID); kind == Account {
 		kept.Address, kept.ExactAddress = "", ""
 	}

@@ -67,7 +67,7 @@ func (p *pending) hasRoomLocked(name string, refused bool) bool {
 }
 
 // note adds a request to a subject's activity. It allocates only for what is new in this round.
-func (p *pending) note(name string, sender Subject, event *admission.Result) {
+func (p *pending) note(name string, sender Subject, reading uint32, event *admission.Result) {
 	if name == "" {
 		return
 	}
@@ -86,7 +86,7 @@ func (p *pending) note(name string, sender Subject, event *admission.Result) {
 		p.entries[name], p.used = a, p.used+entrySize+len(name)
 	}
 	if !event.Time.Before(a.Seen) {
-		if a.Seen = event.Time; a.Caller == nil || !samePlan(a.Caller, c) && !hidesPlan(c, a.Caller) || p.kind != Account && a.Caller.Address != c.Address {
+		if a.Seen, a.Reading = event.Time, reading; a.Caller == nil || !samePlan(a.Caller, c) && !hidesPlan(c, a.Caller) || p.kind != Account && a.Caller.Address != c.Address {
 			kept := copyOf(c, p.kind)
 			a.Caller, p.used = kept, p.used+sizeOf(kept)-sizeOf(a.Caller)
 		}

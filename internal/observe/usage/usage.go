@@ -8,6 +8,8 @@ package usage
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
+	"hash/crc32"
 	"hash/maphash"
 	"log/slog"
 	mathrand "math/rand/v2"
@@ -56,6 +58,7 @@ type Tracker struct {
 	started time.Time
 	seed    maphash.Seed
 	ranking ranking
+	reading atomic.Uint32
 	// accounts, callers and addresses wait apart, so that a flood of one kind leaves the others alone.
 	accounts, callers, addresses *pending
 
@@ -84,6 +87,14 @@ func (t *Tracker) Use(store *valkey.Store) {
 	}
 }
 
+// SetReading tells the tracker what the policy reads of a caller from now on.
+func (t *Tracker) SetReading(s caller.Settings) {
+	t.reading.Store(crc32.ChecksumIEEE(fmt.Append(nil, s.Claims, s.Scopes, s.Context, s.Numbers)))
+}
+
+// Reading stands for the claims that the policy reads. A caller that was seen under another may lack some of them.
+func (t *Tracker) Reading() uint32 { return t.reading.Load() }
+
 // Shared reports whether the tracker knows what other replicas have seen.
 func (t *Tracker) Shared() bool { return t.tables.Load().store != nil }
 
@@ -104,8 +115,8 @@ func (t *Tracker) Observe(event *admission.Result) {
 	if !c.Authenticated() {
 		sender, waiting = Subject{Address, c.Address}, t.addresses
 	}
-	waiting.note(sender.Name, sender, event)
-	t.accounts.note(c.Account, sender, event)
+	waiting.note(sender.Name, sender, t.Reading(), event)
+	t.accounts.note(c.Account, sender, t.Reading(), event)
 }
 
 // Run flushes until ctx ends.

@@ -109,7 +109,7 @@ func (x *exchange) underNewPlan(page *changePage) limiter.Lookup {
 	record, _ := patch.Checked(page.Record, p, x.now) // The form has been checked.
 	if patch.Remove != nil {
 		// What was seen had the old record in it, so it does not say what the tokens hold.
-		lookup.Caller, lookup.Plan.Source = caller.Caller{ID: someCaller, Account: page.Subject.Name}, limiter.PlanUnknown
+		lookup.Caller, lookup.Plan = caller.Caller{ID: someCaller, Account: page.Subject.Name}, limiter.Plan{Source: limiter.PlanUnknown, Partial: true}
 	}
 	caller.NewResolver(p.CallerSettings()).Apply(&lookup.Caller, record.ForCaller())
 	if record.Tier != "" {
@@ -123,7 +123,13 @@ func (r *review) warnOfPlan(page *changePage) {
 	if patch.Tier != "" && !slices.Contains(page.Tiers, patch.Tier) {
 		r.Warnings = append(r.Warnings, "The policy names no tier “"+patch.Tier+"”, so the account gets the limits of those who have none. Check the spelling: capital letters matter.")
 	}
-	if patch.Remove != nil {
+	for _, o := range r.Outcomes {
+		if o.Counted && o.Monthly() && o.Before != nil && !o.Before.Unavailable && !o.Before.ResetAt.Equal(o.ResetAt) {
+			r.Warnings = append(r.Warnings, "The running period of the quota "+o.Quota+" will end on "+moment(o.ResetAt)+", not on "+
+				moment(o.Before.ResetAt)+". A whole new allowance starts then.")
+		}
+	}
+	if r.Warnings = slices.Compact(r.Warnings); patch.Remove != nil {
 		r.Warnings = append(r.Warnings, "Where a field is now empty, the account's tokens decide again, and what they hold is not known.")
 	}
 }

@@ -18,8 +18,8 @@ const (
 	justRefused = 5 * time.Minute
 	// sameEpisode is the longest pause between refusals that are told as one episode.
 	sameEpisode = time.Hour
-	// checkedUsers bounds the refused callers of an account whose own counts are read.
-	checkedUsers = 5
+	// detailedUsers bounds the limits of an account's callers that are told in full.
+	detailedUsers = 5
 )
 
 // standing says why a subject is refused, which of its users, since when, and what would lift it.
@@ -28,6 +28,8 @@ type standing struct {
 	Block       *grants.Grant
 	OtherBlocks []*grants.Grant
 	Limited     []limitation
+	// AlsoLimited has the callers that Limited has no room for.
+	AlsoLimited []subject
 	// Refused has the latest refusals that the blocks and limits above do not explain.
 	Refused []episode
 	// Overage has the months that have passed their limits.
@@ -94,7 +96,32 @@ func (x *exchange) standingOf(ctx context.Context, page *customerPage, who *call
 		}
 		s.Refused = append(s.Refused, episodeOf(page.Refusals, sameCause))
 	}
+	s.shorten()
 	return s
+}
+
+// shorten keeps only the names of the limited callers that come after the first few.
+func (s *standing) shorten() {
+	users := 0
+	s.Limited = slices.DeleteFunc(s.Limited, func(l limitation) bool {
+		if l.User.Name == "" {
+			return false
+		}
+		if users++; users > detailedUsers && !slices.Contains(s.AlsoLimited, l.User) {
+			s.AlsoLimited = append(s.AlsoLimited, l.User)
+		}
+		return users > detailedUsers
+	})
+}
+
+// keyCallers lists the callers that the API keys of the account's record are.
+func (p *customerPage) keyCallers() (keys []subject) {
+	if p.Record != nil {
+		for _, name := range p.Record.KeyNames() {
+			keys = append(keys, subject{usage.Caller, p.Subject.Name + "/" + name})
+		}
+	}
+	return keys
 }
 
 func (s *standing) findBlocks(page *customerPage, who *caller.Caller, set *grants.Set, now time.Time) {
@@ -112,6 +139,9 @@ func (s *standing) findBlocks(page *customerPage, who *caller.Caller, set *grant
 	}
 	s.Block = set.Blocked(grants.Subject{Account: who.Account, Caller: who.ID}, now)
 	note(set.Blocked(grants.Subject{Address: grants.SubjectOf(who).Address}, now))
+	for _, key := range page.keyCallers() {
+		note(set.Blocked(key.named(), now))
+	}
 	for _, visitor := range page.Callers {
 		note(set.Blocked(subject(visitor.Subject).named(), now))
 	}
@@ -147,19 +177,25 @@ func (s *standing) addLimits(card *quotaCard, user subject, refusals []usage.Ref
 	}
 }
 
-// checkUsers reads the counts of the account's callers that a quota of their own has refused.
+// checkUsers reads the counts of the account's callers that a quota of their own has refused. An API key
+// lacks the tokens' claims, so it can also meet a lower limit on the account's count than the page shows.
 func (x *exchange) checkUsers(ctx context.Context, s *standing, page *customerPage, set *grants.Set) {
 	type count struct {
 		user  subject
 		quota string
 	}
 	var checked []count
+	keys := page.keyCallers()
 	for _, r := range page.Refusals {
 		c, q := count{subject(r.Who), r.Quota}, x.quotaNamed(r.Quota)
-		if r.Shadow || c.user.Kind != usage.Caller || q == nil || !q.KeepsBy(policy.ByCaller) || slices.Contains(checked, c) {
+		if r.Shadow || c.user.Kind != usage.Caller || q == nil || slices.Contains(checked, c) {
 			continue
-		} else if checked = append(checked, c); len(checked) > checkedUsers || ctx.Err() != nil {
+		} else if checked = append(checked, c); ctx.Err() != nil {
 			return
+		}
+		wholeAccount := slices.ContainsFunc(s.Limited, func(l limitation) bool { return l.User.Name == "" && l.Quota == q.Name })
+		if !q.KeepsBy(policy.ByCaller) && (wholeAccount || !slices.Contains(keys, c.user)) {
+			continue
 		}
 		lookup := limiter.Lookup{Caller: caller.Caller{ID: c.user.Name, Account: page.Subject.Name}, Quota: q.Name}
 		balances, _ := x.api.Balances(ctx, lookup) // The quota is in the policy.

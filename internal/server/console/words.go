@@ -115,7 +115,7 @@ func sourceWords(plan limiter.Plan, now time.Time) string {
 	case limiter.PlanFromRecord:
 		return "From the account's record, which comes before what a token says."
 	case limiter.PlanSeen:
-		return "From the token of its last request, " + relative(plan.Seen, now) + ". Another token may say otherwise."
+		return "From its last request, " + relative(plan.Seen, now) + ". Another token may say otherwise."
 	default:
 		return "As you gave it. This may not be its real plan."
 	}
