@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-	"unicode"
 
 	"graphquota/internal/admission"
 	"graphquota/internal/caller"
@@ -26,13 +25,13 @@ func (c *client) identify(ctx context.Context, r *http.Request, authorization st
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // A unix socket has no address.
 	call := c.front.begin(ctx)
 	defer call.end()
-	token, several := bearerToken(authorization)
+	token, ambiguous := bearerToken(authorization)
 	if token != "" {
 		authorization = "Bearer " + token
 	}
 	evidence := caller.Evidence{Peer: peer.Addr(), ForwardedFor: r.Header["X-Forwarded-For"], APIKeys: c.apiKeys(r, otherKeys)}
 	c.who, c.why = c.engine.Identify(&call.Call, evidence, authorization)
-	if several && c.engine.Policy().Callers.JWT != nil {
+	if ambiguous && c.engine.Policy().Callers.JWT != nil {
 		c.why = caller.TwoIdentities
 	}
 	c.owner = admission.OwnerOf(&c.who)
@@ -60,31 +59,42 @@ func (c *client) apiKeys(r *http.Request, others []string) (lines []string) {
 
 // bearerToken finds a token wherever a lenient server would. Otherwise a caller could be known to the upstream,
 // and anonymous to us. It also reports whether another server could find another token.
-func bearerToken(authorization string) (token string, several bool) {
-	const scheme = "Bearer "
-	if rest, found := strings.CutPrefix(authorization, scheme); found && strings.HasPrefix(rest, "ey") && strings.Count(rest, ".") == 2 && !strings.ContainsFunc(rest, unicode.IsSpace) {
-		return rest, false // This is the usual form.
-	}
+func bearerToken(authorization string) (token string, ambiguous bool) {
+	const scheme = "Bearer"
 	// Some servers take the second word or the last. Others cut out the scheme, wherever it stands.
-	for _, text := range [...]string{authorization, strings.ReplaceAll(authorization, scheme, "")} {
+	texts := []string{authorization}
+	if strings.LastIndex(authorization, scheme+" ") > 0 {
+		texts = append(texts, strings.ReplaceAll(authorization, scheme+" ", ""))
+	}
+	for _, text := range texts {
 		for word := range strings.FieldsSeq(text) {
-			if name := scheme[:len(scheme)-1]; len(word) > len(name) && strings.EqualFold(word[:len(name)], name) {
-				word = word[len(name):]
+			if len(word) > len(scheme) && strings.EqualFold(word[:len(scheme)], scheme) {
+				word = word[len(scheme):]
 			}
 			if strings.Count(word, ".") != 2 {
 				continue
-			} else if token != "" && word != token {
+			}
+			if word = strings.TrimRight(word, "="); token != "" && word != token {
 				return token, true
 			}
 			token = word
 		}
 	}
-	return token, false
+	if !strings.HasPrefix(token, "ey") {
+		return token, false // It does not begin with a JSON object, so it may be of another kind.
+	}
+	// The signature is the one part that is not signed, and many decoders pass over other characters in it.
+	ending := token[strings.LastIndexByte(token, '.'):]
+	return token, strings.ContainsFunc(ending[1:], isNotBase64URL) || !strings.HasSuffix(strings.TrimRight(authorization, "= "), ending)
+}
+
+func isNotBase64URL(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
 }
 
 // sameToken reports whether every server finds the same token in two Authorization headers, or none in either.
 func sameToken(a, b string) bool {
-	first, firstHasMore := bearerToken(a)
-	second, secondHasMore := bearerToken(b)
-	return a == b || first == second && !firstHasMore && !secondHasMore
+	first, firstIsAmbiguous := bearerToken(a)
+	second, secondIsAmbiguous := bearerToken(b)
+	return a == b || first == second && !firstIsAmbiguous && !secondIsAmbiguous
 }

@@ -45,10 +45,18 @@ func TestAHeaderInWhichServersFindDifferentTokensIsRefused(t *testing.T) {
 	for header, status := range map[string]int{
 		"Bearer a.b.c": 200, "bearer   a.b.c": 200, "a.b.c": 200, "Bearer Bearer a.b.c": 200, "Basic abc": 200,
 		"d.e.f a.b.c": 400, "Bearer d.e.f a.b.c": 400, "aBearer a.b.c": 400, "a.b.cBearer c": 400,
+		"Bearer eyJ.b.c": 200, "Bearer eyJ.b.c=": 200, `Digest realm="a.b.c", nonce="d"`: 200,
+		"Bearer eyJ.b.c!c": 400, "Bearer eyJ.b.c=c": 400, "Bearer eyJ.b.c+c": 400, "Bearer eyJ.b.c c": 400,
 	} {
 		if got := r.send("POST /", `{"query":"{a}"}`, "Authorization: "+header); got.status != status {
 			t.Errorf("%q got %d %s, want %d", header, got.status, got.body, status)
 		}
+	}
+}
+
+func TestPaddingDoesNotHideAToken(t *testing.T) {
+	if token, ambiguous := bearerToken("Bearer a.b.c=="); token != "a.b.c" || ambiguous {
+		t.Errorf("got %q, and ambiguous is %t", token, ambiguous)
 	}
 }
 

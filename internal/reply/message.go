@@ -14,7 +14,7 @@ import (
 // The refusals that always have the same words.
 var (
 	Blocked         = Refusal{Code: CallerBlocked, Message: "This caller has been blocked. Contact the operator of the API."}
-	AmbiguousCaller = Refusal{Code: TwoIdentities, Message: "This request has two API keys, or credentials of two accounts. Send one."}
+	AmbiguousCaller = Refusal{Code: TwoIdentities, Message: "This request has two API keys, credentials of two accounts, or a token that can be read in two ways. Send one credential."}
 	NotSafelisted   = Refusal{Code: OperationNotSafelisted, Message: "This operation is not in the list of persisted queries. Send one that is, or have it added."}
 	Busy            = Refusal{Code: LimiterBusy, Message: "The rate limiter is too busy to check this request."}.WithWait(1)
 	Unavailable     = Refusal{Code: QuotaUnavailable, Message: unavailable}.WithWait(1)
