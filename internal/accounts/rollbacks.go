@@ -45,3 +45,11 @@ func (s *Service) checkRollbacks(ctx context.Context, r *rollbacks, store *valke
 	}
 	return err
 }
+
+// LastLoss is when the store last went back in time. It is zero if none is known, or the store is away.
+func (s *Service) LastLoss(ctx context.Context) (last time.Time) {
+	if commands := s.current.Load().commands; commands != nil {
+		last, _ = commands.LastLoss(ctx) // The reads of the use itself report a store that is away.
+	}
+	return last
+}

@@ -36,7 +36,7 @@ type Balances struct {
 	// Unknown lists the quotas that were left out for want of a `by` value.
 	Unknown []string `json:"unknown_quotas"`
 	Plan    Plan     `json:"plan,omitzero"`
-	// BlockedBy is the ID of a grant that refuses every request, whatever is left.
+	// BlockedBy is the ID of a grant that refuses every request, whatever is left. The admin API sets it.
 	BlockedBy string `json:"blocked_by,omitempty"`
 }
 
@@ -101,9 +101,6 @@ type Share struct {
 func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Balances {
 	b := Bill{terms: l.termsOfLookup(&lookup, now)}
 	balances := Balances{Lines: []BalanceLine{}, Unknown: l.billLookup(&b, &lookup), Plan: lookup.Plan}
-	if block := b.terms.grants.Blocked(grants.SubjectOf(&lookup.Caller), now); block != nil {
-		balances.BlockedBy = block.ID
-	}
 	l.look(ctx, now, &b)
 	s := lookup.subject(operation.Query)
 	for item, charge := range b.all() {

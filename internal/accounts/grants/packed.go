@@ -55,8 +55,8 @@ type effect struct {
 }
 
 func effectOf(packed string) effect {
-	u := mirror.Unpacker(packed)
-	e := effect{version: u.Number(), id: u.Text(), times: math.Float64frombits(uint64(u.Number())), until: u.Time(), quota: u.Text(), limits: mirror.Unpacker(u.Text())}
+	version, id, u := mirror.Open(packed)
+	e := effect{version: version, id: id, times: math.Float64frombits(uint64(u.Number())), until: u.Time(), quota: u.Text(), limits: mirror.Unpacker(u.Text())}
 	if e.add = mirror.Unpacker(u.Text()); e.add != "" {
 		e.given = u.Number()
 	}

@@ -29,7 +29,7 @@ type Heading struct {
 	// Action is "remove", "reset", or the name of the kind of item that was made or changed.
 	Action string `json:"action"`
 	Reason string `json:"reason"`
-	// By is the operator's name. It is empty in an entry that a replica has put back.
+	// By is the operator's name. It is empty in a removal that a replica has made again.
 	By string `json:"by,omitempty"`
 }
 

@@ -177,7 +177,7 @@ func (f *follower[S, T]) merge(set *S, c change) {
 	} else if c.version > known.version {
 		// One damaged item must not hold back the others.
 		if item := f.kind.itemOf(&c); item != nil {
-			f.kind.Put(set, item, c.version)
+			f.kind.put(set, item, c.version, c.operator())
 			delete(f.removals, c.id)
 		}
 	}

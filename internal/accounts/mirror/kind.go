@@ -3,6 +3,7 @@ package mirror
 import (
 	"encoding/json"
 	"iter"
+	"strings"
 	"time"
 )
 
@@ -17,7 +18,7 @@ type Kind[S, T any] struct {
 	NotFound error
 	// Describe returns an item's id, and why and when it was last changed.
 	Describe func(*T) (id, reason string, changed time.Time)
-	// Pack appends an item to its version and id. Unpack is given all three.
+	// Pack appends an item to its version, id and operator. Unpack is given all four.
 	Pack   func(Packer, *T) Packer
 	Unpack func(packed string) *T
 	// Edit returns a copy of a set, which may be changed until it is published.
@@ -52,10 +53,12 @@ func (k *Kind[S, T]) All(set *S) iter.Seq[string] {
 }
 
 // Put adds or replaces an item in a set that is not published yet.
-func (k *Kind[S, T]) Put(set *S, item *T, version int64) {
+func (k *Kind[S, T]) Put(set *S, item *T, version int64) { k.put(set, item, version, "") }
+
+func (k *Kind[S, T]) put(set *S, item *T, version int64, operator string) {
 	id, _, _ := k.Describe(item)
 	k.Remove(set, id)
-	k.Items(set).put(DigestOf(id), k.pack(item, id, version))
+	k.Items(set).put(DigestOf(id), k.pack(item, id, version, operator))
 	k.Index(set, item, true)
 }
 
@@ -67,8 +70,8 @@ func (k *Kind[S, T]) Remove(set *S, id string) {
 	}
 }
 
-func (k *Kind[S, T]) pack(item *T, id string, version int64) string {
-	return string(k.Pack(make(Packer, 0, 256).Number(version).Text(id), item))
+func (k *Kind[S, T]) pack(item *T, id string, version int64, operator string) string {
+	return string(k.Pack(make(Packer, 0, 256).Number(version).Text(id, operator), item))
 }
 
 // itemOf returns nil for a removal, and for a body that cannot be read.
@@ -87,7 +90,22 @@ func (k *Kind[S, T]) itemOf(c *change) *T {
 func (k *Kind[S, T]) putting(item, old *T, operator string) write {
 	id, reason, changed := k.Describe(item)
 	body := encode(item)
-	return write{id: id, body: body, entry: Heading{changed, k.Name, reason, operator}.entry(k.Name, body, encode(old))}
+	entry := Heading{changed, k.Name, reason, operator}.entry(k.Name, body, encode(old))
+	if operator != "" {
+		body = byMember + encode(&operator) + "," + body[1:]
+	}
+	return write{id: id, body: body, entry: entry}
+}
+
+// byMember begins a stored item whose operator is known. Replicas keep that name, for the audit entry that
+// they write if they must put the item back.
+const byMember = `{"by":`
+
+func (c *change) operator() (name string) {
+	if rest, named := strings.CutPrefix(c.body, byMember); named {
+		_ = json.NewDecoder(strings.NewReader(rest)).Decode(&name) // The body has been read as JSON.
+	}
+	return name
 }
 
 func (k *Kind[S, T]) removing(item *T, h Heading) write {

@@ -58,3 +58,18 @@ func Header(packed string) (version int64, id string) {
 	u := Unpacker(packed)
 	return u.Number(), u.Text()
 }
+
+// operatorOf reads the name of who last changed a packed item, which follows its header.
+func operatorOf(packed string) string {
+	u := Unpacker(packed)
+	_, _ = u.Number(), u.Text()
+	return u.Text()
+}
+
+// Open is Header, and also returns what Kind.Pack has appended.
+func Open(packed string) (version int64, id string, item Unpacker) {
+	item = Unpacker(packed)
+	version, id = item.Number(), item.Text()
+	item.Text()
+	return version, id, item
+}

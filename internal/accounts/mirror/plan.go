@@ -77,7 +77,7 @@ func (p *Plan[S, T]) Put(item, old *T) {
 		p.Summary.Changed++
 	}
 	id, _, _ := p.mirror.kind.Describe(item)
-	p.add("", p.mirror.kind.pack(item, id, 0))
+	p.add("", p.mirror.kind.pack(item, id, 0, ""))
 }
 
 // Remove plans to remove an item.

@@ -46,7 +46,7 @@ func (f *follower[S, T]) lostWrites(set *S, ids []string, now time.Time) (writes
 		}
 		w := write{id: id}
 		if item := f.kind.Get(set, id); item != nil {
-			w = f.kind.putting(item, nil, "")
+			w = f.kind.putting(item, nil, operatorOf(f.kind.packed(set, id)))
 		} else if stored != nil {
 			if item := f.kind.itemOf(stored); item != nil {
 				w = f.kind.removing(item, Heading{Time: Stamp(now), Action: Removal, Reason: "removed again, after the store had gone back in time"})

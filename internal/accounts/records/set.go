@@ -75,8 +75,8 @@ type view struct {
 }
 
 func viewOf(packed string) (v view) {
-	u := mirror.Unpacker(packed)
-	v.version, v.Account, v.updated, v.CalendarChanged = u.Number(), u.Text(), u.Number(), u.Number()
+	version, account, u := mirror.Open(packed)
+	v.version, v.Account, v.updated, v.CalendarChanged = version, account, u.Number(), u.Number()
 	v.Tier, v.Claims, v.written, v.reason = u.Text(), u.Text(), u.Text(), u.Text()
 	v.keys = u
 	return v

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
@@ -91,7 +92,11 @@ func (a *API) Balances(ctx context.Context, lookup limiter.Lookup) (limiter.Bala
 	if lookup.Plan.Source == "" {
 		lookup = a.Describe(ctx, lookup)
 	}
-	return a.sidecar.Balances(ctx, lookup), nil
+	balances := a.sidecar.Balances(ctx, lookup)
+	if block := a.accounts.Grants().Blocked(grants.SubjectOf(&lookup.Caller), time.Now()); block != nil {
+		balances.BlockedBy = block.ID
+	}
+	return balances, nil
 }
 
 // checkLookup also gives a lookup the quota that its rule's name begins with.

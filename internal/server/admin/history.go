@@ -53,6 +53,9 @@ func (a *API) History(ctx context.Context, account string, days Days) (History, 
 	return History{rows}, historyError(err)
 }
 
+// LastLoss is when the store last went back in time, and so may have lost use. It is zero if that is not known.
+func (a *API) LastLoss(ctx context.Context) time.Time { return a.accounts.LastLoss(ctx) }
+
 // ExportHistory visits the rows of all accounts, in order of day and then account.
 func (a *API) ExportHistory(ctx context.Context, days Days, visit func(ledger.Row) error) error {
 	return historyError(a.accounts.History().Export(ctx, time.Now(), days.From, days.To, visit))

@@ -121,7 +121,7 @@ func (x *exchange) underNewPlan(page *changePage) limiter.Lookup {
 func (r *review) warnOfPlan(page *changePage) {
 	patch := page.patch()
 	if patch.Tier != "" && !slices.Contains(page.Tiers, patch.Tier) {
-		r.Warnings = append(r.Warnings, "The policy names no tier “"+patch.Tier+"”, so the account gets the limits of those who have none. Check the spelling: capital letters matter.")
+		r.Warnings = append(r.Warnings, "The policy names no tier “"+patch.Tier+"”, so the account gets the limits of those who have none. Check the spelling.")
 	}
 	for _, o := range r.Outcomes {
 		if o.Counted && o.Monthly() && o.Before != nil && !o.Before.Unavailable && !o.Before.ResetAt.Equal(o.ResetAt) {

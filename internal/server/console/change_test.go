@@ -78,7 +78,7 @@ func TestAReviewShowsWhatWillResult(t *testing.T) {
 	s.says(change+"reset?account=acme&quota=local", "reason=r", "Only the one that takes this form")
 	s.expect(change+"reset?account=acme&quota=allowance", "step=confirm&reason=r", 400, "Choose which count")
 
-	s.says(plan, "plan=Pro&reason=r", "names no tier “Pro”", "500 50 49", "70 7 –")
+	s.says(plan, "plan=gold&reason=r", "names no tier “gold”", "500 50 49", "70 7 –")
 	s.expect(plan, "plan=pro&claim:seats=250.000&reason=r", 400, "must be a whole number")
 	s.expect("PUT /admin/accounts/acme", `{"claims": {"region": "eu"}, "keys": [{"name": "ci", "sha256": "`+strings.Repeat("a", 64)+`"}]}`, 200)
 	s.expect(plan, s.reviewed(plan, "plan=pro&claim:seats=2,000&reason=r", "500 10,000 9,999"), 303)

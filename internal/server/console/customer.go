@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/records"
@@ -14,6 +15,9 @@ import (
 	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/usage"
 )
+
+// lossShownFor is the length of a month.
+const lossShownFor = 31 * 24 * time.Hour
 
 // customerPage is the page of an account, a caller, an address or a range.
 type customerPage struct {
@@ -45,6 +49,8 @@ type customerPage struct {
 	// RangeQuotas has the quotas that a grant for a range can change.
 	RangeQuotas []*quotaCard
 	StoreAway   bool
+	// Loss is when the store went back in time, if a running month may cover that.
+	Loss time.Time
 	// Lowered has the factors that hold down the limits of Quotas.
 	Lowered []adapt.Status
 
@@ -120,6 +126,11 @@ func (x *exchange) describe(page *customerPage) error {
 			page.SeenAway = err != nil
 		})
 	}
+	reads.Go(func() {
+		if loss := x.api.LastLoss(ctx); x.now.Sub(loss) < lossShownFor {
+			page.Loss = loss
+		}
+	})
 	// The grants and records come before the balances, so that those have a change that was made a moment ago.
 	var set *grants.Set
 	reads.Go(func() {

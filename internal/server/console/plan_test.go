@@ -3,6 +3,7 @@ package console_test
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -108,4 +109,24 @@ func TestAReviewOfAResetOrABillingDayComesTrue(t *testing.T) {
 	day := time.Now().UTC().Day()%20 + 5
 	s.says(change+"plan?account=acme", fmt.Sprint("reason=r&claim:billing_day=", day), "A whole new allowance starts then")
 	s.says(change+"plan?account=acme", "reason=r&plan=pro", "!new allowance")
+}
+
+func TestAfterTheStoreIsEmptiedAPageSaysSoAndWhoMadeEachChange(t *testing.T) {
+	server := testbed.StartValkey(t)
+	s := start(t, claimedLimits+"store: {url: '"+server.URL()+"', timeout: 1s}\n")
+	s.expect("PUT /admin/accounts/acme", `{"tier": "team"}`, 200)
+	s.expect("PUT /admin/grants/launch", `{"account": "acme", "quota": "allowance", "times": 2}`, 200)
+	s.says("GET /console/accounts/acme", "", "!lost writes")
+	testbed.Eventually(t, "the mark by which a loss is noticed", func() bool {
+		return slices.ContainsFunc(server.Keys(), func(key string) bool { return strings.Contains(key, "mark") })
+	})
+	server.Do("FLUSHALL")
+	testbed.Eventually(t, "the loss on the page, and both entries with their operator", func() bool {
+		_, _, page := s.send("GET /console/accounts/acme", "")
+		_, _, log := s.send("GET /admin/audit", "")
+		return strings.Contains(page, "The store lost writes on") && strings.Count(log, `"by":"admin"`) == 2
+	})
+	if exported := s.expect("GET /admin/export/grants", "", 200); strings.Contains(exported, `"by"`) {
+		t.Errorf("an export has a member that an import refuses: %s", exported)
+	}
 }

@@ -361,6 +361,17 @@ func (s *Store) MarkLost(ctx context.Context, from, to time.Time) error {
 	return err
 }
 
+// LastLoss returns the end of the latest span that MarkLost was given, or zero.
+func (s *Store) LastLoss(ctx context.Context) (last time.Time, err error) {
+	spans, err := s.lostSpans(ctx)
+	for _, lost := range spans {
+		if to := time.UnixMicro(lost.to); lost.to != math.MaxInt64 && to.After(last) {
+			last = to
+		}
+	}
+	return last, err
+}
+
 func (s *Store) lostSpans(ctx context.Context) ([]span, error) {
 	members, err := texts(s.Run(ctx, indexScript, []string{s.lostKey()}, "-", "+"))
 	spans := make([]span, len(members))
