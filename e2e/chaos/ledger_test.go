@@ -115,8 +115,8 @@ func (b *billing) send(account, name string, turn int) {
 	if admitted && turn%2 == 0 {
 		var envelope struct{ Context json.RawMessage }
 		_ = json.Unmarshal([]byte(reply.Body), &envelope) // Call has read it.
-		err = respond(b.fleet[(turn+1)%len(b.fleet)], `{"version":1,"stage":"SupergraphResponse","control":"continue",` + id +
-			`,"body":{"data":{"orders":[{"id":"1"},{"id":"2"}]}},"context":` + string(envelope.Context) + `}`)
+		err = respond(b.fleet[(turn+1)%len(b.fleet)], `{"version":1,"stage":"SupergraphResponse","control":"continue",`+id+
+			`,"body":{"data":{"orders":[{"id":"1"},{"id":"2"}]}},"context":`+string(envelope.Context)+`}`)
 		cost = rowsReturned
 	}
 	b.mu.Lock()

@@ -64,11 +64,11 @@ type fleet struct {
 
 // startFleet has the operators dana and lee, and the viewer kim. Each one's token is the name and "-token".
 func startFleet(t *testing.T) *fleet {
-	var operators string
+	var operators strings.Builder
 	for name, role := range map[string]string{"dana": "admin", "lee": "admin", "kim": "viewer"} {
-		operators += fmt.Sprintf("- {name: %s, role: %s, token_sha256: \"%x\"}\n", name, role, sha256.Sum256([]byte(name+"-token")))
+		fmt.Fprintf(&operators, "- {name: %s, role: %s, token_sha256: \"%x\"}\n", name, role, sha256.Sum256([]byte(name+"-token")))
 	}
-	f := &fleet{t: t, store: testbed.StartValkey(t), operators: testbed.WriteFile(t, "operators.yaml", operators)}
+	f := &fleet{t: t, store: testbed.StartValkey(t), operators: testbed.WriteFile(t, "operators.yaml", operators.String())}
 	f.start()
 	return f
 }

@@ -33,17 +33,14 @@ for_environment:
 `, store, accounts, billingDay.Day())
 }
 
-// sendAs returns how many of some requests were admitted.
-func sendAs(t *testing.T, s *testbed.Sidecar, requests int, id, account, tier string) (passed int) {
+// sendAs sends requests as one caller, whether or not they are admitted.
+func sendAs(t *testing.T, s *testbed.Sidecar, requests int, id, account, tier string) {
 	t.Helper()
 	claims := fmt.Sprintf(`"sub":%q,"org":%q,"tier":%q`, id, account, tier)
 	for range requests {
-		answer, err := s.Call(strings.Replace(testbed.RouterRequest("", pricedQuery), `"azp":""`, claims, 1))
-		if testbed.Must(t, err); answer.Status == http.StatusOK {
-			passed++
-		}
+		_, err := s.Call(strings.Replace(testbed.RouterRequest("", pricedQuery), `"azp":""`, claims, 1))
+		testbed.Must(t, err)
 	}
-	return passed
 }
 
 func fetchAdmin[Body any](t *testing.T, s *testbed.Sidecar, method, route string) (body Body) {

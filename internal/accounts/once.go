@@ -55,9 +55,11 @@ func (s *Service) Once(ctx context.Context, key string, change func() error) (ma
 		was, err := mark("begin", changeTimeout)
 		if err != nil {
 			return false, fmt.Errorf("the store did not answer, and nothing was changed: %w", err)
-		} else if was[0] == "done" {
+		}
+		if was[0] == "done" {
 			return false, nil
-		} else if was[0] == "" {
+		}
+		if was[0] == "" {
 			break
 		}
 		select {

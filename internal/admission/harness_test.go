@@ -132,8 +132,10 @@ func (g *harness) admits(want, n int, who caller.Caller, queries ...string) {
 	}
 }
 
-func (g *harness) left(id, rule string, want int64) {
+// left checks what remains of a rule for the caller "a".
+func (g *harness) left(rule string, want int64) {
 	g.Helper()
+	const id = "a"
 	account := g.limiter.Balances(g.Context(), g.now, limiter.Lookup{Caller: named(id)})
 	for _, line := range account.Lines {
 		if line.Rule == rule && line.Remaining == want {

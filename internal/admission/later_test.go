@@ -16,22 +16,22 @@ func TestARefundIsMadeOnceAndOnlyToItsWindow(t *testing.T) {
 	first := g.admitted(g.ask(a, costing(100)))
 	g.finish(first, used)
 	g.finish(first, used)
-	g.left("a", "budget.cost.1m", 80)
+	g.left("budget.cost.1m", 80)
 
 	second := g.admitted(g.ask(a, costing(80)))
 	g.admitted(g.at(61).ask(a, costing(100)))
 	g.finish(second, used)
-	g.left("a", "budget.cost.1m", 0)
+	g.left("budget.cost.1m", 0)
 }
 
 func TestEachEntryOfABatchIsRefundedItsOwnShare(t *testing.T) {
 	g := newHarness(t, "cost: {refund: true}\nfor_environment:\n"+budget)
 	batch := g.admitted(g.ask(a, costing(10), costing(60)))
 	first, second := g.enter(batch, batch.Ticket.RequestID, costing(10)), g.enter(batch, "second", costing(60))
-	g.left("a", "budget.cost.1m", 30)
+	g.left("budget.cost.1m", 30)
 	g.finish(first, Ending{Ran: true, Measured: true, Used: 4})
 	g.finish(second, Ending{Ran: true, Measured: true, Used: 50})
-	g.left("a", "budget.cost.1m", 46)
+	g.left("budget.cost.1m", 46)
 }
 
 func TestAnotherReplicaLeavesItsOwnMemoryAlone(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAnotherReplicaLeavesItsOwnMemoryAlone(t *testing.T) {
 	call := g.admitted(g.ask(a, costing(50)))
 	call.Ticket.EntryReceipts[0].Instance = "elsewhere"
 	g.finish(call, Ending{Ran: true, Measured: true, Used: 1})
-	g.left("a", "budget.cost.1m", 50)
+	g.left("budget.cost.1m", 50)
 }
 
 func TestAPlanIsReservedWhole(t *testing.T) {
@@ -49,8 +49,8 @@ func TestAPlanIsReservedWhole(t *testing.T) {
 
 	g.refused(g.plan(g.ask(a, costing(10)), orders, prices), reply.RateLimited, 10)
 	g.refused(g.plan(g.ask(a, costing(10)), orders, Fetch{Subgraph: "pricing", Connector: true}), reply.RateLimited, 10)
-	g.left("a", "budget.cost.1m", 90)
-	g.left("a", "budget.requests.1h", 2)
+	g.left("budget.cost.1m", 90)
+	g.left("budget.requests.1h", 2)
 	g.admitted(g.plan(g.ask(a), orders, orders, catalog))
 	g.refused(g.plan(g.ask(a), prices), reply.RateLimited, 3600)
 }
@@ -76,14 +76,14 @@ func TestARefusedFetchGivesCostBackOnlyIfNothingRan(t *testing.T) {
 	if wait := g.finish(idle, Ending{Refused: true}, prices).FetchRefusal.RetryAfter; wait != 5 {
 		t.Errorf("the wait is %d, want 5: the cost has come back", wait)
 	}
-	g.left("a", "budget.cost.1m", 100)
+	g.left("budget.cost.1m", 100)
 
 	busy := g.ask(a, costing(10))
 	g.admitted(g.fetch(busy, catalog))
 	if wait := g.finish(busy, Ending{Refused: true, Ran: true}, catalog, prices).FetchRefusal.RetryAfter; wait != 30 {
 		t.Errorf("the wait is %d, want 30: a retry needs the catalog again", wait)
 	}
-	g.left("a", "budget.cost.1m", 90)
+	g.left("budget.cost.1m", 90)
 }
 
 func TestEntities(t *testing.T) {
@@ -112,10 +112,10 @@ func TestConcurrency(t *testing.T) {
 		g.refused(g.ask(a), reply.RateLimited, 1)
 
 		g.finish(first, Ending{More: true})
-		g.left("a", "q.concurrent", 0)
+		g.left("q.concurrent", 0)
 		g.finish(first, Ending{})
 		g.EndRequest(g.call(), first.Ticket, false, Answer{})
-		g.left("a", "q.concurrent", 1)
+		g.left("q.concurrent", 1)
 		g.EndRequest(g.call(), second.Ticket, false, Answer{})
 
 		batch := g.admitted(g.ask(a, "{ a }", "{ b }"))

@@ -30,7 +30,7 @@ func TestTheLargestReportFillsACount(t *testing.T) {
 	g := newHarness(t, tokens+"for_instance: {q: {by: [caller], rules: [{tokens: 1000, per: 1m}]}}")
 	g.admitted(g.ask(named("a"), "{ sum }"))
 	g.Settle(g.call(), g.admitted(g.ask(named("a"), "{ ask }")).Ticket, &Response{Answer: Answer{Reports: reports(1e15)}})
-	g.left("a", "q.tokens.1m", 0)
+	g.left("q.tokens.1m", 0)
 }
 
 func TestWhichHoldsAReportSettles(t *testing.T) {
@@ -53,7 +53,7 @@ func TestWhichHoldsAReportSettles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := newHarness(t, tokens+"for_instance: {q: {by: [caller], rules: [{tokens: 1000, per: 1m}]}}")
 			g.Settle(g.call(), g.admitted(g.ask(named("a"), c.query)).Ticket, &Response{FetchUses: c.fetches, Answer: Answer{Reports: c.router}})
-			g.left("a", "q.tokens.1m", 1000-c.want)
+			g.left("q.tokens.1m", 1000-c.want)
 		})
 	}
 }

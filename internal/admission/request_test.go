@@ -85,8 +85,8 @@ for_environment:
 		t.Errorf("got %+v", verdict)
 	}
 	g.admits(1, 5, a)
-	g.left("a", "wide.requests.1m", 8)
-	g.left("a", "trial.requests.1m", 0)
+	g.left("wide.requests.1m", 8)
+	g.left("trial.requests.1m", 0)
 }
 
 func TestShadowModeHoldsBackEveryKindOfRefusal(t *testing.T) {
@@ -101,7 +101,7 @@ func TestShadowModeHoldsBackEveryKindOfRefusal(t *testing.T) {
 			t.Errorf("got %+v, want a shadow %s", call.Verdict, code)
 		}
 	}
-	g.left("a", "q.cost.1m", 5)
+	g.left("q.cost.1m", 5)
 }
 
 func TestOnlyAnEnforcedNeedRefusesAnUnreadableOperation(t *testing.T) {
@@ -120,13 +120,13 @@ const earlyAndLate = `for_environment:
 func TestAnUnpricedRequestIsChargedOnceForEachRule(t *testing.T) {
 	g := newHarness(t, earlyAndLate)
 	batch := g.admitted(g.ask(a, costing(10), unknown))
-	g.left("a", "early.requests.1h", 1)
-	g.left("a", "late.cost.1m", 100)
+	g.left("early.requests.1h", 1)
+	g.left("late.cost.1m", 100)
 	g.admitted(g.enter(batch, batch.Ticket.RequestID, costing(10)))
 	g.admitted(g.enter(batch, "second", costing(20)))
 	g.refused(g.enter(batch, "third", "{"), reply.OperationUnreadable, 0)
-	g.left("a", "early.requests.1h", 1)
-	g.left("a", "late.cost.1m", 70)
+	g.left("early.requests.1h", 1)
+	g.left("late.cost.1m", 70)
 }
 
 func TestALateRefusalWaitsForTheEarlierRulesToo(t *testing.T) {
@@ -179,5 +179,5 @@ for_instance:
 func TestARequestWithNoLaterStepTakesNoLease(t *testing.T) {
 	g := newHarness(t, `for_instance: {q: {by: [caller], rules: [{concurrent: 1}]}}`)
 	g.admitted(*g.Admit(g.call(), &Arrival{Caller: a, Source: Priced{Operations: []operation.Facts{g.read("{ a }")}}, Sequel: NoSequel}))
-	g.left("a", "q.concurrent", 1)
+	g.left("q.concurrent", 1)
 }

@@ -110,11 +110,12 @@ func (o *checkOptions) check(cmd *cobra.Command, file string) (checked, error) {
 		return checked{File: name}, err
 	}
 	problems := append(policy.Problems{}, lint.Warnings(c)...)
-	if o.wiring.InFront {
+	switch {
+	case o.wiring.InFront:
 		problems = append(problems, gaps.OfProxy(c.Policy, o.wiring.Behind).Problems(c.Policy.File)...).Sorted()
-	} else if o.routerName == routerHive {
+	case o.routerName == routerHive:
 		problems = append(problems, hivewiring.CheckPolicy(c.Policy, o.wiring.Behind...)...).Sorted()
-	} else {
+	default:
 		severity := policy.Warning
 		if o.routerFile != "" || cmd.Flags().Changed("router") {
 			severity = policy.Error

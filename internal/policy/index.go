@@ -94,7 +94,8 @@ func (c *indexColumn) filedFor(s Subject, yield func(positions []int)) {
 // Candidates returns in rising order the positions of the conditions that a subject may meet. It leaves out
 // only some that are known to fail. The result uses the memory of buffer.
 func (x *Index) Candidates(s Subject, buffer []int) []int {
-	found := append(buffer[:0], x.unfiled...)
+	found := buffer[:0]
+	found = append(found, x.unfiled...)
 	for _, c := range x.columns {
 		if c.about == aboutOperation && s.Operation.Reading != operation.Priced {
 			found = append(found, c.all...)

@@ -55,11 +55,11 @@ func TestMistakesInChargingByOutcome(t *testing.T) {
 			t.Errorf("%s: got %v, want one problem with %q", c.changed, problems, c.want)
 		}
 	}
-	text := outcomeKeys
-	for _, name := range strings.Fields("c d e f g h i") {
-		text += "  " + name + ": {from: {header: x}, hold: {Query.a: 1}}\n"
+	var more strings.Builder
+	for name := range strings.FieldsSeq("c d e f g h i") {
+		more.WriteString("  " + name + ": {from: {header: x}, hold: {Query.a: 1}}\n")
 	}
-	if problems := problemsOf(t, text); !strings.Contains(problems.Error(), "at most 8 units") {
+	if problems := problemsOf(t, outcomeKeys+more.String()); !strings.Contains(problems.Error(), "at most 8 units") {
 		t.Errorf("nine units: got %v", problems)
 	}
 }

@@ -33,7 +33,7 @@ func streaming(contentType, text string) http.HandlerFunc {
 // subscribe returns a stream once it has delivered a line.
 func (r *rig) subscribe() io.Closer {
 	r.Helper()
-	response, err := http.Post(r.url+"/graphql", "application/json", strings.NewReader(subscribing)) //nolint:bodyclose // The cleanup does.
+	response, err := http.Post(r.url+"/graphql", "application/json", strings.NewReader(subscribing))
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -21,17 +21,18 @@ func TestOnlyCallsWithTheSecretCount(t *testing.T) {
 	const secret, old = "the-secret-of-today", "the-secret-of-yesterday"
 	t.Setenv("GRAPHQUOTA_STAGE_SECRET", secret+","+old)
 	s := testbed.StartSidecar(t, limit(3), "--log-level", "debug")
-	shown := ""
+	var bodies []string
 	for _, c := range []struct{ path, status string }{
 		{"/", "404"}, {"/chain", "404"}, {"/" + secret[:18], "404"}, {"/" + secret + "x", "404"}, {"/x/" + secret, "404"}, {"/" + secret + "/x", "404"},
 		{"/" + secret + "/chain", "502"}, {"/" + secret, "200"}, {"/" + secret + "/", "200"}, {"/" + old, "200"},
 	} {
 		status, body := post(t, http.DefaultClient, s.URL+c.path, testbed.RouterRequest("a", "{ a }"))
-		if shown += body; !strings.Contains(status, c.status) || strings.Contains(body, "break") {
+		bodies = append(bodies, body)
+		if !strings.Contains(status, c.status) || strings.Contains(body, "break") {
 			t.Errorf("%s got %s, want %s: %s", c.path, status, c.status, body)
 		}
 	}
-	if shown += s.Log() + s.Get("/metrics"); strings.Contains(shown, "the-secret") || s.Metric("bad_calls_total", `reason="wrong_route"`) != 6 {
+	if shown := strings.Join(bodies, "") + s.Log() + s.Get("/metrics"); strings.Contains(shown, "the-secret") || s.Metric("bad_calls_total", `reason="wrong_route"`) != 6 {
 		t.Errorf("want no secret, and six wrong routes, in:\n%s", shown)
 	}
 }

@@ -36,9 +36,11 @@ func relay(format Format, text string, step, most int) (passed string, events in
 			size, beginsEvent := format.Next(pending)
 			if size == 0 {
 				break
-			} else if beginsEvent && events == most {
-				return passed, events, true
-			} else if beginsEvent {
+			}
+			if beginsEvent {
+				if events == most {
+					return passed, events, true
+				}
 				events++
 			}
 			passed, pending = passed+string(pending[:size]), pending[size:]

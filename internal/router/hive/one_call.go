@@ -34,7 +34,7 @@ func isCarrier(name []byte) bool {
 func (p *protocol) setRequestHeaders(running string) {
 	x := p.x
 	// A call that was not read may be the only one too.
-	if running == "" && !p.isOnlyCall() && !(x.Result.Unread && p.hasCarrier()) {
+	if running == "" && !p.isOnlyCall() && (!x.Result.Unread || !p.hasCarrier()) {
 		return
 	}
 	if x.LacksIf(!x.Headers.Present(), "headers"); !x.Headers.Present() {

@@ -16,7 +16,7 @@ import (
 // Header is the name of the header that holds the value.
 const Header = "graphquota-request"
 
-// SubgraphsPath, followed by a subgraph's name, is where a router sends its fetches.
+// SubgraphsPath is where a router sends its fetches. The subgraph's name follows it.
 const SubgraphsPath = "/subgraphs/"
 
 const (

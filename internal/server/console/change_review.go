@@ -120,7 +120,8 @@ func (r *review) compare(before, after []ruleRow) {
 	for _, o := range r.Outcomes {
 		if o.After == nil || o.Shadow {
 			continue
-		} else if o.After.UsedUp() {
+		}
+		if o.After.UsedUp() {
 			r.Warnings = append(r.Warnings, "Nothing will be left of the "+o.Words+" in the quota "+o.Quota+", so requests will be refused.")
 		} else if o.Before != nil && !o.Before.PlanUnknown && o.After.Allowed() < o.Before.Allowed() {
 			r.Warnings = append(r.Warnings, "This lowers the "+o.Words+" in the quota "+o.Quota+".")

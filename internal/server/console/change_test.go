@@ -89,11 +89,11 @@ func TestAReviewShowsWhatWillResult(t *testing.T) {
 
 func TestARangeIsNeverTakenForAName(t *testing.T) {
 	s := start(t, plans+inMemory)
-	for term, page := range map[string]string{
-		"203.0.113.0/24": "203.0.113.0%2F24", " 203.0.113.7/32 ": "203.0.113.7", "2001:DB8::/32": "2001:db8::%2F32", "2001:db8::1": "2001:db8::%2F64",
+	for _, c := range []struct{ term, page string }{
+		{"203.0.113.0/24", "203.0.113.0%2F24"}, {" 203.0.113.7/32 ", "203.0.113.7"}, {"2001:DB8::/32", "2001:db8::%2F32"}, {"2001:db8::1", "2001:db8::%2F64"},
 	} {
-		if _, header, _ := s.send("GET /console/find?q="+url.QueryEscape(term), ""); header.Get("Location") != "/console/addresses/"+page {
-			t.Errorf("%q leads to %q", term, header.Get("Location"))
+		if _, header, _ := s.send("GET /console/find?q="+url.QueryEscape(c.term), ""); header.Get("Location") != "/console/addresses/"+c.page {
+			t.Errorf("%q leads to %q", c.term, header.Get("Location"))
 		}
 	}
 	for _, term := range []string{"203.0.113.7/24", "203.0.113.*", "203.0.113.0/33", "203.0.113.0 - 203.0.113.255", "10/8"} {

@@ -46,18 +46,19 @@ func (x *exchange) find() {
 		page.MoreLink = link(root+"find", "q", page.Term, "show", strconv.Itoa(mostMatches))
 	}
 
-	if address, err := addressNamed(page.Term); err == nil {
+	switch address, err := addressNamed(page.Term); {
+	case err == nil:
 		if !page.namesCustomer() {
 			x.redirect(address.Link())
 			return
 		}
 		page.Exact = append(page.Exact, address)
-	} else if meantAsAddresses.MatchString(page.Term) {
+	case meantAsAddresses.MatchString(page.Term):
 		page.Problem = sentence(strings.TrimPrefix(err.Error(), "ip: ")) + " Write a range as in 203.0.113.0/24."
-	} else if page.Total == 1 && !page.StoreAway && page.namesCustomer() {
+	case page.Total == 1 && !page.StoreAway && page.namesCustomer():
 		x.redirect(subject(page.Matches[0]).Link())
 		return
-	} else {
+	default:
 		if x.api.Policy().Callers.HaveAccounts() {
 			page.Exact = append(page.Exact, subject{usage.Account, page.Term}.counted())
 		}
