@@ -13,12 +13,16 @@ import (
 // that admitted it, so they need no receipts: the same operation meets the same rules.
 
 // Deliver is asked before a subscription passes on so many events. With none, it only looks for a block.
-// A refusal ends the subscription.
+// A refusal ends the subscription. Events follow the account's record as it is now.
 func (e *Engine) Deliver(call *Call, ticket Ticket, events int64) *Result {
+	e.ApplyRecord(&ticket.Caller)
 	r := e.begin(call, StepDeliver, &ticket)
-	if e.limiter.Blocks(&ticket.Caller, call.Now) {
+	switch {
+	case e.limiter.Blocks(&ticket.Caller, call.Now):
 		r.raise(objection{policy.Enforce, reply.Blocked})
-	} else if e.needs.Events {
+	case e.policy.Mode == policy.Enforce && e.records().LostKeyOf(&ticket.Caller):
+		r.raise(objection{policy.Enforce, keyRemoved})
+	case e.needs.Events:
 		bill := e.newBill(call, r)
 		bill.AddEvents(&r.Ticket.Operation, events)
 		verdict := bill.Charge(ticket.EntryID)
@@ -46,6 +50,8 @@ func (e *Engine) placesOf(call *Call, t *Ticket) *limiter.Bill {
 	})
 	return bill
 }
+
+var keyRemoved = reply.Refusal{Code: reply.CallerBlocked, Message: "The API key that opened this subscription has been removed."}
 
 var subscriptionInBatch = reply.Refusal{Code: reply.OperationUnreadable, Message: "A subscription cannot be counted as part of a batch. Send it by itself."}
 

@@ -13,6 +13,8 @@ type Caller struct {
 	ByKey bool `json:"by_key,omitempty"`
 	// BesideKey is the name of the API key that came with the token of ID, if one did.
 	BesideKey string `json:"beside_key,omitempty"`
+	// KeyMark tells the request's API key from the account's others, past and present. It is zero without a key.
+	KeyMark uint32 `json:"key_mark,omitempty"`
 	// Tier is empty for an authenticated caller who has none.
 	Tier string `json:"tier,omitempty"`
 	// Address is the client's IPv4 address or IPv6 /64 in one spelling, or empty when unknown.

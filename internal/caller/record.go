@@ -19,6 +19,8 @@ type Record struct {
 	Claims string
 	// CalendarChanged is when the record last changed the billing day, in Unix microseconds. It is below 1 if it never has.
 	CalendarChanged int64
+	// KeyMark is the value for Caller.KeyMark, in a record that was found by a key.
+	KeyMark uint32
 }
 
 // Records finds the records of accounts.
@@ -49,7 +51,9 @@ func (r *Resolver) Identify(evidence Evidence, records Records) (Caller, Reason)
 		c.Account = c.ID[:len(record.Account)]
 	}
 	found := name != ""
-	if !found && c.Account != "" {
+	if found {
+		c.KeyMark = record.KeyMark
+	} else if c.Account != "" {
 		record, found = records.OfAccount(c.Account)
 	}
 	if found {

@@ -95,3 +95,43 @@ func TestAWebSocketFollowsItsKeysRecord(t *testing.T) {
 	open("other", `{"x-api-key":"one"}`, "two different credentials")
 	open("", `{"x-api-key":"one","headers":{"x-api-key":"other"}}`, "two different credentials")
 }
+
+func TestAnOpenSubscriptionFollowsItsKeysRecord(t *testing.T) {
+	const policy = `callers: {api_keys: {header: x-api-key}}
+store: {url: memory}
+accounts: {records: true}
+for_instance: {q: {by: [account], rules: [{events: 0, per: 1h}], overrides: [{when: {tier: pro}, rules: [{events: 100, per: 1h}]}]}}
+`
+	for _, c := range []struct{ tier, key, want string }{{"pro", "one", twoItems}, {"free", "one", "QUOTA_TOO_SMALL"}, {"pro", "two", "key that opened this subscription"}} {
+		changed := make(chan struct{})
+		r := newRig(t, policy, func(w http.ResponseWriter, r *http.Request) {
+			conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{currentProtocol}})
+			if err != nil {
+				return
+			}
+			defer func() { _ = conn.CloseNow() }()
+			event := `{"type":"next","id":"1","payload":` + twoItems + `}`
+			for _, answer := range []string{`{"type":"connection_ack"}`, event} {
+				_, _, _ = conn.Read(r.Context())
+				_ = conn.Write(r.Context(), websocket.MessageText, []byte(answer))
+			}
+			<-changed
+			_ = conn.Write(r.Context(), websocket.MessageText, []byte(event))
+			for err == nil {
+				_, _, err = conn.Read(r.Context())
+			}
+		})
+		r.putRecord("acme", "pro", "one")
+		conn, _, err := websocket.Dial(t.Context(), r.url+"/graphql", &websocket.DialOptions{Subprotocols: []string{currentProtocol}}) //nolint:bodyclose // Dial closes it.
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.CloseNow() })
+		s := testSocket{r, conn}
+		s.ask(`{"type":"connection_init","payload":{"x-api-key":"one"}}`, "connection_ack")
+		s.ask(`{"type":"subscribe","id":"1","payload":{"query":"subscription{a}"}}`, twoItems)
+		r.putRecord("acme", c.tier, c.key)
+		close(changed)
+		s.ask("", c.want)
+	}
+}

@@ -3,6 +3,7 @@ package grants
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"graphquota/internal/accounts/input"
@@ -28,7 +29,8 @@ func NewManager(backend mirror.Backend) *Manager { return &Manager{mirror.New(ki
 // that depends on its content. Putting a grant again unchanged does nothing, so it keeps its age.
 func (m *Manager) Put(ctx context.Context, now time.Time, p *policy.Policy, g Grant) (*Grant, error) {
 	var problems input.InvalidError
-	if g.ID == "" && g.Given.IsZero() && len(g.Add) > 0 {
+	unnamedTopUp := g.ID == "" && g.Given.IsZero() && len(g.Add) > 0
+	if unnamedTopUp {
 		g.Given = now // This makes the ID differ, since two equal top-ups add up.
 	}
 	newValidator(p, now).normalize(&g, problems.Add)
@@ -38,12 +40,16 @@ func (m *Manager) Put(ctx context.Context, now time.Time, p *policy.Policy, g Gr
 	if err := problems.OrNil(); err != nil {
 		return nil, err
 	}
-	return m.Change(ctx, now, g.ID, "", func(held *Set, old *Grant) (*Grant, error) {
+	stored, err := m.Change(ctx, now, g.ID, "", func(held *Set, old *Grant) (*Grant, error) {
 		if old == nil {
 			return g.replacing(nil, now), held.checkRoom(1)
 		}
 		return g.replacing(old, now), nil
 	})
+	if _, invalid := errors.AsType[*input.InvalidError](err); err != nil && !invalid && unnamedTopUp {
+		err = fmt.Errorf("%w; send this top-up again only with the id %s, or it may be given twice", err, g.ID)
+	}
+	return stored, err
 }
 
 // replacing returns the grant as it is to be stored. That is old itself, if nothing has changed.

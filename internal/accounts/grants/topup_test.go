@@ -1,6 +1,7 @@
 package grants
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,21 @@ func TestATopUpIsGivenOnceAndToOneMonth(t *testing.T) {
 	sync(m, april.AddDate(0, 1, 0), file)
 	if left := slices.Collect(m.Set().Export(april.AddDate(0, 1, 0), "")); len(left) != 1 || !left[0].Given.Equal(start) {
 		t.Errorf("months later the grants are %+v; want only that of the set, as it was given", left)
+	}
+}
+
+func TestATopUpWhoseReplyIsLostNamesTheIDThatGivesItOnce(t *testing.T) {
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	m, g := NewManager(mirror.NewMemory()), Grant{Account: "acme", Quota: "allowance", Add: Limits{{"cost/1mo", 5}}}
+	stored, err := m.Put(t.Context(), start, plans, g)
+	testbed.Must(t, err)
+	if _, err := m.Put(gone, start, plans, g); err == nil || !strings.Contains(err.Error(), "only with the id "+stored.ID) {
+		t.Fatalf("got %v, want the id %s", err, stored.ID)
+	}
+	g.ID = stored.ID
+	if again, err := m.Put(t.Context(), start.Add(time.Minute), plans, g); err != nil || m.Set().Len() != 1 || !again.Given.Equal(stored.Given) {
+		t.Errorf("sending it again gave %+v and %v, and there are %d", again, err, m.Set().Len())
 	}
 }
 

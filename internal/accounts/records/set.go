@@ -2,6 +2,7 @@ package records
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"iter"
 	"slices"
@@ -142,7 +143,26 @@ func (s *Set) OfKey(hash [sha256.Size]byte) (record caller.Record, name string, 
 		name = owner.keys.Text()
 		found = owner.keys.Take(sha256.Size) == string(hash[:])
 	}
+	owner.KeyMark = markOf(hash)
 	return owner.Record, name, found
+}
+
+// markOf is never zero.
+func markOf(hash [sha256.Size]byte) uint32 { return binary.BigEndian.Uint32(hash[:]) | 1 }
+
+// LostKeyOf reports whether the API key that a caller came with has left its account's record since.
+func (s *Set) LostKeyOf(c *caller.Caller) bool {
+	if s == nil || c.KeyMark == 0 {
+		return false
+	}
+	v, _ := s.view(c.Account)
+	for v.keys != "" {
+		v.keys.Text()
+		if markOf([sha256.Size]byte([]byte(v.keys.Take(sha256.Size)))) == c.KeyMark {
+			return false
+		}
+	}
+	return true
 }
 
 // Query chooses a page of records. An empty field chooses all.

@@ -46,7 +46,7 @@ func TestEveryMemberOfACallerAndAnOperationIsRecorded(t *testing.T) {
 	fill(reflect.ValueOf(&want.Ending).Elem(), &next)
 	// A proof has the client's aliases. What it proves is in the ending.
 	want.Operations[0].Kind, want.Operations[0].Proofs = operation.Query, nil
-	want.Caller.FromRecord = 0 // No decision reads it.
+	want.Caller.FromRecord, want.Caller.KeyMark = 0, 0 // No step that is recorded reads them.
 	want.Refusal = reply.Refusal{Code: reply.RateLimited, Quota: "pricing", RetryAfter: 1, Shortage: limiter.OverShare}
 	got, _ := mustRead(t, save(t, "a", lineFor(want)))
 	if diff := cmp.Diff([]Record{want}, got); diff != "" {

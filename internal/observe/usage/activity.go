@@ -231,7 +231,7 @@ func copyOf(c *caller.Caller, kind Kind) *caller.Caller {
 		return nil
 	}
 	kept := *c
-	kept.BesideKey = ""
+	kept.BesideKey, kept.KeyMark = "", 0
 	if kept.ID = storedName(c.ID); kind == Account {
 		kept.Address, kept.ExactAddress = "", ""
 	}

@@ -130,3 +130,12 @@ func TestAfterTheStoreIsEmptiedAPageSaysSoAndWhoMadeEachChange(t *testing.T) {
 		t.Errorf("an export has a member that an import refuses: %s", exported)
 	}
 }
+
+func TestAnAccountNamesTheBlockOnItsCallersAddress(t *testing.T) {
+	s := start(t, plans+inMemory)
+	s.expect("PUT /admin/grants/scraping", `{"ip": "203.0.113.0/24", "block": true}`, 200)
+	call := strings.NewReplacer(`"azp"`, `"org":"acme","azp"`, `"body"`, `"headers":{"x-forwarded-for":["203.0.113.7"]},"body"`)
+	_, err := s.Call(call.Replace(testbed.RouterRequest("ann", "{ orders { id } }")))
+	testbed.Must(t, err)
+	s.says("GET /console/accounts/acme", "", "One of its callers is blocked", "range 203.0.113.0/24 are refused", "!may be")
+}

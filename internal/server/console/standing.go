@@ -85,6 +85,7 @@ func (x *exchange) standingOf(ctx context.Context, page *customerPage, who *call
 	}
 	if page.Subject.Kind == usage.Account {
 		x.checkUsers(ctx, &s, page, set)
+		x.checkAddresses(ctx, &s, page, set)
 	}
 	for _, r := range page.Refusals {
 		sameCause := func(other usage.Refusal) bool { return other.Code == r.Code && other.Quota == r.Quota }
@@ -124,29 +125,43 @@ func (p *customerPage) keyCallers() (keys []subject) {
 	return keys
 }
 
-func (s *standing) findBlocks(page *customerPage, who *caller.Caller, set *grants.Set, now time.Time) {
-	note := func(g *grants.Grant) {
-		if g != nil && g.Block && (s.Block == nil || s.Block.ID != g.ID) && !slices.ContainsFunc(s.OtherBlocks, func(o *grants.Grant) bool { return o.ID == g.ID }) {
-			s.OtherBlocks = append(s.OtherBlocks, g)
+// noteBlock adds a block that keeps a part of the subject out, once. It passes over nil and other grants.
+func (s *standing) noteBlock(g *grants.Grant) {
+	if g != nil && g.Block && (s.Block == nil || s.Block.ID != g.ID) && !slices.ContainsFunc(s.OtherBlocks, func(o *grants.Grant) bool { return o.ID == g.ID }) {
+		s.OtherBlocks = append(s.OtherBlocks, g)
+	}
+}
+
+// checkAddresses finds the blocks on the last addresses of the account's callers that were refused as blocked.
+func (x *exchange) checkAddresses(ctx context.Context, s *standing, page *customerPage, set *grants.Set) {
+	for _, r := range page.Refusals {
+		if r.Code != reply.CallerBlocked || r.Who.Kind != usage.Caller || s.Block != nil || ctx.Err() != nil {
+			continue
+		}
+		if last, _ := x.api.Seen(ctx, r.Who); last.Caller != nil && last.Caller.Account == page.Subject.Name {
+			s.noteBlock(set.Blocked(grants.Subject{Address: grants.SubjectOf(last.Caller).Address}, x.now))
 		}
 	}
+}
+
+func (s *standing) findBlocks(page *customerPage, who *caller.Caller, set *grants.Set, now time.Time) {
 	if addresses := page.Subject.addresses(); addresses.IsValid() {
 		s.Block = blockOfAll(set, page.Subject, now)
 		for _, g := range page.Grants {
-			note(g)
+			s.noteBlock(g)
 		}
 		return
 	}
 	s.Block = set.Blocked(grants.Subject{Account: who.Account, Caller: who.ID}, now)
-	note(set.Blocked(grants.Subject{Address: grants.SubjectOf(who).Address}, now))
+	s.noteBlock(set.Blocked(grants.Subject{Address: grants.SubjectOf(who).Address}, now))
 	for _, key := range page.keyCallers() {
-		note(set.Blocked(key.named(), now))
+		s.noteBlock(set.Blocked(key.named(), now))
 	}
 	for _, visitor := range page.Callers {
-		note(set.Blocked(subject(visitor.Subject).named(), now))
+		s.noteBlock(set.Blocked(subject(visitor.Subject).named(), now))
 	}
 	for _, r := range page.Refusals {
-		note(set.Blocked(subject(r.Who).named(), now))
+		s.noteBlock(set.Blocked(subject(r.Who).named(), now))
 	}
 }
 
