@@ -76,9 +76,6 @@ func New(p *policy.Policy, options Options) *Limiter {
 // Rules yields the rules of the quotas that are not disabled, in no order.
 func (l *Limiter) Rules() iter.Seq[*Rule] { return maps.Values(l.rules) }
 
-// RequestQuotas is the number of quotas that each operation is matched against.
-func (l *Limiter) RequestQuotas() int { return len(l.requestQuotas) }
-
 // FetchQuotas is the number of quotas that each fetch is matched against.
 func (l *Limiter) FetchQuotas() int { return len(l.fetchQuotas) }
 

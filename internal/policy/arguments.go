@@ -46,11 +46,6 @@ func (q *Quota) ArgumentKeys(r *Rule, s Subject) (keys []KeyAmount) {
 	return keys
 }
 
-// ArgumentKey is the key of the count for values that an operator gives as text, in the order of `by`.
-func (q *Quota) ArgumentKey(s Subject, values ...string) string {
-	return shorten(joinValues(q.By, s) + operation.HashValues(values...))
-}
-
 func (q *Quota) argumentPaths() (paths []string) {
 	for _, d := range q.By {
 		if d.Kind == ByArgument {

@@ -138,9 +138,6 @@ func (w *When) asks(about topic) bool {
 // NeedsDocument reports whether any of the conditions is about the operation.
 func (w *When) NeedsDocument() bool { return w.asks(aboutOperation) }
 
-// NeedsToken reports whether any of the conditions is about the caller's id, tier, account or claims.
-func (w *When) NeedsToken() bool { return w.asks(aboutToken) }
-
 func (w *When) addNeeds(n *Needs) {
 	w.Walk(func(w *When) {
 		for _, kind := range w.set {

@@ -11,7 +11,7 @@ import (
 func (s *sidecar) Replica() admin.Replica {
 	host, _ := os.Hostname() // The console does without a name.
 	return admin.Replica{
-		Host: host, Version: s.options.Version, Started: s.tracker.Started(), PolicyHash: hex.EncodeToString(s.current.Load().config.Digest[:6]),
+		Host: host, Started: s.tracker.Started(), PolicyHash: hex.EncodeToString(s.current.Load().config.Digest[:6]),
 		Decisions: s.monitor.metrics.Decisions(), Refusals: s.monitor.metrics.Refusals(), Unenforced: s.monitor.unenforced.Current(),
 	}
 }

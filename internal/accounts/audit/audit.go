@@ -15,14 +15,6 @@ import (
 	"graphquota/internal/accounts/records"
 )
 
-// The actions. ActionGrant is the making or the change of a grant or a block, and ActionRecord that of a record.
-const (
-	ActionGrant  = "grant"
-	ActionRecord = "record"
-	ActionRemove = mirror.Removal
-	ActionReset  = "reset"
-)
-
 // Entry is one line of the audit log. It has a Grant, a Record or a Reset.
 type Entry struct {
 	// ID is the same on every replica.
@@ -69,7 +61,7 @@ func NewLog(backend mirror.Backend) *Log { return &Log{backend} }
 
 // NoteReset adds a reset.
 func (l *Log) NoteReset(ctx context.Context, now time.Time, reset Reset, reason string) error {
-	return mirror.Note(ctx, l.backend, mirror.NewHeading(ctx, now, ActionReset, reason), "reset", &reset)
+	return mirror.Note(ctx, l.backend, mirror.NewHeading(ctx, now, "reset", reason), "reset", &reset)
 }
 
 // Read reads a page from the store, in short calls. A search may read all of the log.

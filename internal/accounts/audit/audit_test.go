@@ -104,7 +104,7 @@ func logIsPagedAndSearchable(t *testing.T, backend mirror.Backend) {
 	if distinct := slices.CompactFunc(slices.Clone(all), func(a, b Entry) bool { return a.ID == b.ID }); len(distinct) != synced+7 || len(all) != synced+7 {
 		t.Errorf("the log has %d entries with %d ids, want %d", len(all), len(distinct), synced+7)
 	}
-	if e := all[2]; e.By != "billing" || e.Action != ActionRecord || e.Record.Tier != "pro" || e.Replaced.Record.Tier != "free" || all[3].Replaced != nil {
+	if e := all[2]; e.By != "billing" || e.Action != "record" || e.Record.Tier != "pro" || e.Replaced.Record.Tier != "free" || all[3].Replaced != nil {
 		t.Errorf("the upgrade is logged as %+v", e)
 	}
 	d.wantReasons(Query{Account: name, Limit: 1}, "goodwill", "done", "upgrade", "signup", fraud)

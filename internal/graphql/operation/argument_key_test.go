@@ -69,7 +69,7 @@ func TestEverySpellingOfAValueHasOneCount(t *testing.T) {
 			"a\n b\n\"\"\"":                {[]string{"\"\"\"a\r    b\n   \\\"\"\"\n\"\"\""}, []string{`"a\n b\n\"\"\""`}},
 			strings.Repeat("x", 900) + "y": {[]string{`"""` + strings.Repeat("x", 900) + `y"""`}, nil},
 		} {
-			want := map[string]int64{HashValues(value): 1}
+			want := map[string]int64{hashOfValues(value): 1}
 			for _, literal := range spellings.literals {
 				checkCounts(t, m, "\uFEFF# é\nmutation { login(email: "+literal+") }", "", want)
 				checkCounts(t, m, `mutation($e: T = `+literal+`) { login(email: $e) }`, "{}", want)
@@ -79,18 +79,18 @@ func TestEverySpellingOfAValueHasOneCount(t *testing.T) {
 			}
 		}
 		checkCounts(t, m, `mutation($e: T, $n: T) { a: login b: login(email: null) c: login(email: $e) d: login(email: $n) e: login(email: []) f: login(email: "null") }`,
-			`{"n":null}`, map[string]int64{nullHash: 5, HashValues("null"): 1})
+			`{"n":null}`, map[string]int64{nullHash: 5, hashOfValues("null"): 1})
 	}
 }
 
 func TestOnlyAFloatLosesDigits(t *testing.T) {
 	const sdl, text = `type Query { f(price: Float, id: ID): Int }`, `{ a: f(price: 9007199254740992, id: 9007199254740992) b: f(price: 9007199254740993, id: 9007199254740993) }`
-	checkCounts(t, keyedAnalyzer(t, sdl, "Query.f", "price"), text, "", map[string]int64{HashValues("9007199254740992"): 2})
-	checkCounts(t, keyedAnalyzer(t, sdl, "Query.f", "id"), text, "", map[string]int64{HashValues("9007199254740992"): 1, HashValues("9007199254740993"): 1})
+	checkCounts(t, keyedAnalyzer(t, sdl, "Query.f", "price"), text, "", map[string]int64{hashOfValues("9007199254740992"): 2})
+	checkCounts(t, keyedAnalyzer(t, sdl, "Query.f", "id"), text, "", map[string]int64{hashOfValues("9007199254740992"): 1, hashOfValues("9007199254740993"): 1})
 }
 
 func TestEachUseCountsUnderItsOwnValue(t *testing.T) {
-	a, b := HashValues("a"), HashValues("b")
+	a, b := hashOfValues("a"), hashOfValues("b")
 	login := keyedAnalyzer(t, accounts, "Mutation.login", "email")
 	checkCounts(t, login, `mutation($e: T, $s: T) { x: login(email: "a") ...F ...F z: login(email: "c") @skip(if: $s) } fragment F on Mutation { y: login(email: $e) }`,
 		`{"e":"B","s":true}`, map[string]int64{a: 1, b: 2})
@@ -98,7 +98,7 @@ func TestEachUseCountsUnderItsOwnValue(t *testing.T) {
 	checkCounts(t, login, `mutation { reset(email: "a") }`, "", map[string]int64{})
 
 	reset := keyedAnalyzer(t, accounts, "Mutation.reset", "email")
-	checkCounts(t, reset, `mutation($e: T) { a: reset b: reset(email: $e) c: reset(email: "nobody") d: reset(email: null) }`, "", map[string]int64{HashValues("nobody"): 3, nullHash: 1})
+	checkCounts(t, reset, `mutation($e: T) { a: reset b: reset(email: $e) c: reset(email: "nobody") d: reset(email: null) }`, "", map[string]int64{hashOfValues("nobody"): 3, nullHash: 1})
 
 	secret := keyedAnalyzer(t, accounts, "Node.secret", "pin")
 	checkCounts(t, secret, `{ users(first: 5) { secret(pin: "a") } node { secret(pin: "a") ... on Team { t: secret(pin: "b") } } }`, "", map[string]int64{a: 6, b: 1})
@@ -106,10 +106,10 @@ func TestEachUseCountsUnderItsOwnValue(t *testing.T) {
 
 func TestTwoArgumentsMakeOneKey(t *testing.T) {
 	m := keyedAnalyzer(t, accounts, "Mutation.order", "input.lines.sku", "input.shop", "input.lines.size")
-	want := map[string]int64{HashValues("a", "7", "m"): 2, HashValues("b", "7", "s"): 1}
+	want := map[string]int64{hashOfValues("a", "7", "m"): 2, hashOfValues("b", "7", "s"): 1}
 	checkCounts(t, m, `mutation($s: T, $l: T) { order(input: {shop: $s, lines: [{sku: "a"}, $l, {size: "M", sku: "a"}]}) }`, `{"l":{"sku":"b","size":"S"}}`, want)
 	checkCounts(t, m, `mutation($o: T) { order(input: $o) }`, `{"o":{"shop":"7","lines":[{"sku":"a"},{"sku":"A"},{"sku":"b","size":"s"}]}}`, want)
-	if HashValues("a", "b") == HashValues("b", "a") || HashValues("ab", "") == HashValues("a", "b") {
+	if hashOfValues("a", "b") == hashOfValues("b", "a") || hashOfValues("ab", "") == hashOfValues("a", "b") {
 		t.Error("different tuples have one hash")
 	}
 }
@@ -155,4 +155,14 @@ func TestMeasuringNeedsNoValueOfAKey(t *testing.T) {
 	if got := fmt.Sprint(o.Variables()); got != "[n]" {
 		t.Errorf("the variables to keep are %s, want only n", got)
 	}
+}
+
+// hashOfValues is the ValueUse.Hash of a key whose arguments have these texts or numbers as their values.
+func hashOfValues(values ...string) string {
+	var tuple []byte
+	for _, value := range values {
+		d := digestOfText([]byte(value))
+		tuple = append(tuple, d[:]...)
+	}
+	return valueTuple(tuple).hash()
 }

@@ -21,16 +21,6 @@ type valueTuple string
 // valueCounts says how often each value occurs.
 type valueCounts map[valueTuple]int64
 
-// HashValues is the ValueUse.Hash of a key whose arguments have these texts or numbers as their values.
-func HashValues(values ...string) string {
-	var tuple []byte
-	for _, value := range values {
-		d := digestOfText([]byte(value))
-		tuple = append(tuple, d[:]...)
-	}
-	return valueTuple(tuple).hash()
-}
-
 func (t valueTuple) hash() string {
 	d := digestOf('t', []byte(t))
 	return base64.RawURLEncoding.EncodeToString(d[:])

@@ -73,8 +73,6 @@ type Decided struct{ Admitted, Refused, ShadowRefused int64 }
 // Top is all the top lists at one moment.
 type Top struct {
 	Coverage
-	// Replicas counts the processes whose traffic is in the lists, with those that have stopped.
-	Replicas int
 	// lists has each topic's list from each replica and generation.
 	lists map[topic][]topList
 }
@@ -167,17 +165,14 @@ func (t *Tracker) Top(ctx context.Context, now time.Time) *Top {
 			top.Since = stamp(t.started)
 		}
 	}
-	replicas := map[string]bool{}
 	for _, s := range summaries {
 		if s.Since.Before(oldest) {
 			continue
 		}
-		replicas[s.Replica] = true
 		for _, l := range s.Lists {
 			top.lists[l.topic] = append(top.lists[l.topic], l)
 		}
 	}
-	top.Replicas = len(replicas)
 	return top
 }
 

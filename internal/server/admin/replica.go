@@ -13,8 +13,8 @@ import (
 
 // Replica is what one sidecar knows of itself. Its counts begin at Started.
 type Replica struct {
-	Host, Version, PolicyHash string
-	Started                   time.Time
+	Host, PolicyHash string
+	Started          time.Time
 	// Decisions is keyed by the quota's name.
 	Decisions map[string]metrics.Decisions
 	// Refusals counts those that were enforced.

@@ -30,8 +30,7 @@ type pricePage struct {
 	Query, Variables, Name, Tier, Account string
 	Tiers                                 []string
 	Routers                               []option
-	// Router is the one that the price is for, and ChosenRouter the form's value.
-	Router       option
+	// ChosenRouter is the form's value.
 	ChosenRouter string
 
 	// At most one of Mistake and Price is set.
@@ -113,7 +112,7 @@ func (x *exchange) workOut(p *pricePage) (err error) {
 	if at := slices.IndexFunc(routerChoices, func(c option) bool { return c.Value == p.ChosenRouter }); at >= 0 {
 		query.Router, known = operation.Router(at), true
 	}
-	p.Router, p.Plan = routerChoices[query.Router], query.Lookup.Plan
+	p.Plan = query.Lookup.Plan
 	if len(p.Tiers) == 0 && len(claimsOf(x.api.Policy())) == 0 {
 		p.Plan = limiter.Plan{} // The policy has no plans, so none need be known.
 	}
