@@ -2,7 +2,6 @@ package caller
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"graphquota/internal/graphql/jsonscan"
@@ -27,24 +26,9 @@ func parseClaimPath(name string) claimPath {
 
 func (p claimPath) find(value jsonscan.Value) jsonscan.Value {
 	for _, step := range p {
-		if value.Kind() == jsonscan.Array {
-			value = element(value, step)
-		} else {
-			value = value.Get(step)
-		}
+		value = value.Child(step)
 	}
 	return value
-}
-
-func element(list jsonscan.Value, index string) jsonscan.Value {
-	i := 0
-	for value := range list.Elements() {
-		if strconv.Itoa(i) == index {
-			return value
-		}
-		i++
-	}
-	return nil
 }
 
 // scalarText is a string's text, or a number or boolean as it is written. The rest have none.

@@ -32,7 +32,8 @@ func accountCommand() *cobra.Command {
 		},
 	}
 	export := exportCommand("Print all records as JSON, which `account sync` reads", "export/accounts", nil)
-	cmd.AddCommand(accountSetCommand(), accountGetCommand(), accountListCommand(), accountRemoveCommand(), export, accountSyncCommand())
+	remove := removeCommand("remove NAME", "Remove an account's record, with its API keys", recordPath, printRecord)
+	cmd.AddCommand(accountSetCommand(), accountGetCommand(), accountListCommand(), remove, export, accountSyncCommand())
 	return cmd
 }
 
@@ -97,20 +98,6 @@ func accountListCommand() *cobra.Command {
 	parameters["tier"] = cmd.Flags().String("tier", "", "only those of this tier")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return showAdmin(cmd, client, adminCall{path: "accounts", query: parameters.query()}, *output, printRecords)
-	}
-	return cmd
-}
-
-func accountRemoveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove NAME", Short: "Remove an account's record, with its API keys", Args: cobra.ExactArgs(1)}
-	client, output := addAdminClient(cmd), addFormat(cmd)
-	parameters := queryFlags{"reason": cmd.Flags().String("reason", "", "why, for the audit log")}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		call := adminCall{method: http.MethodDelete, path: recordPath(args[0]), query: parameters.query()}
-		return showAdmin(cmd, client, call, *output, func(out io.Writer, r *records.Record) {
-			fmt.Fprintln(out, "Removed:")
-			printRecord(out, r)
-		})
 	}
 	return cmd
 }

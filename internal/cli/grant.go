@@ -3,17 +3,14 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"graphquota/internal/accounts/grants"
-	"graphquota/internal/accounts/input"
 	"graphquota/internal/policy"
 )
 
@@ -28,7 +25,8 @@ func grantCommand() *cobra.Command {
 			return misuse("choose one of add, list, remove, log, export and sync")
 		},
 	}
-	cmd.AddCommand(grantAddCommand(), grantListCommand(), grantRemoveCommand(), grantLogCommand(), grantExportCommand(), grantSyncCommand())
+	remove := removeCommand("remove ID", "End a grant or a block", func(id string) string { return "grants/" + url.PathEscape(id) }, printGrant)
+	cmd.AddCommand(grantAddCommand(), grantListCommand(), remove, grantLogCommand(), grantExportCommand(), grantSyncCommand())
 	return cmd
 }
 
@@ -133,30 +131,6 @@ func parseGrantEnd(until, lasts string, now time.Time) (time.Time, error) {
 		return now.Add(length).Truncate(time.Millisecond), nil
 	default:
 		return time.Time{}, nil
-	}
-}
-
-func grantRemoveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove ID", Short: "End a grant or a block", Args: cobra.ExactArgs(1)}
-	client, output := addAdminClient(cmd), addFormat(cmd)
-	parameters := queryFlags{"reason": cmd.Flags().String("reason", "", "why, for the audit log")}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		call := adminCall{method: http.MethodDelete, path: "grants/" + url.PathEscape(args[0]), query: parameters.query()}
-		return showAdmin(cmd, client, call, *output, func(out io.Writer, g *grants.Grant) {
-			fmt.Fprintln(out, "Removed:")
-			printGrant(out, g)
-		})
-	}
-	return cmd
-}
-
-// addPageFlags adds the flags of a list that has pages.
-func addPageFlags(cmd *cobra.Command) queryFlags {
-	flags := cmd.Flags()
-	return queryFlags{
-		"search": flags.String("search", "", "only those with all these words, in any fields"),
-		"after":  flags.String("after", "", "continue from where an earlier page ended"),
-		"limit":  flags.String("limit", strconv.Itoa(input.DefaultPage), "show at most this `number`, up to "+strconv.Itoa(input.MaxPage)),
 	}
 }
 

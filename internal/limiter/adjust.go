@@ -97,7 +97,7 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 			charge.Result = counter.Result{Over: a.Receipt.Over, Stamp: a.Receipt.Stamp, Source: a.Receipt.Source}
 		case a.Change > 0:
 			charge := up.add(r.asInForce(s), s, key, min(a.Change, counter.MaxLimit), counter.Binding)
-			charge.Rule = withoutLimit(*charge.Rule)
+			charge.Rule = charge.Rule.WithoutLimit()
 		}
 	}
 	if shared := &down.scopes[policy.ForEnvironment]; hasUse {
@@ -119,16 +119,6 @@ func (b *Bill) addAsOf(stamp int64, r *Rule, s policy.Subject, key countKey) *co
 		*topUps = slices.DeleteFunc(*topUps, func(t counter.TopUp) bool { return t.At > stamp })
 	}
 	return charge
-}
-
-// withoutLimit returns a rule that has the same counts, and room for any amount. A bucket keeps its rate.
-func withoutLimit(rule counter.Rule) *counter.Rule {
-	if rule.Algorithm == counter.TokenBucket {
-		rule.Burst = counter.MaxLimit
-	} else {
-		rule.Limit = counter.MaxLimit
-	}
-	return &rule
 }
 
 // Release gives the bill's amounts back. For leases that needs no receipt, only the same holder.

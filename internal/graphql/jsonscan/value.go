@@ -118,6 +118,18 @@ func (v Value) Get(key string) Value {
 	return found
 }
 
+// Child takes one step of a path: to an object's member by its key, or to a list's element by its index in decimal.
+func (v Value) Child(step string) Value {
+	i := 0
+	for element := range v.Elements() {
+		if strconv.Itoa(i) == step {
+			return element
+		}
+		i++
+	}
+	return v.Get(step)
+}
+
 // Text returns a string's decoded text.
 func (v Value) Text() string { return string(v.Bytes()) }
 

@@ -134,22 +134,11 @@ func valueAt(meter graphql.Meter, request Request, path string) (value jsonscan.
 				if err := meter.Spend(jsonscan.ScanSteps(value) + len(request.Operations)); err != nil {
 					return nil, err
 				}
-				value = child(value, segment)
+				value = value.Child(segment)
 			}
 		}
 	}
 	return value, nil
-}
-
-func child(value jsonscan.Value, segment string) jsonscan.Value {
-	i := 0
-	for element := range value.Elements() {
-		if strconv.Itoa(i) == segment {
-			return element
-		}
-		i++
-	}
-	return value.Get(segment)
 }
 
 // Read gives the body for the upstream. It stops at a part that cannot be read, or must not reach the upstream.

@@ -86,6 +86,17 @@ var Once = &Rule{ID: ".once", Algorithm: SlidingWindow, Limit: 1, Per: RefundHor
 // Fair reports whether the limit is shared among members.
 func (r *Rule) Fair() bool { return r.Reserve > 0 }
 
+// WithoutLimit returns a rule that has the same counts, and room for any amount. A bucket keeps its rate.
+func (r *Rule) WithoutLimit() *Rule {
+	rule := *r
+	if rule.Algorithm == TokenBucket {
+		rule.Burst = MaxLimit
+	} else {
+		rule.Limit = MaxLimit
+	}
+	return &rule
+}
+
 // Capacity is the largest amount that one request may ask for.
 func (r *Rule) Capacity() int64 {
 	switch {

@@ -95,7 +95,7 @@ func (g *gate) nextToSend(now time.Time) (holder string, charges []counter.Charg
 		}
 		delete(g.unsent, key)
 		if amount := g.unexpired(now, key, count); amount > 0 {
-			charges = append(charges, counter.Charge{Rule: unlimited(*count.rule), Subject: key.subject, Member: key.member, Amount: amount})
+			charges = append(charges, counter.Charge{Rule: count.rule.WithoutLimit(), Subject: key.subject, Member: key.member, Amount: amount})
 		}
 	}
 	return holder, charges
@@ -122,14 +122,4 @@ func lifetime(c counter.Charge) time.Duration {
 		periods += c.Amount / max(c.Rule.Limit, 1)
 	}
 	return c.Rule.Longest() * time.Duration(min(periods, int64(counter.MaxPer/c.Rule.Per)))
-}
-
-// unlimited is a rule for the same counts, which forgets at the same pace and has room for anything.
-func unlimited(rule counter.Rule) *counter.Rule {
-	if rule.Algorithm == counter.TokenBucket {
-		rule.Burst = counter.MaxLimit
-	} else {
-		rule.Limit = counter.MaxLimit
-	}
-	return &rule
 }
