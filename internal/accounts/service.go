@@ -30,8 +30,6 @@ const (
 	reloadTimeout = time.Second
 	// readyAfterSilence is how long a store may be silent before a new replica is ready without its grants.
 	readyAfterSilence = 5 * time.Second
-	// lastRounds bounds the rounds in which a replica that stops judges its thresholds.
-	lastRounds = 7
 )
 
 // Options are the settings that do not reload.
@@ -276,88 +274,4 @@ func (s *Service) flushWhatEnds(old, next *configuration) {
 			s.logger.Warn("events were turned off before all were written", "error", err)
 		}
 	}
-}
-
-// Close stops the background work, and writes the events that are waiting. If the store
-// is away, it keeps trying until ctx ends, so ctx needs a deadline.
-func (s *Service) Close(ctx context.Context) error {
-	s.stop()
-	s.judgeLast(ctx)
-	for {
-		err := s.events.Store(ctx, time.Now())
-		if err == nil {
-			break
-		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return fmt.Errorf("the store did not confirm %d events: %w", s.events.Status().Unstored, err)
-		}
-	}
-	if s.current.Load().commands == nil {
-		s.deliverLast(ctx)
-	}
-	stopped := make(chan struct{})
-	go func() {
-		s.workers.Wait()
-		s.events.Wait()
-		close(stopped)
-	}()
-	select {
-	case <-stopped:
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-// judgeLast gives the thresholds that are in doubt their rounds, as their accounts may make no further request.
-func (s *Service) judgeLast(ctx context.Context) {
-	for round := 0; round < lastRounds && s.events.Judging(); round++ {
-		select {
-		case <-time.After(events.JudgeEvery):
-		case <-ctx.Done():
-			return
-		}
-		if s.events.Judge(ctx, time.Now()) != nil {
-			return
-		}
-	}
-}
-
-// deliverLast tries once to send the events that are in memory, as no other replica can.
-func (s *Service) deliverLast(ctx context.Context) {
-	for _, queue := range []events.Queue{events.Fresh, events.Failed} {
-		_ = s.deliver(queue)(ctx, time.Now()) // There is no later attempt to report a failure for.
-	}
-}
-
-// Status has the figures of each feature that is on.
-type Status struct {
-	Grants  *mirror.Status  `json:"grants,omitempty"`
-	Records *mirror.Status  `json:"records,omitempty"`
-	History *history.Status `json:"history,omitempty"`
-	Events  *events.Status  `json:"events,omitempty"`
-	// Unsafe is nil if the store holds no billing data, or does not show its settings.
-	Unsafe *UnsafeSettings `json:"unsafe_store_settings,omitempty"`
-}
-
-// Status returns this replica's figures.
-func (s *Service) Status() Status {
-	current, status := s.current.Load(), Status{}
-	if inspected := s.inspected.Load(); inspected != nil {
-		status.Unsafe = &inspected.UnsafeSettings
-	}
-	if current.grantManager != nil {
-		status.Grants = new(current.grantManager.Status())
-	}
-	if current.recordManager != nil {
-		status.Records = new(current.recordManager.Status())
-	}
-	if current.retention > 0 || current.sharesMonths {
-		status.History = &history.Status{Status: current.backlog(), Unpriced: s.unpriced.Load()}
-	}
-	if current.webhookURL != "" {
-		status.Events = new(s.events.Status())
-	}
-	return status
 }

@@ -1,4 +1,4 @@
-// Package remote reads the replies that grants, history and events get from the shared store.
+// Package remote reads the shared store's replies to other packages' scripts and commands.
 package remote
 
 import "fmt"

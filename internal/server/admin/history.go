@@ -80,3 +80,11 @@ func historyError(err error) error {
 		return fmt.Errorf("cannot read the history: %w", err)
 	}
 }
+
+func (x *exchange) history() (History, error) {
+	days, err := ParseDays(x.query)
+	if err != nil {
+		return History{}, err
+	}
+	return x.api.History(x.request.Context(), x.query.Get("account"), days)
+}

@@ -7,13 +7,9 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"time"
 
 	"graphquota/internal/accounts"
-	"graphquota/internal/accounts/audit"
-	"graphquota/internal/accounts/grants"
 	"graphquota/internal/accounts/input"
-	"graphquota/internal/accounts/mirror"
 	"graphquota/internal/limiter"
 )
 
@@ -82,86 +78,4 @@ func (x *exchange) balances() (limiter.Balances, error) {
 		return limiter.Balances{}, err
 	}
 	return x.api.Balances(x.request.Context(), lookup)
-}
-
-// grantPage says in its body too when it is out of date, since scripts seldom read headers.
-type grantPage struct {
-	grants.Page
-	StaleSince time.Time `json:"stale_since,omitzero"`
-}
-
-func (x *exchange) listGrants() (grantPage, error) {
-	limit, err := x.number("limit", input.DefaultPage, input.MaxPage)
-	if err != nil {
-		return grantPage{}, err
-	}
-	get := x.query.Get
-	page, err := x.api.Grants(x.request.Context(), grants.Query{
-		Account: get("account"), Caller: get("caller"), IP: get("ip"), Quota: get("quota"), Set: get("set"),
-		Search: get("search"), After: get("after"), Limit: limit,
-	})
-	return grantPage{page, x.api.StaleSince()}, err
-}
-
-func (x *exchange) getGrant() (*grants.Grant, error) {
-	return x.api.Grant(x.request.Context(), x.request.PathValue("id"))
-}
-
-func (x *exchange) putGrant() (*grants.Grant, error) {
-	body, err := x.body(maxBody)
-	if err != nil {
-		return nil, err
-	}
-	g, err := grants.Decode(body)
-	if err != nil {
-		return nil, err
-	}
-	if id := x.request.PathValue("id"); id != "" {
-		if g.ID != "" && g.ID != id {
-			return nil, input.Invalid("id", "%.128q differs from the id in the path", g.ID)
-		}
-		g.ID = id
-	}
-	return x.api.PutGrant(x.request.Context(), g)
-}
-
-func (x *exchange) removeGrant() (*grants.Grant, error) {
-	if err := x.readParametersFromBody("reason"); err != nil {
-		return nil, err
-	}
-	return x.api.RemoveGrant(x.request.Context(), x.request.PathValue("id"), x.query.Get("reason"))
-}
-
-// putGrants serves both a sync, whose path names a set, and an import.
-func (x *exchange) putGrants() (mirror.Summary, error) {
-	return putList(x, grants.Form, func(list input.List[grants.Grant], options mirror.SyncOptions) (mirror.Summary, error) {
-		return x.api.SyncGrants(x.request.Context(), grants.Batch{Grants: list, Set: x.request.PathValue("set"), SyncOptions: options})
-	})
-}
-
-func (x *exchange) exportGrants() error {
-	set, err := x.api.GrantSet(x.request.Context())
-	if err == nil {
-		writeList(x.w, grants.Form.List, set.Export(time.Now(), x.query.Get("set")))
-	}
-	return err
-}
-
-func (x *exchange) audit() (audit.Page, error) {
-	limit, err := x.number("limit", input.DefaultPage, input.MaxPage)
-	if err != nil {
-		return audit.Page{}, err
-	}
-	get := x.query.Get
-	return x.api.Audit(x.request.Context(), audit.Query{
-		Account: get("account"), Caller: get("caller"), Kind: get("kind"), Search: get("search"), After: get("after"), Limit: limit,
-	})
-}
-
-func (x *exchange) history() (History, error) {
-	days, err := ParseDays(x.query)
-	if err != nil {
-		return History{}, err
-	}
-	return x.api.History(x.request.Context(), x.query.Get("account"), days)
 }

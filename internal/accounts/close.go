@@ -1,0 +1,65 @@
+package accounts
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"graphquota/internal/accounts/events"
+)
+
+// lastRounds bounds the rounds in which a replica that stops judges its thresholds.
+const lastRounds = 7
+
+// Close stops the background work, and writes the events that are waiting. If the store
+// is away, it keeps trying until ctx ends, so ctx needs a deadline.
+func (s *Service) Close(ctx context.Context) error {
+	s.stop()
+	s.judgeLast(ctx)
+	for {
+		err := s.events.Store(ctx, time.Now())
+		if err == nil {
+			break
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("the store did not confirm %d events: %w", s.events.Status().Unstored, err)
+		}
+	}
+	if s.current.Load().commands == nil {
+		s.deliverLast(ctx)
+	}
+	stopped := make(chan struct{})
+	go func() {
+		s.workers.Wait()
+		s.events.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// judgeLast gives the thresholds that are in doubt their rounds, as their accounts may make no further request.
+func (s *Service) judgeLast(ctx context.Context) {
+	for round := 0; round < lastRounds && s.events.Judging(); round++ {
+		select {
+		case <-time.After(events.JudgeEvery):
+		case <-ctx.Done():
+			return
+		}
+		if s.events.Judge(ctx, time.Now()) != nil {
+			return
+		}
+	}
+}
+
+// deliverLast tries once to send the events that are in memory, as no other replica can.
+func (s *Service) deliverLast(ctx context.Context) {
+	for _, queue := range []events.Queue{events.Fresh, events.Failed} {
+		_ = s.deliver(queue)(ctx, time.Now()) // There is no later attempt to report a failure for.
+	}
+}
