@@ -133,7 +133,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: graphquota}
             exp_annotations:
-              summary: The store has gone back in time. Grants are put back, but use may be lost.
+              summary: The store has gone back in time. Grants and records are put back, but use may be lost.
               runbook_url: docs/runbook.md#graphquotastorewentback
       - {alertname: GraphquotaStoreWentBack, eval_time: 90m, exp_alerts: []}
 
@@ -547,7 +547,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: graphquota, instance: a, reason: grants_unavailable}
             exp_annotations:
-              summary: a cannot load the grants, so blocks and changed limits may be missing.
+              summary: a cannot load the grants or the account records, so blocks, limits, plans and API keys may be missing.
               runbook_url: docs/runbook.md#graphquotagrantsunavailable
 
   - name: a gate that opens soon after the start, then one that stays closed

@@ -96,7 +96,18 @@ func (e exposition) missingFrom(name, matchers string, labels []string) []string
 // startPlainSidecar uses no store, key set or recording, whose series must exist all the same.
 func startPlainSidecar(t *testing.T) *testbed.Sidecar {
 	t.Helper()
-	return testbed.StartSidecar(t, "version: 1\nfor_instance:\n  callers:\n    rules: [{requests: 5, per: 1s}]\n    fair: {by: [caller]}\n    adapt: {}\n    priorities: [{when: {tier: a}, up_to: 50%}]\n")
+	return testbed.StartSidecar(t, `version: 1
+units:
+  tokens: {from: {header: x-tokens-used}, hold: {Query.ask: 10}}
+for_instance:
+  callers:
+    rules: [{requests: 5, per: 1s}]
+    fair: {by: [caller]}
+    adapt: {}
+    priorities: [{when: {tier: a}, up_to: 50%}]
+  metered:
+    rules: [{tokens: 100, per: 1m}]
+`)
 }
 
 // allMetrics returns the metrics of a plain sidecar, and those that only `accounts` adds.

@@ -1,8 +1,3 @@
-// Package count is the arithmetic of windows, buckets and fair shares, which every store uses. It
-// is exact: amounts are integers, and times are Unix microseconds.
-//
-// A count holds what was used and not what is left, so its limit may change between calls. Its time
-// never runs backwards: while the clock is behind its latest charge, it stands still.
 package count
 
 import (

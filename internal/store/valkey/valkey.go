@@ -1,7 +1,3 @@
-// Package valkey keeps counts in Valkey or Redis, where every replica sees them.
-//
-// The calls of one round trip share runs of a script. A run is atomic, and reads the server's clock.
-// Package transport has the connections, the batching and the routing.
 package valkey
 
 import (
