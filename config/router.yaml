@@ -88,7 +88,8 @@ coprocessor:
         subgraph_request_id: true
         status_code: true
         headers: true
-        body: {extensions: true}
+        # For units that are reported in extensions, add this line. It needs router 2.14.
+        # body: {extensions: true}
         context: all
   connector:
     all:

@@ -193,10 +193,10 @@ async fn check(place: &str, wiring: Wiring) -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_report_in_a_header() -> Result<()> {
-    check("{header: x-tokens-used}", Wiring::Minimal).await
+    check("{header: x-tokens-used}", Wiring::Full).await
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_report_in_extensions() -> Result<()> {
-    check("{extension: usage.tokens}", Wiring::Full).await
+    check("{extension: usage.tokens}", Wiring::Minimal).await
 }

@@ -39,7 +39,9 @@ func Generate(p *policy.Policy, o Options) string {
 // wanted returns what a generated wiring serves, and the styles of the headers that it exposes.
 func wanted(p *policy.Policy, o Options) (demand, []policy.HeaderStyle) {
 	if o.All {
-		return everything, []policy.HeaderStyle{policy.HeadersIETF, policy.HeadersXRateLimit}
+		d := everything
+		d.ExtensionReports = p.Needs().ExtensionReports
+		return d, []policy.HeaderStyle{policy.HeadersIETF, policy.HeadersXRateLimit}
 	}
 	return demandOf(p, o.Record), []policy.HeaderStyle{p.Headers}
 }

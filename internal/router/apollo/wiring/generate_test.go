@@ -241,3 +241,19 @@ func TestTheShippedFilesAgree(t *testing.T) {
 		t.Errorf("(-router-config --all +config/router.yaml)\n%s", diff)
 	}
 }
+
+func TestOnlyReportsInExtensionsAskForANewerRouter(t *testing.T) {
+	const setting = "body: {extensions: true}"
+	for from, want := range map[string]bool{"{header: x-tokens}": false, "{extension: tokens}": true} {
+		p := parse(t, "version: 1\nunits: {tokens: {from: "+from+", hold: {Query.a: 1}}}\nfor_instance: {q: {rules: [{tokens: 9, per: 1s}]}}\n")
+		for _, all := range []bool{false, true} {
+			if wiring := Generate(p, Options{All: all}); strings.Contains(wiring, setting) != want {
+				t.Errorf("for %s, got:\n%s", from, wiring)
+			}
+		}
+		problems := check(p, "router.yaml", []byte(Generate(policy.Default(), Options{All: true})), false)
+		if strings.Contains(problems.Error(), "write "+setting) != want {
+			t.Errorf("for %s, check says %v", from, problems)
+		}
+	}
+}

@@ -59,11 +59,12 @@ type demand struct {
 	chain *policy.Chain
 }
 
-// everything is what the most demanding policy could ask for.
+// everything is what the most demanding policy could ask for, except reports in extensions. A router before 2.14
+// does not start with the setting for those, so it is printed only for a policy that has them.
 var everything = demand{
 	Needs: policy.Needs{
 		Events: true, AdaptsRequests: true, AdaptsFetches: true, Headers: true, Fetches: true, Entities: true, FetchLeases: true, Leases: true,
-		Plan: true, Refund: true, CostHeader: true, HeaderReports: true, ExtensionReports: true,
+		Plan: true, Refund: true, CostHeader: true, HeaderReports: true,
 	},
 	recording: true,
 	anyPolicy: true,
