@@ -27,6 +27,7 @@ func (g *scriptedGraph) Parse(position int, o model.Operation) (*model.Document,
 		return nil, model.Reject(http.StatusBadRequest, "GRAPHQL_PARSE_FAILED", err.Error())
 	default:
 		document.Kind, document.Name = string(read.Kind), read.Name
+		g.needsStreams = g.needsStreams || read.Kind == operation.Subscription && g.policy.Needs().CountsStreams()
 		if len(g.entries[position].fetches) > 0 && (read.Defers || read.Kind == operation.Subscription) {
 			document.Plan = func() (*model.Plan, *model.Outcome) {
 				g.needsRouter = true

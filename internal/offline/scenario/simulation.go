@@ -48,6 +48,8 @@ type simulation struct {
 	// needsRouter is true once a request has needed what only a router does: to verify a token, or to run
 	// the fetches of a response that comes in parts. The run's outcome then means nothing.
 	needsRouter bool
+	// needsStreams is true once a subscription has been admitted under a policy that counts open ones or their events.
+	needsStreams bool
 }
 
 func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build model.Builder) (*simulation, error) {

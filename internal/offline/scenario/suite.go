@@ -32,7 +32,7 @@ type Result struct {
 	File        string  `json:"file"`
 	Description string  `json:"description,omitempty"`
 	Verdict     Verdict `json:"verdict"`
-	// Reason is what a skipped scenario gives in skip_on.
+	// Reason is what a skipped scenario gives in skip_on, or why it could not be judged.
 	Reason   string          `json:"reason,omitempty"`
 	Problems policy.Problems `json:"problems,omitempty"`
 }
@@ -107,6 +107,8 @@ func (r *Result) run(ctx context.Context, build model.Builder, way Way) error {
 		return err
 	}
 	switch failures := s.Run(ctx, env); {
+	case env.needsStreams:
+		r.Verdict, r.Reason = Skipped, "not judged: it opens a subscription, and a scenario cannot count `subscriptions` or `events`"
 	case env.needsRouter:
 		r.Verdict = Skipped
 	case len(failures) > 0:
