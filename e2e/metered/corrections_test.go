@@ -148,3 +148,22 @@ for_instance: {llm: {by: [caller], rules: [{tokens: %d, per: 1d}]}}
 		t.Errorf("want only the last request refused, and got %s", output)
 	}
 }
+
+func TestAResponseOverTheSizeOfACallIsStillPaidFor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends 20 MB")
+	}
+	// The store's timeout lengthens the deadline of a call, so that a busy machine has time to read this one.
+	billing := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer billing.Close()
+	text := strings.Replace(fmt.Sprintf(everyWindow, testbed.StartValkey(t).URL(), billing.URL), "timeout: 900ms", "timeout: 10s", 1)
+	s := testbed.StartFleet(t, 1, text, "--admin-token", token)[0]
+	response := strings.ReplaceAll(admit(t, s, "large", "large-1", 555, 1200), "{},", `{"id":"`+strings.Repeat("x", 16<<10)+`"},`)
+	if reply := call(t, http.MethodPost, s.URL, response); strings.Contains(string(reply), `"body"`) {
+		t.Errorf("the reply has a body: %.200s", reply)
+	}
+	statements := strings.Join(strings.Fields(string(call(t, http.MethodGet, s.OpsURL+"/admin/statements?account=large", ""))), "")
+	if !strings.Contains(statements, `"used":555,`) || !strings.Contains(statements, `"used":1024,`) {
+		t.Errorf("the statements are %s", statements)
+	}
+}

@@ -160,6 +160,9 @@ func (n Needs) FetchEnds() bool { return n.FetchLeases || n.AdaptsFetches || n.R
 // Corrects reports whether a response can change what its request was charged.
 func (n Needs) Corrects() bool { return n.Refund || n.Reports() || len(n.Returns) > 0 }
 
+// CorrectsUpward reports whether a request can turn out to owe more than was taken.
+func (n Needs) CorrectsUpward() bool { return n.Surcharge || n.Reports() }
+
 // Holds lists the holds of the units that are counted.
 func (n Needs) Holds() (holds []operation.HoldRule) {
 	for _, u := range n.Units {

@@ -280,9 +280,26 @@ func (f *flight) settle(o outcome) (bodies []jsonscan.Value, status int) {
 	return bodies, status
 }
 
+// settleByMessage takes a result that came on a WebSocket or a shared stream, and returns it as the client is to get it.
+func (f *flight) settleByMessage(result jsonscan.Value) jsonscan.Value {
+	if result.Get("hasNext").Present() {
+		if f.readsParts() {
+			f.readPart(&f.entries[0], result)
+		}
+		return result // The whole is settled when it completes.
+	}
+	if bodies, _ := f.settle(outcome{bodies: []jsonscan.Value{result}}); bodies != nil {
+		return bodies[0]
+	}
+	return result
+}
+
 // settleEntry takes a nil body for a response that was not read.
 func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled admission.Response) (_ jsonscan.Value, status int) {
 	response, err := graphql.ReadResponse(call.Work, body)
+	if err != nil && f.engine.Needs().ExtensionReports {
+		response.Extensions = body.Get("extensions") // A client must not lose its reports by being busy.
+	}
 	// The client will send the text next, and pay then.
 	settled.Unsent = settled.Unsent || e.mayBeUnknown && asksForText(&response)
 	settled.Ran = !settled.Unsent && (body == nil || err != nil || response.HasValues())

@@ -83,7 +83,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 		out.Header.Del(unit.Header)
 	}
 	// Events are counted, and errors put between them, only in a stream that is not compressed.
-	if needs := x.engine.Needs(); (needs.CountsStreams() || needs.Grants) && x.asksForStream() {
+	if needs := x.engine.Needs(); (needs.CountsStreams() || needs.Grants || needs.Corrects()) && x.asksForStream() {
 		out.Header.Del("Accept-Encoding")
 	}
 }

@@ -40,51 +40,66 @@ func (f *flight) readsParts() bool {
 func (f *flight) readPart(e *entry, part jsonscan.Value) {
 	call := f.front.beginFor(context.Background(), f.owner)
 	defer call.end()
-	response, _ := graphql.ReadResponse(call.Work, part) // A part that gets no turn shows nothing.
+	response, _ := graphql.ReadResponse(call.Work, part) // A part that gets no turn shows only its reports.
 	read, pricer := &e.parts, pricerOf(f.engine)
 	read.cost = limiter.Sum(read.cost, pricer.MeasurePart(call.Work, e.document, part, &read.increments))
-	read.reports.ReadExtensions(f.engine.Needs().Units, response.Extensions)
+	read.reports.ReadExtensions(f.engine.Needs().Units, part.Get("extensions"))
 	if response.Data.Present() && !read.hadData {
 		read.successes, read.hadData = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data), true
 	}
 }
 
-// partReader passes a response on, and reads each of its parts on the way. Of a part that is too large, or finds
-// no room, it reads the beginning.
+// partReader passes a response on, and calls found with each of its parts on the way. Of a member that is too large,
+// or finds no room, found gets only the beginning. It still gets the other members, so data cannot hide a report.
 type partReader struct {
 	io.ReadCloser
-	flight   *flight
-	held     holding
-	splitter graphql.Splitter
-	// next is the entry whose response is being read. Only in a batch does it move on.
-	next int
-}
-
-func (x *exchange) newPartReader(body io.ReadCloser) *partReader {
-	return &partReader{ReadCloser: body, flight: &x.flight, held: x.holdingForResponse()}
+	found     func(part jsonscan.Value)
+	held      holding
+	shortener graphql.Shortener
+	splitter  graphql.Splitter
+	kept      []byte
 }
 
 func (r *partReader) Read(buffer []byte) (int, error) {
 	n, err := r.ReadCloser.Read(buffer)
-	r.splitter.Write(buffer[:n], r.found)
-	if size := r.splitter.Held(); err != nil || size > MaxBody || !r.held.growTo(size) {
+	limit := MaxBody
+	if size := r.splitter.Held(); size > MaxBody || !r.held.growTo(size) {
+		limit = freeBytes
+	}
+	r.kept = r.shortener.Append(r.kept[:0], buffer[:n], limit)
+	// Only a server that does not send JSON can get past the shortener with so much.
+	if r.splitter.Write(r.kept, r.found); err != nil || r.splitter.Held() > 2*MaxBody {
 		r.splitter.Cut(r.found)
 		r.held.release()
 	}
 	return n, err
 }
 
-func (r *partReader) found(part jsonscan.Value) {
-	entries := r.flight.entries
-	for r.next < len(entries) && entries[r.next].answer != nil {
-		r.next++
+// Close gives back the room of a response that was not read to its end.
+func (r *partReader) Close() error {
+	r.held.release()
+	return r.ReadCloser.Close()
+}
+
+// settleAtEnd is for a response that is not held whole. It has its parts read as they pass, if anything comes of that.
+func (x *exchange) settleAtEnd(response *http.Response, o outcome) {
+	if x.readsParts() {
+		unzipStream(response)
+		// next is the entry whose response is being read. Only in a batch does it move on.
+		next := 0
+		response.Body = &partReader{ReadCloser: response.Body, held: x.holdingForResponse(), found: func(part jsonscan.Value) {
+			for next < len(x.entries) && x.entries[next].answer != nil {
+				next++
+			}
+			if next < len(x.entries) {
+				x.readPart(&x.entries[next], part)
+			}
+			if len(x.entries) > 1 {
+				next++
+			}
+		}}
 	}
-	if r.next < len(entries) {
-		r.flight.readPart(&entries[r.next], part)
-	}
-	if len(entries) > 1 {
-		r.next++
-	}
+	response.Body = &streamBody{response.Body, func() { x.settle(o) }}
 }
 
 // unzipStream takes the compression off a response whose parts are to be read.
@@ -109,20 +124,6 @@ func (u *unzipper) Read(buffer []byte) (n int, err error) {
 		}
 	}
 	return u.plain.Read(buffer)
-}
-
-// readBeginning reads as much of a response as has been held, in its own encoding.
-func (x *exchange) readBeginning(sent []byte, encoding string) {
-	if encoding == "gzip" {
-		call := x.front.beginFor(context.Background(), x.owner)
-		held := x.holdingForResponse()
-		defer held.release()
-		sent, _ = unpack(call.Work, &held, sent) // It returns what it has unpacked so far.
-		call.end()
-	}
-	r := x.newPartReader(nil)
-	r.splitter.Write(sent, r.found)
-	r.splitter.Cut(r.found)
 }
 
 // unitsOfBatch returns what each operation of a batch has used, as far as its fetches and the header say.

@@ -4,10 +4,13 @@ import (
 	"compress/gzip"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 
 	"graphquota/internal/overload"
+	"graphquota/internal/router/inflight"
 )
 
 const (
@@ -34,18 +37,20 @@ func TestTheFormOfAResponseDoesNotHideItsOutcome(t *testing.T) {
 		packed                           bool
 		least, most                      int64
 	}{
-		"deferred by path": {surcharged, deferred, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(30, "{}")+`}},{"path":["a",1],"data":{"b":[{}]}}]}`), false, 51, 51},
-		"deferred by id":   {surcharged, deferred, multipart, inParts(first+`,"pending":[{"id":"0","path":["a",0]}]}`, `{"incremental":[{"id":"0","data":{"b":`+items(30, "{}")+`}}]}`), false, 50, 50},
-		"a wide list":      {surcharged, `{ a(first: 40) { ... @defer { b { id } } } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(300, "{}")+`}}]}`), false, 320, 320},
-		"streamed items":   {surcharged, `{ a(first: 2) @stream { id } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",20],"items":`+items(30, "{}")+`}]}`), false, 50, 50},
-		"fewer in parts":   {surcharged, `{ a(first: 90) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 90, 90},
-		"more as an event": {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 20, 20},
-		"packed events":    {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", true, 20, 20},
-		"too large":        {surcharged, `{ a(first: 2) { id } }`, plain, large, false, MaxBody/1024 - 1, MaxBody/1024 + 1},
-		"large and packed": {surcharged, `{ a(first: 2) { id } }`, plain, large, true, MaxBody/1024 - 1, MaxBody/1024 + 1},
-		"a late report":    {metered, `{ ask }`, multipart, inParts(`{"data":{},"hasNext":true}`, `{"hasNext":false,"extensions":{"tokens":7}}`), false, 7, 7},
-		"two reports":      {metered, `{ ask }`, multipart, inParts(`{"data":{},"extensions":{"tokens":1}}`, `{"extensions":{"tokens":7}}`), false, 50, 50},
-		"a login":          {guarded, `mutation { login { token } }`, events, "event: next\ndata: " + `{"data":{"login":{"token":"t"}}}` + "\n\n", false, 0, 0},
+		"deferred by path":        {surcharged, deferred, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(30, "{}")+`}},{"path":["a",1],"data":{"b":[{}]}}]}`), false, 51, 51},
+		"deferred by id":          {surcharged, deferred, multipart, inParts(first+`,"pending":[{"id":"0","path":["a",0]}]}`, `{"incremental":[{"id":"0","data":{"b":`+items(30, "{}")+`}}]}`), false, 50, 50},
+		"a wide list":             {surcharged, `{ a(first: 40) { ... @defer { b { id } } } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",0],"data":{"b":`+items(300, "{}")+`}}]}`), false, 320, 320},
+		"streamed items":          {surcharged, `{ a(first: 2) @stream { id } }`, multipart, inParts(first+"}", `{"incremental":[{"path":["a",20],"items":`+items(30, "{}")+`}]}`), false, 50, 50},
+		"fewer in parts":          {surcharged, `{ a(first: 90) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 90, 90},
+		"more as an event":        {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", false, 20, 20},
+		"packed events":           {surcharged, `{ a(first: 2) { id } }`, events, "event: next\ndata: " + first + "}\n\n", true, 20, 20},
+		"too large":               {surcharged, `{ a(first: 2) { id } }`, plain, large, false, MaxBody/1024 - 1, MaxBody/1024 + 1},
+		"large and packed":        {surcharged, `{ a(first: 2) { id } }`, plain, large, true, MaxBody/1024 - 1, MaxBody/1024 + 1},
+		"a report after too much": {metered, `{ ask }`, plain, large[:len(large)-1] + `,"extensions":{"tokens":700}}`, false, 700, 700},
+		"an alias after too much": {metered, `{ ask }`, events, "data: " + large[:len(large)-2] + `,"b":{"extensions":{"tokens":0}}}}` + "\n\n", false, 50, 50},
+		"a late report":           {metered, `{ ask }`, multipart, inParts(`{"data":{},"hasNext":true}`, `{"hasNext":false,"extensions":{"tokens":7}}`), false, 7, 7},
+		"two reports":             {metered, `{ ask }`, multipart, inParts(`{"data":{},"extensions":{"tokens":1}}`, `{"extensions":{"tokens":7}}`), false, 50, 50},
+		"a login":                 {guarded, `mutation { login { token } }`, events, "event: next\ndata: " + `{"data":{"login":{"token":"t"}}}` + "\n\n", false, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.policy, func(w http.ResponseWriter, _ *http.Request) {
@@ -77,4 +82,21 @@ func TestAClientsSlowBodiesDoNotKeepItsResponsesFromBeingMeasured(t *testing.T) 
 	r.front.bytes.Take(overload.Owner{Name: "127.0.0.1", Anonymous: true}, heldBytes/2)
 	r.expect(r.send("POST /", `{"query":"{ a(first: 2) { id } }"}`), http.StatusOK, "data")
 	r.expectUsed(900)
+}
+
+func TestASubgraphsLargeResponseDoesNotHideItsReport(t *testing.T) {
+	var subgraphs *Subgraphs
+	large := `{"data":{"ask":"` + strings.Repeat("x", MaxBody+1<<20) + `"},"extensions":{"tokens":700}}`
+	subgraph := httptest.NewServer(answering(large))
+	defer subgraph.Close()
+	r := newRig(t, metered, func(w http.ResponseWriter, request *http.Request) {
+		fetch, fetched := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(`{"query":"{ ask }"}`)), httptest.NewRecorder()
+		fetch.Header.Set(inflight.Header, request.Header.Get(inflight.Header))
+		if subgraphs.Serve(fetched, fetch, "pricing"); fetched.Body.String() == large {
+			_, _ = io.WriteString(w, `{"data":{"ask":"whole"}}`)
+		}
+	}, "pricing")
+	subgraphs = NewSubgraphs(r.front.Core, map[string]*url.URL{"pricing": mustParse(subgraph.URL)})
+	r.expect(r.send("POST /", `{"query":"{ ask }"}`), http.StatusOK, "whole")
+	r.expectUsed(700)
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 
 	"graphquota/internal/admission"
-	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/pricing"
@@ -21,9 +21,9 @@ func mayHold(engine *admission.Engine, t *admission.Ticket) bool {
 	return engine.Needs().Reports() && t.Operation.Kind != operation.Subscription && (len(t.Operation.Holds) > 0 || t.Size.IsBatch())
 }
 
-// readReports returns those of a subgraph's response, which is passed on unchanged. Its extensions are read only
-// if it is no stream, and can be held.
-func (s *Subgraphs) readReports(engine *admission.Engine, held *holding, response *http.Response) (reports pricing.Reports) {
+// readReports returns those of a subgraph's response, which is passed on unchanged. Its extensions are not read if it
+// is a stream. If it cannot be held, they are read as they pass, and late then gets all the reports.
+func (s *Subgraphs) readReports(engine *admission.Engine, held *holding, response *http.Response, late func(pricing.Reports)) (reports pricing.Reports) {
 	needs := engine.Needs()
 	reports.ReadHeader(needs.Units, response.Header)
 	if !needs.ExtensionReports || response.StatusCode == http.StatusSwitchingProtocols || frames.For(response.Header) != nil {
@@ -31,12 +31,19 @@ func (s *Subgraphs) readReports(engine *admission.Engine, held *holding, respons
 	}
 	sent, err := held.readAll(response.Body, response.ContentLength)
 	response.Body = readCloser{io.MultiReader(bytes.NewReader(sent), response.Body), response.Body}
+	if err != nil {
+		response.Body = &partReader{ReadCloser: response.Body, held: holding{shares: held.shares, owner: held.owner}, found: func(body jsonscan.Value) {
+			all := slices.Clone(reports)
+			all.ReadExtensions(needs.Units, body.Get("extensions"))
+			late(all)
+		}}
+		return reports
+	}
 	call := s.beginFor(context.Background(), held.owner)
 	defer call.end()
-	if err == nil && call.Work.Spend(jsonscan.ScanSteps(sent)) == nil {
-		body, _ := jsonscan.Parse(sent)                  // What is not JSON has no extensions.
-		read, _ := graphql.ReadResponse(call.Work, body) // Neither has what gets no turn.
-		reports.ReadExtensions(needs.Units, read.Extensions)
-	}
+	// The bytes are read whether they get a turn or not, or a client could lose its reports by being busy.
+	_ = call.Work.Spend(2 * jsonscan.ScanSteps(sent))
+	body, _ := jsonscan.Parse(sent) // What is not JSON has no extensions.
+	reports.ReadExtensions(needs.Units, body.Get("extensions"))
 	return reports
 }

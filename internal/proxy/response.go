@@ -28,6 +28,7 @@ func (x *exchange) respond(response *http.Response) error {
 		x.answered(admission.Answer{Status: o.status, Withdrawn: x.running.Refused()}) // A stream is judged by its start.
 	}
 	if x.joined != nil && o.status == http.StatusAccepted {
+		x.joined.adopt(&x.flight)
 		x.joined, x.subscription = nil, nil // They are the stream's now.
 	}
 	x.joined.withdraw()
@@ -37,11 +38,7 @@ func (x *exchange) respond(response *http.Response) error {
 	case streams && x.mayNeverEnd():
 		return x.respondEndlessly(response, format, o)
 	case streams:
-		if x.readsParts() {
-			unzipStream(response)
-			response.Body = x.newPartReader(response.Body)
-		}
-		response.Body = &streamBody{response.Body, func() { x.settle(o) }}
+		x.settleAtEnd(response, o)
 	case x.admitted && x.readsResponse():
 		if err := x.measure(response, o); err != nil {
 			return err
@@ -90,8 +87,9 @@ func (x *exchange) measure(response *http.Response, o outcome) error {
 	if err == nil {
 		o.bodies = x.splitBodies(sent, response.Header.Get("Content-Encoding"))
 	}
-	if o.bodies == nil && x.readsParts() {
-		x.readBeginning(sent, response.Header.Get("Content-Encoding"))
+	if o.bodies == nil && len(sent) > 0 && x.readsParts() && x.passedOn() == len(x.entries) {
+		x.settleAtEnd(response, o)
+		return nil
 	}
 	read := o.bodies
 	bodies, status := x.settle(o)
@@ -147,7 +145,7 @@ type readCloser struct {
 	io.Closer
 }
 
-// streamBody is the response to a query or a mutation that comes in parts. It calls ended before the client has
+// streamBody is the response to a query or a mutation that is not held whole. It calls ended before the client has
 // the end, so that the client's next request finds its lease free.
 type streamBody struct {
 	io.ReadCloser

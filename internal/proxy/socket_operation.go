@@ -107,16 +107,7 @@ func (o *socketOperation) end() {
 func (o *socketOperation) settleBy(result jsonscan.Value) jsonscan.Value {
 	o.settling.Lock()
 	defer o.settling.Unlock()
-	if result.Get("hasNext").Present() {
-		if o.readsParts() {
-			o.readPart(&o.entries[0], result)
-		}
-		return result // The whole is settled when it completes.
-	}
-	if bodies, _ := o.settle(outcome{bodies: []jsonscan.Value{result}}); bodies != nil {
-		return bodies[0]
-	}
-	return result
+	return o.settleByMessage(result)
 }
 
 // sendError ends an operation with the errors of a response.

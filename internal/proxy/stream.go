@@ -88,7 +88,7 @@ func (s *stream) write(texts ...[]byte) error {
 	_ = s.client.SetWriteDeadline(time.Now().Add(3 * stallTime)) // If the connection has closed, writing says so.
 	_, err := new(net.Buffers(texts)).WriteTo(s.client)
 	if err != nil {
-		s.x.stop()
+		s.hangUp()
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func (s *stream) relay(head []byte, body io.ReadCloser) {
 	defer context.AfterFunc(x.front.closing, x.stop)()
 	go func() {
 		_, _ = s.client.Read(make([]byte, 1)) // A client has nothing more to say, so this is its hanging up.
-		x.stop()
+		s.hangUp()
 	}()
 	_ = s.write(head) // A failure stops the upstream's request.
 	rest, withheld, err := s.copy(body)
@@ -174,7 +174,7 @@ func (s *stream) pass(text []byte) (rest []byte, withheld bool, err error) {
 		case size == 0:
 			return text, false, nil
 		case s.shared != nil:
-			err = s.shared.pass(text[:size], isEvent)
+			s.shared.pass(text[:size], isEvent)
 		case isEvent && s.x.subscription.deliver() != nil:
 			return nil, true, nil
 		default:

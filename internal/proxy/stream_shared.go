@@ -2,11 +2,16 @@ package proxy
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"graphquota/internal/admission"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/overload"
 	"graphquota/internal/proxy/frames"
@@ -33,6 +38,8 @@ type sharedStream struct {
 	mu sync.Mutex
 	// operations is keyed by id, and is nil once the stream has closed.
 	operations map[string]*joinedOperation
+	// deserted is true once the client has gone. The stream is then read only to settle its queries and mutations.
+	deserted atomic.Bool
 }
 
 // joinedOperation is an operation whose results come on a shared stream.
@@ -42,6 +49,13 @@ type joinedOperation struct {
 	owner overload.Owner
 	// subscription is nil for a query or a mutation. The stream's mutex guards it.
 	subscription *subscription
+	// query is the flight of a query or a mutation, once the upstream has accepted it. patience is set once its client
+	// has stopped it, and runs until we stop waiting for its end. The stream's mutex guards both.
+	query    *flight
+	patience *time.Timer
+	// noteAnswer closes answered, when the operation's own request has been answered or has failed.
+	answered   chan struct{}
+	noteAnswer func()
 }
 
 // streamTokenOf reads a request as graphql-sse does.
@@ -90,11 +104,48 @@ func (x *exchange) leaveStream() bool {
 		return false
 	}
 	o := s.find(x.r.URL.Query().Get("operationId"))
-	if o == nil || !o.end(nil) {
-		return false
+	return o != nil && o.leave(x.r.Header.Clone())
+}
+
+// leave is for an operation of which its client wants nothing more. A query or a mutation goes on at the upstream whatever
+// we tell it, so we wait for its end. leave reports whether the operation was running.
+func (o *joinedOperation) leave(header http.Header) bool {
+	s := o.on
+	stop := func() {
+		if o.end(nil) {
+			go s.stopUpstream(o.id, header)
+		}
 	}
-	go s.stopUpstream(o.id, x.r.Header.Clone())
-	return true
+	s.mu.Lock()
+	running, waits := s.operations[o.id] == o, o.subscription == nil
+	if running && waits && o.patience == nil {
+		o.patience = time.AfterFunc(s.x.engine.Patience(), stop)
+	}
+	if s.mu.Unlock(); !waits {
+		stop()
+	}
+	return running
+}
+
+// hangUp is for a stream whose client has gone.
+func (s *stream) hangUp() {
+	shared := s.shared
+	if shared == nil {
+		s.x.stop()
+	} else if !shared.deserted.Swap(true) {
+		// The caller may hold the stream's mutex.
+		go func() {
+			defer s.x.front.recoverFrom("leaving a stream")
+			shared.mu.Lock()
+			left := slices.Collect(maps.Values(shared.operations))
+			if shared.mu.Unlock(); len(left) == 0 {
+				s.x.stop()
+			}
+			for _, o := range left {
+				o.leave(s.x.r.Header.Clone())
+			}
+		}()
+	}
 }
 
 // joinStream notes the stream on which a request's results are to come, if it names one.
@@ -108,7 +159,7 @@ func (x *exchange) joinStream(call *call, operations []intake.Operation) error {
 	operations[0].DisownOperationID()
 	id, s := operations[0].Extensions.Get("operationId"), x.front.sharedBy(token)
 	switch {
-	case !id.Present(), s == nil && !x.engine.RequiresStreams():
+	case !id.Present(), s == nil && !mustFollow(x.engine):
 		return nil
 	case s == nil:
 		return errStreamElsewhere
@@ -116,11 +167,12 @@ func (x *exchange) joinStream(call *call, operations []intake.Operation) error {
 		return errOperationID
 	}
 	call.Work.EndTurn() // The stream may be waiting for its client.
-	o := &joinedOperation{on: s, id: id.Text(), owner: x.owner}
+	o := &joinedOperation{on: s, id: id.Text(), owner: x.owner, answered: make(chan struct{})}
+	o.noteAnswer = sync.OnceFunc(func() { close(o.answered) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.operations == nil:
+	case s.operations == nil || s.deserted.Load():
 		return errStreamElsewhere
 	case s.operations[o.id] != nil:
 		return errOperationID
@@ -129,6 +181,34 @@ func (x *exchange) joinStream(call *call, operations []intake.Operation) error {
 	}
 	s.operations[o.id], x.joined = o, o
 	return nil
+}
+
+// mustFollow reports whether a client would gain by results that we cannot match with their operations.
+func mustFollow(engine *admission.Engine) bool {
+	return engine.RequiresStreams() || engine.RequiresPrice() && engine.Needs().CorrectsUpward()
+}
+
+// adopt is for an operation that the upstream has accepted. The stream takes over the flight of a query or a mutation,
+// to settle it by its results.
+func (o *joinedOperation) adopt(f *flight) {
+	defer o.noteAnswer()
+	o.on.mu.Lock()
+	defer o.on.mu.Unlock()
+	if o.on.operations[o.id] == o && o.subscription == nil && f.admitted {
+		o.query = new(*f)
+		o.query.requests, o.query.answered = nil, nil
+		f.admitted, f.running = false, nil
+	}
+}
+
+// settleBy takes a result of a query or a mutation, and reports whether its client still wants it.
+func (o *joinedOperation) settleBy(result jsonscan.Value) (wanted bool) {
+	o.on.mu.Lock()
+	defer o.on.mu.Unlock()
+	if o.query != nil {
+		o.query.settleByMessage(result)
+	}
+	return o.patience == nil
 }
 
 func (s *sharedStream) find(id string) *joinedOperation {
@@ -168,6 +248,15 @@ func (o *joinedOperation) endLocked(refused *refusal) bool {
 	}
 	delete(s.operations, o.id)
 	s.x.front.open.Release(o.owner, operationBytes)
+	if o.patience != nil {
+		o.patience.Stop()
+	}
+	if o.query != nil {
+		o.query.close()
+	}
+	if s.deserted.Load() && len(s.operations) == 0 {
+		s.x.stop()
+	}
 	if o.subscription.end(); refused != nil {
 		_ = s.send(frames.OperationEnding(o.id, refused.body)) // A failure ends the whole stream.
 	}
@@ -181,6 +270,7 @@ func (o *joinedOperation) withdraw() {
 		defer o.on.mu.Unlock()
 		o.subscription = nil
 		o.endLocked(nil)
+		o.noteAnswer()
 	}
 }
 
@@ -203,9 +293,9 @@ func (s *sharedStream) stopUpstream(id string, header http.Header) {
 	}
 }
 
-// pass sends a piece of the stream. Where subscriptions must be counted, it drops the results of operations that
+// pass sends a piece of the stream. Where operations must be followed, it drops the results of operations that
 // did not join here, so that no way of starting one gets round that.
-func (s *sharedStream) pass(piece []byte, isEvent bool) error {
+func (s *sharedStream) pass(piece []byte, isEvent bool) {
 	completes, data := frames.ReadEvent(piece)
 	id := data.Get("id")
 	var subscription *subscription
@@ -214,19 +304,29 @@ func (s *sharedStream) pass(piece []byte, isEvent bool) error {
 	if o != nil {
 		subscription = o.subscription
 	}
-	s.mu.Unlock()
+	if s.mu.Unlock(); o != nil && subscription == nil {
+		// A result may overtake the answer to its request, which has the flight until then.
+		select {
+		case <-o.answered:
+		case <-time.After(stallTime):
+		}
+	}
 	switch {
-	case o == nil && isEvent && id.Present() && data.Get("payload").Present() && s.x.front.Engine().RequiresStreams():
-		return nil
+	case o == nil && isEvent && id.Present() && data.Get("payload").Present() && mustFollow(s.x.front.Engine()):
+		return
 	case o != nil && completes:
 		o.end(nil)
 	case subscription != nil && isEvent:
 		if refused := subscription.deliver(); refused != nil {
 			o.cut(refused)
-			return nil
+			return
 		}
+	case o != nil && isEvent && !o.settleBy(data.Get("payload")):
+		return
 	}
-	return s.send(piece)
+	if !s.deserted.Load() {
+		_ = s.send(piece) // After a failure, the stream is deserted.
+	}
 }
 
 // close ends every operation, with a refusal unless that is nil.

@@ -18,6 +18,7 @@ import (
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql"
 	"graphquota/internal/overload"
+	"graphquota/internal/pricing"
 	"graphquota/internal/router"
 	"graphquota/internal/router/inflight"
 )
@@ -99,11 +100,14 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	held := holding{shares: s.bytes, owner: admission.OwnerOf(&running.Ticket.Caller)}
 	defer held.release()
-	forward.ModifyResponse = func(response *http.Response) error {
-		if use.Reports = s.readReports(engine, &held, response); len(use.Reports) > 0 {
+	note := func(reports pricing.Reports) {
+		if use.Reports = reports; len(reports) > 0 {
 			running.NoteUse(fetch.ID, use)
 			s.Running.Keep(r.Header.Get(inflight.Header), running, time.Now())
 		}
+	}
+	forward.ModifyResponse = func(response *http.Response) error {
+		note(s.readReports(engine, &held, response, note))
 		end(admission.Answer{Status: response.StatusCode, Header: response.Header, Reports: use.Reports})
 		waits.Store(false)
 		return r.Context().Err()

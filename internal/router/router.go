@@ -34,6 +34,8 @@ type Call struct {
 	Payload []byte
 	// Unread is nil, or says why the call was not read whole, as in [overload.Call].
 	Unread error
+	// Shortened is true if Payload, though too large, is a call that lacks only the end of a response. See [Shorten].
+	Shortened bool
 	// Work is nil for a call without a deadline.
 	Work *overload.Work
 	// Header is that of the router's own HTTP request, not the client's.

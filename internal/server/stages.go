@@ -92,7 +92,8 @@ func (h *stageHandler) answer(c *gin.Context) {
 
 // reply answers a call, unless it returns the reason for which a chained call must fail.
 func (h *stageHandler) reply(c *gin.Context, mustChain bool) *router.ChainError {
-	call, err := h.Guard.Receive(c.Writer, c.Request, router.MaxCallSize)
+	request, maxSize := router.Shorten(c.Request)
+	call, err := h.Guard.Receive(c.Writer, request, maxSize)
 	if err != nil {
 		h.Metrics.BadCall(metrics.Unreadable)
 		timed(c).String(http.StatusBadRequest, "cannot read the call: %v\n", err)
@@ -104,8 +105,12 @@ func (h *stageHandler) reply(c *gin.Context, mustChain bool) *router.ChainError 
 	if h.Tracing {
 		ctx = tracing.Continue(ctx, c.Request.Header)
 	}
+	shortened := maxSize > router.MaxCallSize && call.Unread == nil
+	if shortened {
+		call.Unread = overload.ErrTooLarge
+	}
 	call.Reply, err = h.Adapter.Reply(ctx, router.Call{
-		Now: call.Arrived, Payload: call.Body, Unread: call.Unread, Work: &call.Work, Header: c.Request.Header, MustChain: mustChain,
+		Now: call.Arrived, Payload: call.Body, Unread: call.Unread, Shortened: shortened, Work: &call.Work, Header: c.Request.Header, MustChain: mustChain,
 	}, call.Reply)
 	if failure, ok := errors.AsType[*router.ChainError](err); ok {
 		return failure

@@ -104,7 +104,7 @@ func (p *protocol) fetchUses() []admission.FetchUse {
 // measurePart adds one part of a response to what the earlier ones have measured.
 func (p *protocol) measurePart(settled *admission.Response) {
 	x := p.x
-	if cost := x.WeighPart(); cost > 0 {
+	if cost := x.WeighPart(x.Body); cost > 0 {
 		settled.EarlierParts, _ = x.Context.Get(keyMeasured).Int()
 		if settled.Parts = limiter.Sum(settled.EarlierParts, cost); settled.More {
 			p.returnContext(keyMeasured, func(w *jsonscan.Writer) { w.Number(settled.Parts) })

@@ -22,7 +22,7 @@ func (p *protocol) supergraphResponse() {
 	x.Result = result
 
 	body := x.Body
-	revealed := result.Ending.Refused && x.Call.Work.Spend(rewriteSteps(body)) == nil
+	revealed := result.Ending.Refused && !x.Shortened && x.Call.Work.Spend(rewriteSteps(body)) == nil
 	if revealed {
 		body = revealRefusals(body, result.FetchRefusal.RetryAfter)
 	}
@@ -47,7 +47,7 @@ func (p *protocol) hasToSettle() bool {
 
 // readResponse says how an operation ended, from its response or from one part of that.
 func (p *protocol) readResponse(ticket *admission.Ticket) *admission.Response {
-	x, needs, inParts := p.x, p.x.Engine.Needs(), p.next.Present()
+	x, needs, inParts := p.x, p.x.Engine.Needs(), p.next.Present() || p.x.Shortened
 	response, err := graphql.ReadResponse(x.Call.Work, x.Body)
 	refusal, refused := findRefusals(x.Call.Work, x.Body, &response)
 	settled := &admission.Response{Answer: x.Answer(ticket.Arrived), FetchRefusal: refusal}

@@ -25,6 +25,8 @@ type Exchange struct {
 	ID, Method, Headers, Body, Status jsonscan.Value
 	Context                           jsonscan.Index
 	HasContext                        bool
+	// Shortened is true if Body may be only the beginning of a response. Nothing of it must then be sent back.
+	Shortened bool
 
 	// Request is the client's request, at a stage that prices it.
 	Request pricing.Request
@@ -44,7 +46,7 @@ type Exchange struct {
 
 func (x *Exchange) reset(ctx context.Context, call router.Call, dst []byte) {
 	x.Call.Reuse(ctx, call.Now, call.Work)
-	x.ID, x.Method, x.Headers, x.Body, x.Status = nil, nil, nil, nil, nil
+	x.ID, x.Method, x.Headers, x.Body, x.Status, x.Shortened = nil, nil, nil, nil, nil, call.Shortened
 	x.Context, x.HasContext, x.Result = x.Context[:0], false, &router.NothingDecided
 	x.Reply.Text, x.Scratch.Text = dst, x.Scratch.Text[:0]
 	x.protocol.Reset()

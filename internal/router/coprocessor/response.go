@@ -58,13 +58,13 @@ func (x *Exchange) Weigh(settled *admission.Response, response *graphql.Response
 	}
 }
 
-// WeighPart returns the cost of the call's body, which is one part of a response, under cost.surcharge.
-func (x *Exchange) WeighPart() int64 {
+// WeighPart returns the cost of one part of a response, or of its beginning, under cost.surcharge.
+func (x *Exchange) WeighPart(part jsonscan.Value) int64 {
 	document := x.Context.Get(keyDocument)
 	if !document.Present() || x.Call.Work.Spend(jsonscan.CopySteps(document)) != nil {
 		return 0
 	}
-	return x.Pricer().MeasurePart(x.Call.Work, document.Bytes(), x.Body, new(graphql.Increments))
+	return x.Pricer().MeasurePart(x.Call.Work, document.Bytes(), part, new(graphql.Increments))
 }
 
 // ReadOutcome adds what the router's own response, or one part of it, reports and proves.
@@ -72,7 +72,9 @@ func (x *Exchange) ReadOutcome(settled *admission.Response, ticket *admission.Ti
 	units := x.Engine.Needs().Units
 	settled.Answer.Reports.ReadHeader(units, settled.Answer.Header)
 	settled.Answer.Reports.ReadExtensions(units, response.Extensions)
-	settled.Successes = operation.Successes(x.Call.Work, ticket.Operation.Proofs, response.Data)
+	if !x.Shortened {
+		settled.Successes = operation.Successes(x.Call.Work, ticket.Operation.Proofs, response.Data)
+	}
 }
 
 // WriteActualCost adds the member "cost" to an open object of extensions, for the result of Settle.

@@ -71,9 +71,9 @@ func (s *Shell) Reply(ctx context.Context, call router.Call, dst []byte) ([]byte
 	}
 	var problem error
 	switch {
-	case errors.Is(call.Unread, overload.ErrTooLarge):
+	case errors.Is(call.Unread, overload.ErrTooLarge) && !call.Shortened:
 		problem = router.ErrTooLarge
-	case call.Unread != nil || !router.MayScan(ctx, s, call, jsonscan.ScanSteps(call.Payload)):
+	case call.Unread != nil && !call.Shortened || !router.MayScan(ctx, s, call, jsonscan.ScanSteps(call.Payload)):
 		problem = overload.ErrBusy
 	}
 	x.reset(ctx, call, dst)

@@ -22,7 +22,7 @@ func (p *protocol) respond() {
 	}
 	var body jsonscan.Value
 	extensions, running := x.Context.Get(coprocessor.KeyExtensions), p.closeToFetches()
-	if settles && (x.Engine.Needs().Corrects() || running.Refused()) || extensions.Present() {
+	if !x.Shortened && (settles && (x.Engine.Needs().Corrects() || running.Refused()) || extensions.Present()) {
 		body = p.responseBody()
 	}
 	if settles {
@@ -30,11 +30,13 @@ func (p *protocol) respond() {
 		// A stream comes here once, at its start and without a body. Its leases are freed then.
 		response, err := graphql.ReadResponse(x.Call.Work, body)
 		settled := &admission.Response{Answer: x.Answer(ticket.Arrived), FetchUses: running.Uses()}
-		settled.Ran = err != nil || response.HasValues()
+		settled.Ran = err != nil || x.Shortened || response.HasValues()
 		if response.HasErrors {
 			running.Describe(settled)
 		}
-		x.Weigh(settled, &response)
+		if x.Weigh(settled, &response); x.Shortened {
+			settled.Parts = p.weighBeginning()
+		}
 		x.ReadOutcome(settled, &ticket, &response)
 		x.Call.Work.EndTurn()
 		x.Result = x.Engine.Settle(&x.Call, ticket, settled)
@@ -65,6 +67,17 @@ func (p *protocol) responseBody() jsonscan.Value {
 		return nil
 	}
 	return body
+}
+
+// weighBeginning returns the cost of what a shortened call has of its response, under cost.surcharge.
+func (p *protocol) weighBeginning() (cost int64) {
+	if x := p.x; x.Engine.Needs().Surcharge && x.Call.Work.Spend(3*jsonscan.CopySteps(x.Body)) == nil {
+		var splitter graphql.Splitter
+		weigh := func(part jsonscan.Value) { cost = x.WeighPart(part) }
+		splitter.Write(x.Body.Bytes(), weigh)
+		splitter.Cut(weigh)
+	}
+	return cost
 }
 
 // addExtensions returns the body with our members in its extensions.

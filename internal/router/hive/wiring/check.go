@@ -135,9 +135,10 @@ func (c *checker) webSockets() {
 	if needs.Refund {
 		c.Warn(enabled, "the router does not send the response of an operation on a WebSocket, so its cost is never refunded", "have clients send queries over HTTP")
 	}
-	if needs.Surcharge || needs.Reports() || len(needs.Returns) > 0 {
-		c.Warn(enabled, "the router does not send the response of an operation on a WebSocket, so it pays what was taken beforehand, whatever its outcome",
-			"switch off "+enabled.Path+", or put the proxy in front")
+	if remedy := "switch off " + enabled.Path + ", or put the proxy in front"; needs.CorrectsUpward() {
+		c.Fail(enabled, "the router does not send the response of an operation on a WebSocket, so a client that uses one never pays a surcharge or a report", remedy)
+	} else if len(needs.Returns) > 0 {
+		c.Warn(enabled, "the router does not send the response of an operation on a WebSocket, so free_if_returned gives nothing back there", remedy)
 	}
 	switch upgrade := c.Root.Get(hive.RouterRequest.Path()); {
 	case upgrade.Present() || !c.needsUpgrades():

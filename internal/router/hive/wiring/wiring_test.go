@@ -156,3 +156,16 @@ func TestCheckFindsEachMistake(t *testing.T) {
 		}
 	}
 }
+
+func TestAWebSocketMustNotAvoidACorrectionUpward(t *testing.T) {
+	for _, text := range []string{
+		"cost: {refund: true, surcharge: true}\n" + quota("rules: [{cost: 9, per: 1s}]"),
+		"units: {tokens: {from: {header: x-tokens}, hold: {Query.a: 1}}}\n" + quota("rules: [{tokens: 9, per: 1s}]"),
+	} {
+		p := parse(t, text)
+		problems := (CheckOptions{}).Check(p, "hive.yaml", []byte(Generate(p, Options{URL: sidecarURL})+"websocket: {enabled: true}\n"))
+		if problems.Count(policy.Error) != 1 || !strings.Contains(problems.Error(), "never pays") {
+			t.Errorf("%s: got %q", text, problems)
+		}
+	}
+}
