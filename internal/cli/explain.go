@@ -18,7 +18,6 @@ import (
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/explain"
-	"graphquota/internal/policy/config"
 )
 
 func init() { commands = append(commands, explainCommand) }
@@ -80,11 +79,10 @@ func (f *explainFlags) explain(cmd *cobra.Command, args []string) (*explain.Repo
 	if err != nil {
 		return nil, err
 	}
-	c, err := config.Load(f.config, f.router.policyOptions())
+	c, err := f.router.load(f.config)
 	if err != nil {
 		return nil, err
 	}
-	c.Router = f.router.pricing()
 	if slices.Contains(f.subgraphs, "") {
 		return nil, misuse("--subgraph needs a name")
 	}

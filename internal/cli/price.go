@@ -70,11 +70,10 @@ func (f *priceFlags) price(cmd *cobra.Command, paths []string) (*price.Report, e
 	if err != nil {
 		return nil, err
 	}
-	c, err := config.Load(f.config, f.router.policyOptions())
+	c, err := f.router.load(f.config)
 	if err != nil {
 		return nil, err
 	}
-	c.Router = f.router.pricing()
 	if caps := c.Policy.AnyCaps(); f.check && min(caps.Cost, caps.Depth, caps.Height, caps.Aliases, caps.RootFields) == policy.NoCap {
 		cmd.PrintErrln("warning: the policy has no caps on operations, so --check has nothing to hold them to")
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"graphquota/internal/graphql/operation"
 	"graphquota/internal/offline/scenario"
 	"graphquota/internal/policy"
+	"graphquota/internal/policy/config"
 )
 
 // routerName is the value of --router.
@@ -26,12 +26,19 @@ func addRouter(cmd *cobra.Command, name *routerName) {
 	cmd.Flags().Var(name, "router", "the router that calls the sidecar: apollo or hive, or proxy for serve --upstream")
 }
 
-// pricing is the router whose prices an offline command shows.
-func (n *routerName) pricing() operation.Router { return scenario.Way(*n).Pricing() }
-
 // policyOptions is how an offline command reads a policy.
 func (n *routerName) policyOptions() policy.Options {
 	return policy.Options{Offline: true, Proxied: *n == noRouter}
+}
+
+// load reads a policy, whose operations are then priced as behind this router.
+func (n *routerName) load(path string) (*config.Config, error) {
+	c, err := config.Load(path, n.policyOptions())
+	if err != nil {
+		return nil, err
+	}
+	c.Router = scenario.Way(*n).Pricing()
+	return c, nil
 }
 
 func (n *routerName) String() string { return string(*n) }

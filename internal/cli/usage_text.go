@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"graphquota/internal/accounts/history"
 	"graphquota/internal/limiter"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store/ledger"
@@ -97,7 +98,7 @@ func printReset(out io.Writer, result admin.ResetResult) {
 func printAccount(out io.Writer, account customerUsage) {
 	printCustomer(out, account)
 	if account.Days == nil {
-		fmt.Fprintf(out, "\nNote: %v.\n", admin.ErrHistoryOff)
+		fmt.Fprintf(out, "\nNote: %v.\n", history.ErrOff)
 		return
 	}
 	fmt.Fprintln(out, "\nDAY (UTC)\tREQUESTS\tCOST\tREFUSED")

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrOff is returned while the policy keeps no history.
-var ErrOff = errors.New("history is off")
+var ErrOff = errors.New("history is off: set accounts.history in the policy, as in 400d")
 
 // Reader reads a store's ledger under one policy. Every read gives all of its rows, or fails.
 type Reader struct {

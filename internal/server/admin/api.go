@@ -13,6 +13,7 @@ import (
 
 	"graphquota/internal/accounts"
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/history"
 	"graphquota/internal/accounts/input"
 	"graphquota/internal/accounts/records"
 	"graphquota/internal/graphql/operation"
@@ -58,7 +59,6 @@ func New(sidecar Sidecar, service *accounts.Service, logger *slog.Logger) *API {
 var (
 	ErrGrantsOff  = errors.New("grants are off: set accounts.grants to true in the policy")
 	ErrRecordsOff = errors.New("records are off: set accounts.records to true in the policy")
-	ErrHistoryOff = errors.New("history is off: set accounts.history in the policy, as in 400d")
 )
 
 // StatusOf returns the HTTP status for an error of the API.
@@ -70,7 +70,7 @@ func StatusOf(err error) int {
 		return http.StatusBadRequest
 	case tooLarge:
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, ErrGrantsOff), errors.Is(err, ErrHistoryOff), errors.Is(err, ErrRecordsOff),
+	case errors.Is(err, ErrGrantsOff), errors.Is(err, history.ErrOff), errors.Is(err, ErrRecordsOff),
 		errors.Is(err, grants.ErrNotFound), errors.Is(err, records.ErrNotFound):
 		return http.StatusNotFound
 	default:

@@ -71,14 +71,10 @@ func (a *API) Statements(ctx context.Context, account string, days Days, visit f
 }
 
 func historyError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, history.ErrOff):
-		return ErrHistoryOff
-	default:
-		return fmt.Errorf("cannot read the history: %w", err)
+	if err == nil || errors.Is(err, history.ErrOff) {
+		return err
 	}
+	return fmt.Errorf("cannot read the history: %w", err)
 }
 
 func (x *exchange) history() (History, error) {

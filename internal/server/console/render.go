@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/grants"
+	"graphquota/internal/accounts/history"
 	"graphquota/internal/accounts/input"
 	"graphquota/internal/english"
 	"graphquota/internal/limiter"
@@ -98,7 +99,7 @@ func noticeOf(err error) *notice {
 			Advice: "With accounts.grants, you can change a customer's limits or block it, and each change is kept in an audit log." + turnOn}
 	case errors.Is(err, admin.ErrRecordsOff):
 		return &notice{Title: "Records are off", Setting: "accounts:\n  records: true", Advice: "With accounts.records, you can change an account's plan without a new token." + turnOn}
-	case errors.Is(err, admin.ErrHistoryOff):
+	case errors.Is(err, history.ErrOff):
 		return &notice{Title: "History is off", Setting: "accounts:\n  history: 400d", Advice: "With accounts.history, each account's use is kept by day." + turnOn}
 	case errors.Is(err, grants.ErrNotFound):
 		return &notice{Title: "This grant is no longer in force", Advice: "It has run out, or someone has ended it."}
