@@ -104,7 +104,7 @@ func (e *Engine) tellCost(r *Result) {
 		if r.Operations[i].Reading != operation.Priced {
 			return
 		}
-		cost = limiter.Sum(cost, r.Operations[i].Cost)
+		cost = operation.Sum(cost, r.Operations[i].Cost)
 	}
 	r.Cost, r.CostInHeader, r.CostInExtensions = cost, true, e.needs.CostExtension
 }

@@ -50,15 +50,15 @@ func (v *evidence) reckon(unit string, whole bool) UnitUse {
 	for _, fetch := range v.fetches {
 		amount, reported := fetch.Reports.Of(unit)
 		if fetchesReport = fetchesReport || reported; fetch.Unread {
-			loose, hasLoose = limiter.Sum(loose, amount), hasLoose || reported
+			loose, hasLoose = operation.Sum(loose, amount), hasLoose || reported
 			continue
 		}
-		sum = limiter.Sum(sum, amount)
+		sum = operation.Sum(sum, amount)
 		for _, hold := range fetch.Holds {
 			if hold.Unit == unit && (reported || fetch.Unsent) {
 				answered[hold.Field] = true
 			} else if hold.Unit == unit {
-				silent[hold.Field] = limiter.Sum(silent[hold.Field], hold.Amount)
+				silent[hold.Field] = operation.Sum(silent[hold.Field], hold.Amount)
 			}
 		}
 	}
@@ -68,14 +68,14 @@ func (v *evidence) reckon(unit string, whole bool) UnitUse {
 		switch {
 		case hold.Unit != unit:
 		case answered[hold.Field]:
-			kept = limiter.Sum(kept, min(hold.Amount, silent[hold.Field]))
+			kept = operation.Sum(kept, min(hold.Amount, silent[hold.Field]))
 		case silent[hold.Field] > 0:
-			kept = limiter.Sum(kept, hold.Amount)
+			kept = operation.Sum(kept, hold.Amount)
 		default:
-			unseen = limiter.Sum(unseen, hold.Amount)
+			unseen = operation.Sum(unseen, hold.Amount)
 		}
 	}
-	sum = limiter.Sum(sum, kept)
+	sum = operation.Sum(sum, kept)
 	routers, hasRouters := v.router.Of(unit)
 	if hasRouters && !fetchesReport && (unseen > 0 || len(answered)+len(silent) == 0) {
 		loose, hasLoose = routers, true
@@ -83,7 +83,7 @@ func (v *evidence) reckon(unit string, whole bool) UnitUse {
 	if hasLoose && whole || v.rejected {
 		unseen = 0
 	}
-	use := UnitUse{unit, limiter.Sum(sum, max(unseen, loose)), kept > 0 || unseen > 0 && !hasLoose}
+	use := UnitUse{unit, operation.Sum(sum, max(unseen, loose)), kept > 0 || unseen > 0 && !hasLoose}
 	if unseen > 0 {
 		// The router's report may repeat that of a fetch, so it is not added.
 		use.Amount = max(use.Amount, routers)
@@ -97,7 +97,7 @@ func isOneFetch(facts *operation.Facts, unit *policy.ReportedUnit) bool {
 	var fields []string
 	for _, use := range facts.Uses {
 		if slices.ContainsFunc(unit.Holds, func(h operation.HoldRule) bool { return h.Field == use.Field }) {
-			uses, fields = limiter.Sum(uses, use.Count), append(fields, use.Field)
+			uses, fields = operation.Sum(uses, use.Count), append(fields, use.Field)
 		}
 	}
 	// A router sends all aliases of a query's root field together. Its header may still be another fetch's.
@@ -127,7 +127,7 @@ func (e *Engine) DivideReports(tickets []*Ticket, fetches []FetchUse, header pri
 	for _, t := range tickets {
 		for _, hold := range t.Operation.Holds {
 			if i := slices.IndexFunc(v.holds, func(h operation.Hold) bool { return h.Unit == hold.Unit && h.Field == hold.Field }); i >= 0 {
-				v.holds[i].Amount = limiter.Sum(v.holds[i].Amount, hold.Amount)
+				v.holds[i].Amount = operation.Sum(v.holds[i].Amount, hold.Amount)
 			} else {
 				v.holds = append(v.holds, hold)
 			}

@@ -185,7 +185,7 @@ func (b *Bill) add(r *Rule, s policy.Subject, c countKey, amount int64, role cou
 			charge.Rule, item.rule, item.granted, item.unusable, item.cut = l.rule, r, l.granted, l.unusable, taken
 		}
 	}
-	charge.Amount = Sum(charge.Amount, amount)
+	charge.Amount = operation.Sum(charge.Amount, amount)
 	return charge
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/overload"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
@@ -128,7 +129,7 @@ func (b *Bill) refuseExcess(set *counter.AllOrNone) {
 				totals = make(map[ruleCount]int64, 4)
 			}
 			total := ruleCount{charge.Rule.ID, countKey{key: charge.Subject}}
-			needed = Sum(totals[total], needed)
+			needed = operation.Sum(totals[total], needed)
 			totals[total] = needed
 		}
 		if needed <= capacity {

@@ -39,7 +39,7 @@ func (l *Limiter) FreeUses(s policy.Subject, receipt Receipt, successes []operat
 		succeeded.Uses, succeeded.Values = []operation.Use{success.Use}, success.Values
 		for _, charge := range r.chargesFor(s) {
 			if !r.quota.byArgument || charge.Key == receipt.Key {
-				uses = Sum(uses, charge.Amount)
+				uses = operation.Sum(uses, charge.Amount)
 			}
 		}
 	}

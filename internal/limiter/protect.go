@@ -3,6 +3,7 @@ package limiter
 import (
 	"iter"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/policy"
 	"graphquota/internal/store/counter"
@@ -80,7 +81,7 @@ func part(amount, hundredths int64) int64 {
 
 // shortage says why an answered charge had no room, if it had none.
 func (i *item) shortage(charge *counter.Charge) Shortage {
-	switch needed := Sum(charge.Used, max(charge.Amount, i.excess)); {
+	switch needed := operation.Sum(charge.Used, max(charge.Amount, i.excess)); {
 	case charge.OverShare:
 		return OverShare
 	case i.cut.full == 0 || i.cause(charge) != NoRoom:

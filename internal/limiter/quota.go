@@ -1,7 +1,6 @@
 package limiter
 
 import (
-	"math"
 	"slices"
 
 	"graphquota/internal/accounts/grants"
@@ -143,7 +142,7 @@ func (r *Rule) amount(s policy.Subject, entities int64) int64 {
 		var uses int64
 		for _, use := range s.Operation.Uses {
 			if slices.Contains(r.Spec.Fields, use.Field) {
-				uses = Sum(uses, use.Count)
+				uses = operation.Sum(uses, use.Count)
 			}
 		}
 		return uses
@@ -151,6 +150,3 @@ func (r *Rule) amount(s policy.Subject, entities int64) int64 {
 		return 1
 	}
 }
-
-// Sum adds two amounts that are not negative. It stops at the largest amount, and does not overflow.
-func Sum(a, b int64) int64 { return min(a, math.MaxInt64-b) + b }

@@ -11,7 +11,6 @@ import (
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
-	"graphquota/internal/limiter"
 	"graphquota/internal/pricing"
 )
 
@@ -42,7 +41,7 @@ func (f *flight) readPart(e *entry, part jsonscan.Value) {
 	defer call.end()
 	response, _ := graphql.ReadResponse(call.Work, part) // A part that gets no turn shows only its reports.
 	read, pricer := &e.parts, pricerOf(f.engine)
-	read.cost = limiter.Sum(read.cost, pricer.MeasurePart(call.Work, e.document, part, &read.increments))
+	read.cost = operation.Sum(read.cost, pricer.MeasurePart(call.Work, e.document, part, &read.increments))
 	read.reports.ReadExtensions(f.engine.Needs().Units, part.Get("extensions"))
 	if response.Data.Present() && !read.hadData {
 		read.successes, read.hadData = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data), true

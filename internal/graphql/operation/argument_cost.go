@@ -81,13 +81,13 @@ func (d *inputDefinition) costOfNext(b *budget, scanner *jsonscan.Scanner) int64
 	switch kind {
 	case jsonscan.Object:
 		for name := range scanner.Members() {
-			if cost = add(cost, d.of.inputs.find(string(name)).costOfNext(b, scanner)); b.err != nil {
+			if cost = Sum(cost, d.of.inputs.find(string(name)).costOfNext(b, scanner)); b.err != nil {
 				break
 			}
 		}
 	case jsonscan.Array:
 		for range scanner.Elements() {
-			if cost = add(cost, d.costOfNext(b, scanner)); b.err != nil {
+			if cost = Sum(cost, d.costOfNext(b, scanner)); b.err != nil {
 				break
 			}
 		}

@@ -138,7 +138,7 @@ func (r *valueReader) combinations(left, right valueCounts) valueCounts {
 	pairs := valueCounts{}
 	for a, timesA := range left {
 		for b, timesB := range right {
-			r.addValue(pairs, a.merge(b), times(timesA, timesB))
+			r.addValue(pairs, a.merge(b), Product(timesA, timesB))
 		}
 	}
 	return pairs
@@ -148,7 +148,7 @@ func (r *valueReader) addValue(counts valueCounts, tuple valueTuple, count int64
 	if !r.spend(stepsToLookUp) {
 		return
 	}
-	if counts[tuple] = add(counts[tuple], count); len(counts) > MaxArgumentValues {
+	if counts[tuple] = Sum(counts[tuple], count); len(counts) > MaxArgumentValues {
 		r.fail(errValues)
 	}
 }

@@ -77,7 +77,7 @@ func (b *breakdown) field(f *field, depth int, outerPageSize int64) {
 		if fillsPage {
 			multiplier, pageSize = outerPageSize, unset
 		}
-		if cost := add(line.Extra, times(multiplier, add(f.weightOf(c), inner.at(pageSize)))); cost > line.Cost {
+		if cost := Sum(line.Extra, Product(multiplier, Sum(f.weightOf(c), inner.at(pageSize)))); cost > line.Cost {
 			line.Type, line.Size, line.Weight, line.Cost = c.name, multiplier, f.weightOf(c), cost
 			dearest, dearestPageSize = c.set, pageSize
 		}

@@ -85,8 +85,8 @@ func (e *evaluation) selectionCost(s selection) subtotal {
 	for _, c := range f.value.cases {
 		inner, weight := e.cost(c.set), f.weightOf(c)
 		multiplier, pageSize := f.applySize(size, inner.hasItems)
-		whole = max(whole, times(multiplier, add(weight, inner.at(pageSize))))
-		item = max(item, add(weight, inner.unpaged))
+		whole = max(whole, Product(multiplier, Sum(weight, inner.at(pageSize))))
+		item = max(item, Sum(weight, inner.unpaged))
 	}
 	return f.subtotal(e.of(f.sliced), whole, item, e.of(f.extra))
 }
@@ -137,7 +137,7 @@ func (e *evaluation) fieldUses(f *field, bit watchBits, own int64) subtotal {
 		if pageSize == 0 {
 			pageSize = 1
 		}
-		whole = max(whole, times(max(multiplier, 1), inner.at(pageSize)))
+		whole = max(whole, Product(max(multiplier, 1), inner.at(pageSize)))
 		item = max(item, inner.unpaged)
 	}
 	return f.subtotal(e.of(f.sliced), whole, item, own)

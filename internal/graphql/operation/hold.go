@@ -27,7 +27,7 @@ type Hold struct {
 func (f *Facts) Held(unit string) (amount int64) {
 	for _, hold := range f.Holds {
 		if hold.Unit == unit {
-			amount = add(amount, hold.Amount)
+			amount = Sum(amount, hold.Amount)
 		}
 	}
 	return amount

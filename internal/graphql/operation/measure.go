@@ -127,11 +127,11 @@ func (m *measurement) object(s *set, node int32, pageSize number) int64 {
 			return cost
 		case !m.runs(selection.condition):
 		case !selection.condition.doubted || m.partial:
-			cost = add(cost, m.shown(selection, node, pageSize))
+			cost = Sum(cost, m.shown(selection, node, pageSize))
 		case m.surcharged:
-			cost = add(cost, max(m.estimate(selection, pageSize), m.shown(selection, node, pageSize)))
+			cost = Sum(cost, max(m.estimate(selection, pageSize), m.shown(selection, node, pageSize)))
 		default:
-			cost = add(cost, m.estimate(selection, pageSize))
+			cost = Sum(cost, m.estimate(selection, pageSize))
 		}
 	}
 	m.sets[s.id] = measured{key, cost, true}
@@ -170,10 +170,10 @@ func (m *measurement) member(s selection, object int32, pageSize number) int64 {
 		case f.leaf && !f.list && !f.guessed, n.kind == jsonscan.Null && m.nullMayHideWork(f):
 			return m.estimate(s, pageSize)
 		case n.kind != jsonscan.Null:
-			cost = add(cost, m.value(f, node))
+			cost = Sum(cost, m.value(f, node))
 		case !f.list:
 			// A weight on the field itself is for looking, even if nothing was found.
-			cost = add(cost, max(f.weight, 0))
+			cost = Sum(cost, max(f.weight, 0))
 		}
 		found = true
 	}
@@ -220,7 +220,7 @@ func (m *measurement) value(f sizedField, node int32) int64 {
 		cost = m.single(f, node)
 	case f.size.kept && !m.partial:
 		unseen := max(f.size.constant-int64(n.objects)-m.opaqueItems(f, n), 0)
-		cost = add(m.items(f, node), times(unseen, m.itemEstimate(f)))
+		cost = Sum(m.items(f, node), Product(unseen, m.itemEstimate(f)))
 	default:
 		cost = m.items(f, node)
 	}
@@ -243,13 +243,13 @@ func (m *measurement) single(f sizedField, node int32) (cost int64) {
 				inner = seen
 			}
 			if m.surcharged {
-				cost = max(cost, add(f.weightOf(c), seen))
+				cost = max(cost, Sum(f.weightOf(c), seen))
 			}
 			if m.partial {
 				continue // The object may stand for one item of a list.
 			}
 		}
-		cost = max(cost, times(max(multiplier, 1), add(f.weightOf(c), inner)))
+		cost = max(cost, Product(max(multiplier, 1), Sum(f.weightOf(c), inner)))
 	}
 	return cost
 }
@@ -263,16 +263,16 @@ func (m *measurement) items(f sizedField, node int32) (cost int64) {
 	if n.kind == jsonscan.Object {
 		for _, c := range f.value.cases {
 			_, pageSize := m.applySize(f, c)
-			cost = max(cost, add(f.weightOf(c), m.object(c.set, node, pageSize)))
+			cost = max(cost, Sum(f.weightOf(c), m.object(c.set, node, pageSize)))
 		}
 		return cost
 	}
-	cost = times(m.opaqueItems(f, n), m.itemEstimate(f))
+	cost = Product(m.opaqueItems(f, n), m.itemEstimate(f))
 	for item := range m.response.children(node) {
 		if m.err != nil {
 			break
 		}
-		cost = add(cost, m.items(f, item))
+		cost = Sum(cost, m.items(f, item))
 	}
 	return cost
 }
@@ -289,7 +289,7 @@ func (m *measurement) opaqueItems(f sizedField, list responseNode) int64 {
 func (m *measurement) itemEstimate(f sizedField) (cost int64) {
 	for _, c := range f.value.cases {
 		_, pageSize := m.applySize(f, c)
-		cost = max(cost, add(f.weightOf(c), m.cost(c.set).at(pageSize.constant)))
+		cost = max(cost, Sum(f.weightOf(c), m.cost(c.set).at(pageSize.constant)))
 	}
 	return cost
 }

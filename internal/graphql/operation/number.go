@@ -44,7 +44,7 @@ func (k formulaKind) combine(left, right number) number {
 	case k == largerOf:
 		return number{constant: max(left.constant, right.constant), kept: left.kept || right.kept}
 	case k == sumOf:
-		return constant(add(left.constant, right.constant))
+		return constant(Sum(left.constant, right.constant))
 	case left == noSize:
 		return right
 	default:

@@ -130,7 +130,7 @@ type subtotal struct {
 }
 
 func (t subtotal) plus(other subtotal) subtotal {
-	return subtotal{add(t.unpaged, other.unpaged), add(t.perPage, other.perPage), add(t.perItem, other.perItem), t.hasItems || other.hasItems}
+	return subtotal{Sum(t.unpaged, other.unpaged), Sum(t.perPage, other.perPage), Sum(t.perItem, other.perItem), t.hasItems || other.hasItems}
 }
 
 // at is the sum in a page of this size, which may be unset.
@@ -138,7 +138,7 @@ func (t subtotal) at(pageSize int64) int64 {
 	if pageSize == unset {
 		return t.unpaged
 	}
-	return add(t.perPage, times(pageSize, t.perItem))
+	return Sum(t.perPage, Product(pageSize, t.perItem))
 }
 
 func (f *field) weightOf(c typeCase) int64 {
@@ -168,7 +168,7 @@ func (f *field) fillsPage(sliced, pageSize int64) bool {
 
 // subtotal is the field's part in its set, given its sum at its own size, that of one item, and its extra.
 func (f *field) subtotal(sliced, whole, item, extra int64) subtotal {
-	whole = add(whole, extra)
+	whole = Sum(whole, extra)
 	if f.pageItems && sliced == unset {
 		return subtotal{unpaged: whole, perPage: extra, perItem: item, hasItems: true}
 	}

@@ -2,7 +2,6 @@ package price
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"graphquota/internal/graphql/jsonscan"
@@ -38,14 +37,14 @@ func guessesOf(o *operation.Operation, variables jsonscan.Value) []Guess {
 	for _, line := range lines {
 		ancestors = ancestors[:line.Depth+1]
 		uses, field := ancestors[line.Depth].items, cmp.Or(line.Coordinate, line.Field)
-		self := ancestor{items: times(uses, line.Size)}
+		self := ancestor{items: operation.Product(uses, line.Size)}
 		// A list inside a list of the same field is part of the outer one's cost.
 		if line.Guessed && !slices.ContainsFunc(ancestors, func(a ancestor) bool { return a.guessed == field }) {
 			at := slices.IndexFunc(guesses, func(g Guess) bool { return g.Field == field })
 			if at < 0 {
 				at, guesses = len(guesses), append(guesses, Guess{Field: field, Size: line.Size})
 			}
-			guesses[at].Cost += min(times(uses, line.Cost), math.MaxInt64-guesses[at].Cost)
+			guesses[at].Cost = operation.Sum(guesses[at].Cost, operation.Product(uses, line.Cost))
 			self.guessed = field
 		}
 		ancestors = append(ancestors, self)
@@ -53,12 +52,4 @@ func guessesOf(o *operation.Operation, variables jsonscan.Value) []Guess {
 	guesses = slices.DeleteFunc(guesses, func(g Guess) bool { return g.Cost == 0 })
 	slices.SortStableFunc(guesses, func(a, b Guess) int { return cmp.Compare(b.Cost, a.Cost) })
 	return guesses[:min(len(guesses), maxGuesses)]
-}
-
-// times stops at the largest int64, as costs do.
-func times(a, b int64) int64 {
-	if a > 0 && b > math.MaxInt64/a {
-		return math.MaxInt64
-	}
-	return a * b
 }

@@ -10,7 +10,6 @@ import (
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
-	"graphquota/internal/limiter"
 	"graphquota/internal/pricing"
 	"graphquota/internal/router/coprocessor"
 )
@@ -106,7 +105,7 @@ func (p *protocol) measurePart(settled *admission.Response) {
 	x := p.x
 	if cost := x.WeighPart(x.Body); cost > 0 {
 		settled.EarlierParts, _ = x.Context.Get(keyMeasured).Int()
-		if settled.Parts = limiter.Sum(settled.EarlierParts, cost); settled.More {
+		if settled.Parts = operation.Sum(settled.EarlierParts, cost); settled.More {
 			p.returnContext(keyMeasured, func(w *jsonscan.Writer) { w.Number(settled.Parts) })
 		}
 	}

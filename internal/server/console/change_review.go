@@ -6,6 +6,7 @@ import (
 
 	"graphquota/internal/accounts/grants"
 	"graphquota/internal/english"
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
@@ -159,7 +160,7 @@ func (r *review) compareReset(page *changePage) {
 	for _, row := range page.Rules {
 		after, spared := row, chosen != allRules && chosen != row.Rule && chosen != row.RuleName
 		if !spared {
-			after.Used, after.Remaining = 0, limiter.Sum(row.Limit, row.Overage)
+			after.Used, after.Remaining = 0, operation.Sum(row.Limit, row.Overage)
 			if row.Monthly() {
 				r.Warnings = append(r.Warnings, "The month's use is forgiven, with any overage, so it will not be invoiced. The period keeps its end.")
 			}

@@ -183,9 +183,9 @@ func (p *pricePage) listFields(lines []operation.Line) {
 	repeats, path, dearest := []int64{1}, []string{}, -1
 	for i, line := range lines {
 		times := repeats[line.Depth]
-		own := product(times, limiter.Sum(product(line.Size, line.Weight), line.Extra))
-		repeats, path = append(repeats[:line.Depth+1], product(times, line.Size)), append(path[:line.Depth], cmp.Or(line.Alias, line.Field))
-		p.Fields = append(p.Fields, fieldRow{Line: line, Indent: min(line.Depth, maxIndent), Own: own, whole: product(times, line.Cost), position: i})
+		own := operation.Product(times, operation.Sum(operation.Product(line.Size, line.Weight), line.Extra))
+		repeats, path = append(repeats[:line.Depth+1], operation.Product(times, line.Size)), append(path[:line.Depth], cmp.Or(line.Alias, line.Field))
+		p.Fields = append(p.Fields, fieldRow{Line: line, Indent: min(line.Depth, maxIndent), Own: own, whole: operation.Product(times, line.Cost), position: i})
 		if dearest < 0 || own > p.Fields[dearest].Own {
 			dearest, p.DearestPath = i, slices.Clone(path)
 		}
@@ -206,12 +206,4 @@ func (p *pricePage) listFields(lines []operation.Line) {
 	slices.SortStableFunc(p.Fields, func(a, b fieldRow) int { return cmp.Compare(b.whole, a.whole) })
 	p.Fields, p.LeftOut = p.Fields[:maxFields], int64(len(p.Fields)-maxFields)
 	slices.SortFunc(p.Fields, func(a, b fieldRow) int { return cmp.Compare(a.position, b.position) })
-}
-
-// product multiplies two amounts that are not negative, and stops at the largest.
-func product(a, b int64) int64 {
-	if b > 0 && a > math.MaxInt64/b {
-		return math.MaxInt64
-	}
-	return a * b
 }
