@@ -89,7 +89,7 @@ func (p *parser) entryKeys(e *entry) keys {
 		},
 		"extensions": func(v *yamltree.Node) { e.operation.Extensions.Others = p.object(v) },
 		"fetches":    func(v *yamltree.Node) { e.fetches = p.readFetches(v) },
-		"reports":    func(v *yamltree.Node) { e.reports = p.object(v) },
+		"reports":    func(v *yamltree.Node) { e.reports = p.readReports(v) },
 		"data":       func(v *yamltree.Node) { e.data = p.json(v) },
 	}
 }

@@ -120,6 +120,23 @@ func TestExtensionsAreSentBesideAPersistedQuery(t *testing.T) {
 	}
 }
 
+func TestAReportIsAWholeNumberHoweverItIsWritten(t *testing.T) {
+	const head = "policy: p\nsteps:\n"
+	for amount, want := range map[string]string{`12000`: "12000", `"12000"`: "12000", `12_000`: "12000", `0`: "0", `"12,000"`: "", `1.5`: "", `-1`: "", `~`: ""} {
+		s, err := Parse("s", []byte(head+"- {query: a, fetches: [b], reports: {tokens: "+amount+"}}"))
+		switch {
+		case want == "":
+			if err == nil || !strings.Contains(err.Error(), "expected a whole number") {
+				t.Errorf("%s: got %v, want it refused as no whole number", amount, err)
+			}
+		case err != nil:
+			t.Errorf("%s: %v", amount, err)
+		case string(s.steps[0].send.request.entries[0].reports["tokens"]) != want:
+			t.Errorf("%s was not read as %s", amount, want)
+		}
+	}
+}
+
 func TestValuesKeepTheirSpelling(t *testing.T) {
 	s, err := Parse("s", []byte("\uFEFFpolicy: p\r\nsteps:\r\n- query: q\r\n  variables: {a: 18446744073709551617, b: '7', c: 2026-01-02, d: [TRUE, ~, no]}\r\n"))
 	if err != nil {

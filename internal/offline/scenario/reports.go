@@ -5,11 +5,24 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"graphquota/internal/policy"
+	"graphquota/internal/policy/yamltree"
 	"graphquota/internal/router/model"
+	"graphquota/internal/store/counter"
 )
+
+// readReports reads the amount of each unit. It refuses one that the sidecar would ignore, since the step would
+// then be charged its hold without a word.
+func (p *parser) readReports(node *yamltree.Node) map[string]json.RawMessage {
+	reports := map[string]json.RawMessage{}
+	for _, e := range p.entries(node) {
+		reports[e.Key.Text] = json.RawMessage(strconv.Itoa(p.number(e.Value, 0, counter.MaxLimit)))
+	}
+	return reports
+}
 
 // withReports returns entries whose first fetches answer with their reports, where the policy looks for them.
 func withReports(entries []entry, p *policy.Policy) ([]entry, error) {
