@@ -138,7 +138,8 @@
 //
 // These names follow PREFIX:v1:.
 //
-//   - {grants}:.bodies, .audit, .state: Each grant's JSON by id; the audit log by version; the latest
+//   - {grants}:.bodies, .audit, .state: Each grant's JSON by id, which begins with its operator, "by";
+//     the audit log by version; the latest
 //     position, the latest forgotten removal and a checksum.
 //   - {grants}:.versions, .removed: Each id by the position of its latest change, which follows the store's
 //     clock; the same for removals alone.
