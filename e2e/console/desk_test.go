@@ -101,7 +101,9 @@ func TestTheDeskChangesAPlanTopsUpResetsAndBlocks(t *testing.T) {
 
 	b.fill("#find", "203.0.113.0/24").click("#block").shoot("block").fill("#reason", "scraping").shoot("block-review").says("256 addresses")
 	b.confirm("Blocked until").shoot("range")
-	f.follow(scraper, 403)
+	// The requests that come before the block spend a limit, so they are from another address of the range.
+	f.follow(client{address: "203.0.113.8"}, 403)
+	f.expect(scraper, costing(1), 403, 403)
 	b.fill("#find", "203.0.0.0/16").says("A part of it is blocked", "!Blocked until")
 	f.admin("PUT", "grants/long", `{"account": "`+longAccount+`", "quota": "allowance", "limits": {"cost/1mo": 9876543210}, "reason": "https://tickets.example/`+strings.Repeat("0123456789", 9)+`"}`)
 	b.click(`nav a[href="/console/grants"]`).shoot("grants").fill("#search", "203.0.113.99").says("1 found", "scraping")
