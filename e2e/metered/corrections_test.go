@@ -10,8 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"graphquota/e2e/live"
+	seen "graphquota/internal/observe/usage"
 	"graphquota/internal/testbed"
 )
 
@@ -165,5 +167,23 @@ func TestAResponseOverTheSizeOfACallIsStillPaidFor(t *testing.T) {
 	statements := strings.Join(strings.Fields(string(call(t, http.MethodGet, s.OpsURL+"/admin/statements?account=large", ""))), "")
 	if !strings.Contains(statements, `"used":555,`) || !strings.Contains(statements, `"used":1024,`) {
 		t.Errorf("the statements are %s", statements)
+	}
+}
+
+func TestTheTopListsCountWhatWasUsed(t *testing.T) {
+	t.Parallel()
+	billing := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer billing.Close()
+	s := testbed.StartFleet(t, 1, fmt.Sprintf(everyWindow, testbed.StartValkey(t).URL(), billing.URL), "--admin-token", token)[0]
+	call(t, http.MethodPost, s.URL, admit(t, s, "up", "1", 555, 40))
+	began := time.Now()
+	call(t, http.MethodPost, s.URL, admit(t, s, "down", "2", 7, 3))
+	var report seen.Report
+	testbed.Must(t, json.Unmarshal(call(t, http.MethodGet, s.OpsURL+"/admin/usage?by=account&quota=others", ""), &report))
+	got := fmt.Sprint(report.Used["tokens"], report.Used["cost"])
+	// A refund is missed if a period of the lists has ended since its charge.
+	justTurned := time.Since(began.Truncate(10*time.Minute)) >= 10*time.Minute
+	if want := "[{{   up} 555 555} {{   down} 7 7}] [{{   up} 40 40} {{   down} 3 3}]"; got != want && !justTurned {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -48,6 +48,8 @@ type Result struct {
 	// Charges is what was asked of the counts, and Adjustments what was corrected of earlier charges.
 	Charges     limiter.Charges
 	Adjustments []limiter.Adjustment
+	// Corrections is what those have changed of the use of each quota.
+	Corrections []limiter.Correction
 	// Use is what the step changes in the caller's usage.
 	Use Use
 

@@ -105,6 +105,7 @@ func (e *Engine) Settle(call *Call, ticket Ticket, response *Response) *Result {
 		freeing.Wait()
 	}
 	e.surchargeParts(call, r)
+	r.Corrections = e.limiter.Corrections(r.Adjustments)
 	r.Charges = e.limiter.Raised(&call.Call, r.Ticket.subject(), r.Adjustments)
 	if ending.Refused {
 		r.FetchRefusal = response.FetchRefusal.WithWait(e.waitForRetry(call, r))
@@ -145,6 +146,7 @@ func (e *Engine) EndRequest(call *Call, ticket Ticket, rejected bool, answer Ans
 		back.outcome = e.outcomeAdjustments(call, r)
 	}
 	e.giveBack(call, r, back, ticket.RequestReceipts)
+	r.Corrections = e.limiter.Corrections(r.Adjustments)
 	return e.finish(call, r)
 }
 

@@ -63,6 +63,31 @@ func (l *Limiter) Raised(call *Call, s policy.Subject, adjustments []Adjustment)
 	return Charges{b}
 }
 
+// Correction is how the use of a quota has changed in one unit.
+type Correction struct {
+	Quota  *policy.Quota
+	Unit   policy.Unit
+	Change int64
+}
+
+// Corrections sums adjustments by quota and unit, leases aside. A quota's rules in one unit are corrected for the
+// same use, so the first stands for all of them.
+func (l *Limiter) Corrections(adjustments []Adjustment) (corrections []Correction) {
+	var rules []*Rule
+	for _, a := range adjustments {
+		r := l.rules[a.Receipt.Rule]
+		if r == nil || a.Receipt.IsLease() {
+			continue
+		}
+		if i := slices.IndexFunc(corrections, func(c Correction) bool { return c.Quota == r.quota.spec && c.Unit == a.Receipt.Unit }); i < 0 {
+			rules, corrections = append(rules, r), append(corrections, Correction{r.quota.spec, a.Receipt.Unit, a.Change})
+		} else if rules[i] == r {
+			corrections[i].Change += a.Change
+		}
+	}
+	return corrections
+}
+
 // force spends a bill of rules that have no limit, once for each holder. As with Release, the shared part may
 // go on in the background.
 func (b *Bill) force(holder string) {

@@ -129,6 +129,7 @@ func (r *ranking) add(event *admission.Result, names hashes) {
 	s.countOverall()
 	s.countQuotas()
 	s.countFetches()
+	s.countCorrections()
 }
 
 func (s *step) countOverall() {
@@ -171,6 +172,25 @@ func (s *step) countQuotas() {
 			counted = append(counted, rule)
 		}
 		s.count(topic{Quota: rule.Quota().Name, Measure: rule.Spec.Unit.String()}, charge.Answer.Amount)
+	}
+}
+
+// countCorrections replaces what was taken beforehand by what was used.
+func (s *step) countCorrections() {
+	if s.event.Step == admission.StepSettle {
+		s.count(topic{Measure: policy.CostUnits.String()}, s.event.Use.Cost)
+	}
+	for _, c := range s.event.Corrections {
+		t := topic{Quota: c.Quota.Name, Measure: c.Unit.String()}
+		if tallies := s.topics[t]; c.Change >= 0 {
+			s.count(t, c.Change)
+		} else if tallies != nil {
+			amount := min(-c.Change, maxAmount)
+			tallies.total, s.changed = max(tallies.total-amount, 0), true
+			for i, hash := range s.names {
+				tallies.by[i].takeBack(hash, amount)
+			}
+		}
 	}
 }
 

@@ -36,6 +36,15 @@ func (t *tally) add(hash uint64, amount int64, keep int) (unnamed *Who) {
 	return unnamed
 }
 
+// takeBack lowers a sum, by no more than it is known to have.
+func (t *tally) takeBack(hash uint64, amount int64) {
+	if at, known := t.places[hash]; known {
+		amount = min(amount, t.entries[at].Count)
+		t.entries[at].Count -= amount
+		t.entries[at].AtMost -= amount
+	}
+}
+
 func (t *tally) makeRoom(keep int) {
 	if t.places == nil {
 		t.places = map[uint64]int{}

@@ -57,13 +57,14 @@ type Report struct {
 	Coverage
 	// Requests counts operations asked for, admitted or not. It and Cost are only for all traffic.
 	Requests []Row `json:"requests"`
-	// Cost counts the estimated cost admitted, if the policy has operations priced.
+	// Cost counts the estimated cost admitted, and any surcharge, if the policy has operations priced.
 	Cost []Row `json:"cost"`
 	// Refusals counts those that were enforced.
 	Refusals []Row `json:"refusals"`
 	// ShadowRefusals counts the requests that shadow mode would have refused, and let through.
 	ShadowRefusals []Row `json:"shadow_refusals"`
-	// Used has what a quota was charged in each unit, before any correction, or a subgraph's fetches.
+	// Used has what a quota was charged in each unit, or a subgraph's fetches. A refund is missed if it comes in
+	// another period or to another replica than its charge.
 	Used map[string][]Row `json:"used,omitempty"`
 }
 
@@ -229,8 +230,10 @@ func (t *Top) rows(of topic, by Kind, n int) []Row {
 	}
 	all := ranked{Rows: make([]Row, 0, len(sums))}
 	for _, sum := range sums {
-		sum.AtMost += floors
-		all.Rows = append(all.Rows, sum)
+		// A name that has had all of its charges back is not listed.
+		if sum.AtMost += floors; sum.AtMost > 0 {
+			all.Rows = append(all.Rows, sum)
+		}
 	}
 	all.cut(n)
 	return all.Rows

@@ -103,7 +103,7 @@ func (t *Tracker) Started() time.Time { return t.started }
 
 // Observe counts a step.
 func (t *Tracker) Observe(event *admission.Result) {
-	if event.Unread || event.Step > admission.StepAdmitFetch && len(event.Quotas) == 0 && !event.Refused() {
+	if event.Unread || event.Step > admission.StepAdmitFetch && len(event.Quotas)+len(event.Corrections) == 0 && event.Use.Cost <= 0 && !event.Refused() {
 		return
 	}
 	c := &event.Ticket.Caller
