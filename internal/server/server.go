@@ -88,7 +88,7 @@ func Start(options Options) (*Server, error) {
 	s.stageServer, s.opsServer = s.stages.server(), opsServer(options, &s.ready)
 	s.stageServer.ErrorLog, s.opsServer.ErrorLog = errorLog, errorLog
 	s.ready.Store(true)
-	go func() { s.failed <- s.stageServer.Serve(lazyListener{s.stageListener}) }()
+	go func() { s.failed <- s.stageServer.Serve(spareListener{lazyListener{s.stageListener}}) }()
 	go func() { s.failed <- s.opsServer.Serve(s.opsListener) }()
 	return s, nil
 }

@@ -39,9 +39,7 @@ func (h *stageHandler) server() *http.Server {
 	protocols.SetUnencryptedHTTP2(true)
 	server := &http.Server{
 		Handler: engine, Protocols: &protocols, MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTimeout,
-		// The router does not retry, so a connection that we closed just as it was being reused would
-		// fail a client's request. Both routers close an idle one long before this.
-		IdleTimeout: 10 * time.Minute,
+		IdleTimeout: stageIdleTimeout,
 		// A large call that waits for room must not use up the flow-control window that it shares with
 		// the other calls of its connection.
 		HTTP2: &http.HTTP2Config{

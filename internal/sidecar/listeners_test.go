@@ -67,7 +67,12 @@ func TestPeersThatStallAreClosedAndLockNoOneOut(t *testing.T) {
 		"", "GET /healthz" + head, "GET /healthz" + head + "\r\n", "POST /admin/reset" + head + "\r\n", "POST /" + secret + head + "\r\n",
 		"GET /healthz" + head + "Padding: " + strings.Repeat("x", 30_000) + "\r\n\r\n",
 	} {
-		stalled = append(stalled, stall(t, s.OpsURL, 150, text), stall(t, s.URL, 150, text))
+		// A stage connection that has sent nothing may be one that the router keeps for later.
+		if stalled = append(stalled, stall(t, s.OpsURL, 150, text)); text != "" {
+			stalled = append(stalled, stall(t, s.URL, 150, text))
+		} else {
+			stall(t, s.URL, 150, text)
+		}
 		fresh := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 		if _, body := post(t, fresh, s.URL+"/"+secret, testbed.RouterRequest("a", "{ a }")); !strings.Contains(body, `"continue"`) {
 			t.Errorf("beside %.40q, a call got %s", text, body)
@@ -76,8 +81,15 @@ func TestPeersThatStallAreClosedAndLockNoOneOut(t *testing.T) {
 		testbed.Must(t, err)
 		probe.Body.Close()
 	}
-	for _, open := range stalled {
+	spare, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+	testbed.Must(t, err)
+	defer spare.Close()
+	for _, open := range append(stalled, stall(t, s.URL, 1, "POST /")) {
 		testbed.Eventually(t, "the stalled connections to be closed", func() bool { return open.Load() == 0 })
+	}
+	late := &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return spare, nil }}}
+	if _, body := post(t, late, s.URL+"/"+secret, testbed.RouterRequest("a", "{ a }")); !strings.Contains(body, `"continue"`) {
+		t.Errorf("the first call on an old connection got %s", body)
 	}
 }
 
