@@ -67,6 +67,7 @@ async fn read_to_end(stream: Body) -> Result<(usize, Value)> {
     assert!(text.ends_with("\r\n--graphql--\r\n"), "it ends in {text}");
     let parts: Vec<Value> = text.lines().flat_map(serde_json::from_str).collect();
     let last = parts.last().context("it has no part")?;
+    assert!(last["errors"].is_array(), "it ends with no error: {text}");
     let events = text.matches("orderPlaced").count();
     Ok((events, last["errors"][0]["extensions"].clone()))
 }

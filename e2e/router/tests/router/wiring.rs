@@ -62,6 +62,7 @@ pub fn localise(config: &mut Value, jwks: &Path, manifests: &[String]) {
     }
     let propagate = json!({"all": {"request": [{"propagate": {"named": NUMBER_HEADER}}]}});
     config["headers"] = json!({"all": propagate["all"], "connector": propagate});
+    config["supergraph"]["introspection"] = json!(true);
     config["batching"] = json!({"enabled": true, "mode": "batch_http_link"});
     if !manifests.is_empty() {
         config["persisted_queries"] = json!({"enabled": true, "local_manifests": manifests});
