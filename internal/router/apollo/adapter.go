@@ -83,12 +83,15 @@ func (p *protocol) Setting(field string) string { return p.stage.setting(field) 
 
 func (p *protocol) Answer(problem error) {
 	x := p.x
+	if p.stage == RouterResponse && p.isSubscription() {
+		if p.showEnding(); p.isLaterPart() {
+			return
+		}
+	}
 	switch needed := p.isNeeded(); {
 	case problem != nil && p.stage <= ConnectorRequest && (needed || errors.Is(problem, router.ErrTooLarge)):
 		p.unread(problem)
 	case p.stage == SupergraphResponse && p.isSubscription() && (p.deliver() || !p.hasToSettle()):
-	case p.stage == RouterResponse && p.isSubscription() && p.isLaterPart():
-		p.showEnding()
 	case problem != nil || !needed:
 		// A response that was not read passes unchanged, and its leases expire.
 		p.Conclude(x.Result)

@@ -28,6 +28,8 @@ const (
 	KeyTokenStatus = "apollo::authentication::jwt_status"
 	KeyKind        = "apollo::supergraph::operation_kind"
 	KeyName        = "apollo::supergraph::operation_name"
+	// KeyPartHasError is about the part of a stream that a call is for.
+	KeyPartHasError = "apollo::telemetry::chunk_contains_graphql_error"
 )
 
 func (p *protocol) Context(s *jsonscan.Scanner) {

@@ -75,9 +75,16 @@ func (p *protocol) deliver() (refused bool) {
 
 // showEnding gives the last part of a subscription the refusal that ended it, if there was one.
 func (p *protocol) showEnding() {
-	x := p.x
+	x, isFirst := p.x, !p.isLaterPart()
+	// The last part is also the first if it comes before the router's first heartbeat.
+	if isFirst && !x.Context.Get(KeyPartHasError).True() {
+		return
+	}
 	if refusal := p.endings.take(p.ticket().RequestID); refusal.Refused() {
 		var part jsonscan.Writer
+		if isFirst {
+			part.Literal("\r\n--graphql")
+		}
 		refusal.OpenError(part.Literal("\r\ncontent-type: application/json\r\n\r\n" + `{"payload":null,"errors":[`))
 		x.Reply.Literal(`,"body":`).QuotedBytes(part.Literal("}}]}\r\n--graphql--\r\n").Text)
 	}

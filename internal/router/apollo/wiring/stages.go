@@ -178,7 +178,7 @@ func (d demand) routerResponse() stage {
 		if !slices.Contains(s.context, apollo.KeyKind) {
 			s.context = append(d.state(), apollo.KeyHeld)
 		}
-		s.triggers = append(s.triggers, onError)
+		s.context, s.triggers = append(s.context, apollo.KeyPartHasError), append(s.triggers, onError)
 	}
 	return s
 }
