@@ -97,6 +97,11 @@ func (s *Subgraphs) Serve(w http.ResponseWriter, r *http.Request, name string) {
 			r.Out.Header.Del("Accept-Encoding")
 		}
 		keepForwarding(r.Out.Header, r.In.Header)
+		if r.Out.ContentLength > 0 {
+			// The transport reads once more after the body's end. If the response has begun by then, our server
+			// has closed the body, and that read would fail and break the response off.
+			r.Out.Body = io.NopCloser(io.LimitReader(r.Out.Body, r.Out.ContentLength))
+		}
 	}
 	held := holding{shares: s.bytes, owner: admission.OwnerOf(&running.Ticket.Caller)}
 	defer held.release()

@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strings"
 	"testing"
+	"testing/iotest"
 )
 
 // behind points the rig at a proxy for one subgraph.
@@ -27,6 +29,17 @@ func TestEntitiesAreCountedHoweverAFetchIsSent(t *testing.T) {
 	r.expect(r.send("POST /", zipped(`{"variables":`+variables+"}"), "Content-Encoding: gzip"), 200, "")
 	r.expect(r.send("POST /", "bytes", "Content-Encoding: br"), 415, "gzip")
 	r.expect(r.send("POST /", `{"variables":`+variables+"}"), 429, `"quota":"q"`)
+}
+
+// The server closes a request's body once its response begins, which may be before the transport's last read.
+func TestAFetchIsNotReadPastItsLength(t *testing.T) {
+	const body = `{"query":"{ a }"}`
+	r := newRig(t, "for_instance: {q: {rules: [{fetches: 5, per: 1h}]}}", answering(`{"data":{"a":1}}`), "pricing")
+	fetch := httptest.NewRequest(http.MethodPost, "/", io.MultiReader(strings.NewReader(body), iotest.ErrReader(http.ErrBodyReadAfterClose)))
+	fetch.ContentLength = int64(len(body))
+	got := httptest.NewRecorder()
+	NewSubgraphs(r.front.Core, map[string]*url.URL{"pricing": mustParse(r.upstream.URL)}).Serve(got, fetch, "pricing")
+	r.expect(answer{got.Code, got.Header(), got.Body.String()}, 200, `{"a":1}`)
 }
 
 func TestAFetchKeepsItsLeaseAfterTheRouterHangsUp(t *testing.T) {
