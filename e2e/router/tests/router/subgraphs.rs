@@ -8,8 +8,9 @@ use anyhow::{Result, anyhow};
 use apollo_compiler::Schema;
 use axum::Json;
 use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -133,7 +134,7 @@ async fn graphql(
     Path((version, subgraph)): Path<(usize, String)>,
     headers: HeaderMap,
     body: String,
-) -> Json<Value> {
+) -> Response {
     // In an upload, the request is the first part that is JSON.
     let mut objects = body.lines().flat_map(serde_json::from_str::<Value>);
     let request = objects.next().unwrap_or_default();
@@ -141,7 +142,16 @@ async fn graphql(
     let entities = entities.map_or(0, Vec::len);
     graph.receive(&headers, &subgraph, entities).await;
 
-    if let Some(code) = graph.failing.get(&subgraph) {
+    match graph.failing.get(&subgraph).map(String::as_str) {
+        Some("HTTP_503") => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        // This ends the connection's task, without the message of a panic.
+        Some("HANG_UP") => std::panic::resume_unwind(Box::new(())),
+        code => answer(&graph, version, &request, code).into_response(),
+    }
+}
+
+fn answer(graph: &Graph, version: usize, request: &Value, failure: Option<&str>) -> Json<Value> {
+    if let Some(code) = failure {
         let extensions = json!({"code": code, "quota": "its-own", "retryAfter": 7});
         return Json(json!({"errors": [{"message": "a secret", "extensions": extensions}]}));
     }
@@ -150,7 +160,7 @@ async fn graphql(
         return Json(json!({"data": null}));
     }
     let versions = graph.versions.read().expect("no writer panics");
-    Json(match resolve(&versions[version], &request) {
+    Json(match resolve(&versions[version], request) {
         Ok(data) => json!({"data": data}),
         Err(cause) => json!({"errors": [{"message": cause.to_string()}]}),
     })
