@@ -250,3 +250,22 @@ func TestOddFilesAreReportedNotFatal(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckWarnsOfARouterThatTakesAnAPIKeyForAToken(t *testing.T) {
+	const jwt = "authentication.router.jwt."
+	for _, c := range []struct {
+		header, edit string
+		warns        bool
+	}{
+		{"Authorization", "on_error = Error", true},
+		{"Authorization", "on_error = Continue", false},
+		{"x-api-key", "on_error = Error", false},
+		{"x-api-key", "header_name = X-Api-Key", true},
+	} {
+		p := parse(t, requests+"store: {url: memory}\naccounts: {records: true}\ncallers: {api_keys: {header: "+c.header+"}}\n")
+		got := check(p, "r.yaml", patched(t, p, jwt+c.edit), false)
+		if strings.Contains(got.Error(), "refuses an API key") != c.warns || got.Count(policy.Error) > 0 {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

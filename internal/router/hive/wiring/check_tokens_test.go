@@ -66,3 +66,18 @@ func TestCheckFindsEachTokenThatOnlyTheRouterAccepts(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckWarnsOfARouterThatRefusesAPIKeys(t *testing.T) {
+	const rest = "store: {url: memory}\naccounts: {records: true}\ncallers: {account: org, jwt: {jwks: 'https://a.invalid', issuer: a, audience: graph}"
+	for _, c := range []struct {
+		keys, required string
+		warns          bool
+	}{{", api_keys: {header: x-api-key}", "true", true}, {", api_keys: {header: x-api-key}", "false", false}, {"", "true", false}} {
+		p := parse(t, byCaller+rest+c.keys+"}")
+		jwt := "jwt: {enabled: true, jwks_providers: [{source: remote, url: 'https://a.invalid'}], issuers: [a], audiences: [graph], require_authentication: " + c.required + "}"
+		got := (CheckOptions{}).Check(p, "hive.yaml", []byte(Generate(p, Options{URL: sidecarURL})+jwt))
+		if strings.Contains(got.Error(), "has an API key and no token") != c.warns || got.Count(policy.Error) > 0 {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
