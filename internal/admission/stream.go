@@ -3,6 +3,7 @@ package admission
 import (
 	"slices"
 
+	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
@@ -22,6 +23,8 @@ func (e *Engine) Deliver(call *Call, ticket Ticket, events int64) *Result {
 		r.raise(objection{policy.Enforce, reply.Blocked})
 	case e.policy.Mode == policy.Enforce && e.records().LostKeyOf(&ticket.Caller):
 		r.raise(objection{policy.Enforce, keyRemoved})
+	case e.needs.Events && e.policy.Mode == policy.Enforce && e.lostRecordOf(&ticket.Caller):
+		r.raise(objection{policy.Enforce, recordRemoved})
 	case e.needs.Events:
 		bill := e.newBill(call, r)
 		bill.AddEvents(&r.Ticket.Operation, events)
@@ -30,6 +33,16 @@ func (e *Engine) Deliver(call *Call, ticket Ticket, events int64) *Result {
 	}
 	r.Use = refusedUse(r.Refusal, 1, 0)
 	return e.finish(call, r)
+}
+
+// lostRecordOf reports whether a caller's plan came from a record that is gone. What its token says is no longer known.
+func (e *Engine) lostRecordOf(c *caller.Caller) bool {
+	set := e.records()
+	if set == nil || c.FromRecord == 0 {
+		return false
+	}
+	_, found := set.OfAccount(c.Account)
+	return !found
 }
 
 // KeepSubscription holds an open subscription's place for another policy.SubscriptionLease.
@@ -52,6 +65,8 @@ func (e *Engine) placesOf(call *Call, t *Ticket) *limiter.Bill {
 }
 
 var keyRemoved = reply.Refusal{Code: reply.CallerBlocked, Message: "The API key that opened this subscription has been removed."}
+
+var recordRemoved = reply.Refusal{Code: reply.CallerBlocked, Message: "The plan under which this subscription was opened has been removed. Subscribe again."}
 
 var subscriptionInBatch = reply.Refusal{Code: reply.OperationUnreadable, Message: "A subscription cannot be counted as part of a batch. Send it by itself."}
 

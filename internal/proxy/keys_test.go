@@ -4,12 +4,16 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/coder/websocket"
 
 	"graphquota/internal/accounts/records"
+	"graphquota/internal/admission"
+	"graphquota/internal/caller"
+	"graphquota/internal/graphql/operation"
 )
 
 const withKeys = `callers: {api_keys: {header: x-api-key}}
@@ -133,5 +137,23 @@ for_instance: {q: {by: [account], rules: [{events: 0, per: 1h}], overrides: [{wh
 		r.putRecord("acme", c.tier, c.key)
 		close(changed)
 		s.ask("", c.want)
+	}
+}
+
+func TestAnOpenSubscriptionDoesNotKeepTheTierOfARemovedRecord(t *testing.T) {
+	r := newRig(t, "store: {url: memory}\naccounts: {records: true}\ncallers: {account: org}\n"+
+		"for_instance: {q: {by: [account], rules: [{events: 1, per: 1h}], overrides: [{when: {tier: pro}, rules: [{events: 100, per: 1h}]}]}}", answering(""))
+	r.putRecord("acme", "pro")
+	opened := admission.Ticket{Caller: caller.Caller{ID: "app", Account: "acme"}, Operation: operation.Facts{Kind: operation.Subscription}}
+	r.engine.ApplyRecord(&opened.Caller)
+	// The last has the same plan, from a record that is not there.
+	gone, plain := opened, admission.Ticket{Caller: caller.Caller{ID: "app", Account: "initech"}, Operation: opened.Operation}
+	gone.Caller.Account = "globex"
+	for i, ticket := range []admission.Ticket{opened, plain, gone} {
+		call := r.front.beginFor(t.Context(), admission.OwnerOf(&ticket.Caller))
+		if result := r.engine.Deliver(&call.Call, ticket, 1); strings.Contains(result.Message, "Subscribe again") != (i == 2) {
+			t.Errorf("%s got %q", ticket.Caller.Account, result.Message)
+		}
+		call.end()
 	}
 }
