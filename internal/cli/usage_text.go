@@ -20,6 +20,9 @@ func printBalances(out io.Writer, balances limiter.Balances) {
 	if balances.BlockedBy != "" {
 		fmt.Fprintf(out, "Blocked: the grant %s refuses every request, whatever is left.\n\n", balances.BlockedBy)
 	}
+	if balances.AddressBlockedBy != "" {
+		fmt.Fprintf(out, "Blocked by address: the grant %s refuses every request from where this caller was last seen.\n\n", balances.AddressBlockedBy)
+	}
 	printPlan(out, &balances.Plan)
 	fmt.Fprintln(out, "RULE\tLINE\tKEY\tLEFT\tMORE IN\tCOUNTED\tIN FORCE\tUSED")
 	for _, line := range balances.Lines {

@@ -38,6 +38,8 @@ type Balances struct {
 	Plan    Plan     `json:"plan,omitzero"`
 	// BlockedBy is the ID of a grant that refuses every request, whatever is left. The admin API sets it.
 	BlockedBy string `json:"blocked_by,omitempty"`
+	// AddressBlockedBy is the ID of a grant that blocks the address of the caller's last request. The admin API sets it.
+	AddressBlockedBy string `json:"address_blocked_by,omitempty"`
 }
 
 // BalanceLine is the state of one count.

@@ -95,6 +95,13 @@ func (a *API) Balances(ctx context.Context, lookup limiter.Lookup) (limiter.Bala
 	balances := a.sidecar.Balances(ctx, lookup)
 	if block := a.accounts.Grants().Blocked(grants.SubjectOf(&lookup.Caller), time.Now()); block != nil {
 		balances.BlockedBy = block.ID
+	} else if lookup.Caller.Authenticated() && lookup.Caller.Address == "" && a.accounts.Policy().Accounts.Grants {
+		// Without the store, no last request is known.
+		if last, _ := a.Seen(ctx, usage.Subject{Kind: usage.Caller, Name: lookup.Caller.ID}); last.Caller != nil {
+			if block = a.accounts.Grants().Blocked(grants.Subject{Address: grants.SubjectOf(last.Caller).Address}, time.Now()); block != nil {
+				balances.AddressBlockedBy = block.ID
+			}
+		}
 	}
 	return balances, nil
 }
