@@ -32,6 +32,12 @@ func (e *Engine) TurnAway(call *Call, problem error) *Result {
 	return e.unread(call, StepAdmit, policy.Enforce, problem, Use{})
 }
 
+// BillsByResponse reports whether an enforced quota may charge more for a response than was taken beforehand.
+// A client must then not get a response that has not been read, since it can make the sidecar busy itself.
+func (e *Engine) BillsByResponse() bool {
+	return (e.needs.Surcharge || e.needs.Reports()) && min(e.modes.document, e.policy.Mode) == policy.Enforce
+}
+
 // unread refuses a busy call only if something enforced would have been decided at its step.
 func (e *Engine) unread(call *Call, step Step, mode policy.Mode, problem error, ifAdmitted Use) *Result {
 	r := e.begin(call, step, &Ticket{})

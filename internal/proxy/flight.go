@@ -296,7 +296,8 @@ func (f *flight) settleByMessage(result jsonscan.Value) jsonscan.Value {
 
 // settleEntry takes a nil body for a response that was not read.
 func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled admission.Response) (_ jsonscan.Value, status int) {
-	response, err := graphql.ReadResponse(call.Work, body)
+	work := f.measuringWork(call, e, body)
+	response, err := graphql.ReadResponse(work, body)
 	if err != nil && f.engine.Needs().ExtensionReports {
 		response.Extensions = body.Get("extensions") // A client must not lose its reports by being busy.
 	}
@@ -308,7 +309,7 @@ func (f *flight) settleEntry(call *call, e *entry, body jsonscan.Value, settled 
 		f.running.Describe(&settled)
 	}
 	if pricer := pricerOf(f.engine); response.Data != nil {
-		settled.Used, settled.Measured = pricer.Measure(call.Work, e.document, &response)
+		settled.Used, settled.Measured = pricer.Measure(work, e.document, &response)
 	} else if response.HasErrors && !settled.Ran {
 		// Some servers say by the status that a request is invalid, and others only by its errors.
 		settled.Rejected = settled.Answer.Status == http.StatusBadRequest || settled.Answer.Status == http.StatusUnprocessableEntity || response.BlamesDocument()

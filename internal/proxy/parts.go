@@ -11,6 +11,7 @@ import (
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/overload"
 	"graphquota/internal/pricing"
 )
 
@@ -35,13 +36,24 @@ func (f *flight) readsParts() bool {
 	})
 }
 
+// measuringWork returns the work on which a response's text is measured. Under a surcharge, the call waits for a turn
+// but goes on without one, or a client could lower its bill by being busy.
+func (f *flight) measuringWork(call *call, e *entry, text jsonscan.Value) *overload.Work {
+	if e.document == nil || !f.engine.Needs().Surcharge {
+		return call.Work
+	}
+	_ = call.Work.Spend(9*jsonscan.ScanSteps(text) + jsonscan.CopySteps(e.document))
+	return new(overload.Work)
+}
+
 // readPart takes one part of an operation's response.
 func (f *flight) readPart(e *entry, part jsonscan.Value) {
 	call := f.front.beginFor(context.Background(), f.owner)
 	defer call.end()
-	response, _ := graphql.ReadResponse(call.Work, part) // A part that gets no turn shows only its reports.
+	work := f.measuringWork(call, e, part)
+	response, _ := graphql.ReadResponse(work, part) // A part that gets no turn shows only its reports.
 	read, pricer := &e.parts, pricerOf(f.engine)
-	read.cost = operation.Sum(read.cost, pricer.MeasurePart(call.Work, e.document, part, &read.increments))
+	read.cost = operation.Sum(read.cost, pricer.MeasurePart(work, e.document, part, &read.increments))
 	read.reports.ReadExtensions(f.engine.Needs().Units, part.Get("extensions"))
 	if response.Data.Present() && !read.hadData {
 		read.successes, read.hadData = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data), true
@@ -57,13 +69,18 @@ type partReader struct {
 	shortener graphql.Shortener
 	splitter  graphql.Splitter
 	kept      []byte
+	// needsRoom is true if a response that finds no room is to be broken off, so that no data goes unpaid.
+	needsRoom, brokenOff bool
 }
 
 func (r *partReader) Read(buffer []byte) (int, error) {
-	n, err := r.ReadCloser.Read(buffer)
-	limit := MaxBody
-	if size := r.splitter.Held(); size > MaxBody || !r.held.growTo(size) {
-		limit = freeBytes
+	limit, size := MaxBody, r.splitter.Held()
+	if size > MaxBody || !r.held.growTo(size) {
+		limit, r.brokenOff = freeBytes, r.brokenOff || r.needsRoom && size <= MaxBody
+	}
+	n, err := 0, overload.ErrBusy
+	if !r.brokenOff {
+		n, err = r.ReadCloser.Read(buffer)
 	}
 	r.kept = r.shortener.Append(r.kept[:0], buffer[:n], limit)
 	// Only a server that does not send JSON can get past the shortener with so much.
@@ -85,8 +102,8 @@ func (x *exchange) settleAtEnd(response *http.Response, o outcome) {
 	if x.readsParts() {
 		unzipStream(response)
 		// next is the entry whose response is being read. Only in a batch does it move on.
-		next := 0
-		response.Body = &partReader{ReadCloser: response.Body, held: x.holdingForResponse(), found: func(part jsonscan.Value) {
+		next, needsRoom := 0, x.engine.Needs().Surcharge && x.engine.BillsByResponse()
+		response.Body = &partReader{ReadCloser: response.Body, held: x.holdingForResponse(), needsRoom: needsRoom, found: func(part jsonscan.Value) {
 			for next < len(x.entries) && x.entries[next].answer != nil {
 				next++
 			}

@@ -2,12 +2,14 @@ package proxy
 
 import (
 	"compress/gzip"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"graphquota/internal/overload"
 	"graphquota/internal/router/inflight"
@@ -99,4 +101,32 @@ func TestASubgraphsLargeResponseDoesNotHideItsReport(t *testing.T) {
 	subgraphs = NewSubgraphs(r.front.Core, map[string]*url.URL{"pricing": mustParse(subgraph.URL)})
 	r.expect(r.send("POST /", `{"query":"{ ask }"}`), http.StatusOK, "whole")
 	r.expectUsed(700)
+}
+
+func TestAResponseThatFindsNoRoomIsPaidForAsFarAsItGoes(t *testing.T) {
+	const size = 500
+	r := newRig(t, surcharged, answering(`{"data":{"a":`+items(900, `{"id":"`+strings.Repeat("x", size)+`"}`)+`}}`))
+	r.front.bytes.Take(overload.Owner{Name: "127.0.0.1\x00responses", Anonymous: true}, heldBytes/2)
+	response, err := http.Post(r.url, "application/json", strings.NewReader(`{"query":"{ a(first: 2) { id } }"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	got, err := io.Copy(io.Discard, response.Body)
+	if used := r.used(); err == nil || used < got/(size+10)-1 {
+		t.Errorf("the client got %d bytes and %v, and paid %d", got, err, used)
+	}
+}
+
+func TestAResponseThatGetsNoTurnPaysItsSurcharge(t *testing.T) {
+	r := newRig(t, surcharged, answering(`{"data":{"a":`+items(900, `{"id":"`+strings.Repeat("x", 2000)+`"}`)+`}}`))
+	r.front.Guard.SetStoreTimeout(0)
+	for range 2 {
+		work := r.front.Guard.Begin(t.Context(), time.Now())
+		work.Identify(overload.Owner{Name: rand.Text()})
+		_ = work.Spend(overload.FreeSteps + 1) // It fails if the first has taken the only turn.
+		t.Cleanup(work.End)
+	}
+	r.expect(r.send("POST /", `{"query":"{ a(first: 2) { id } }"}`), http.StatusOK, "data")
+	r.expectUsed(900)
 }

@@ -17,6 +17,7 @@ var (
 	AmbiguousCaller = Refusal{Code: TwoIdentities, Message: "This request has two API keys, credentials of two accounts, or a token that can be read in two ways. Send one credential."}
 	NotSafelisted   = Refusal{Code: OperationNotSafelisted, Message: "This operation is not in the list of persisted queries. Send one that is, or have it added."}
 	Busy            = Refusal{Code: LimiterBusy, Message: "The rate limiter is too busy to check this request."}.WithWait(1)
+	Withheld        = Refusal{Code: LimiterBusy, Message: "The operation has run, but the rate limiter could not measure its response, and has withheld it."}
 	Unavailable     = Refusal{Code: QuotaUnavailable, Message: unavailable}.WithWait(1)
 )
 

@@ -92,8 +92,10 @@ func (p *protocol) Answer(problem error) {
 	case problem != nil && p.stage <= ConnectorRequest && (needed || errors.Is(problem, router.ErrTooLarge)):
 		p.unread(problem)
 	case p.stage == SupergraphResponse && p.isSubscription() && (p.deliver() || !p.hasToSettle()):
+	case problem != nil && p.isBilledBy():
+		x.Reply.Literal(`,"body":`).Raw(x.Withheld())
 	case problem != nil || !needed:
-		// A response that was not read passes unchanged, and its leases expire.
+		// Any other response that was not read passes unchanged, and its leases expire.
 		p.Conclude(x.Result)
 	case p.stage == RouterRequest:
 		p.routerRequest()
@@ -129,6 +131,12 @@ func (p *protocol) isNeeded() bool {
 	default:
 		return p.stage != OtherStage
 	}
+}
+
+// isBilledBy reports whether the call brings a response that may raise its operation's charges.
+func (p *protocol) isBilledBy() bool {
+	engine := p.x.Engine
+	return (p.stage == SupergraphResponse || p.stage == SubgraphResponse && engine.Needs().Reports()) && engine.BillsByResponse() && !p.isSubscription()
 }
 
 // unread answers the call of a request stage that could not be read.

@@ -121,6 +121,34 @@ func TestAResponseThatGetsNoTurnPassesAndFreesItsLease(t *testing.T) {
 	})
 }
 
+func TestABusyResponseIsWithheldOnlyIfItIsBilledBy(t *testing.T) {
+	const (
+		cost  = "\nfor_instance: {q: {rules: [{cost: 9999, per: 1m}]}}"
+		units = "units: {tokens: {from: {extension: tokens}, hold: {Query.items: 5}}}\nfor_instance: {q: {rules: [{tokens: 99, per: 1m}]}}"
+	)
+	for policy, withheld := range map[string]struct{ response, fetch bool }{
+		"cost: {refund: true, surcharge: true}" + cost: {true, false},
+		units:                         {true, true},
+		units + "\nmode: shadow":      {},
+		"cost: {refund: true}" + cost: {},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, policy).guarded(0)
+			for stage, expected := range map[string]bool{"SupergraphResponse": withheld.response, "SubgraphResponse": withheld.fetch} {
+				text, err := r.Reply(t.Context(), router.Call{Now: epoch, Payload: []byte(`{"version":1,"stage":"` + stage + `","body":{`), Unread: overload.ErrBusy}, nil)
+				if err != nil || !json.Valid(text) || strings.Contains(string(text), "LIMITER_BUSY") != expected {
+					t.Errorf("%s without room under %s: got %s, %v", stage, policy, text, err)
+				}
+			}
+			v := r.visit("a")
+			v.query("{ items(first: 2) { id } }")
+			r.occupyTurn()
+			reply := v.call("SupergraphResponse", object{"body": object{"data": object{"items": slices.Repeat([]object{{"id": 1000}}, 30_000)}}})
+			want(t, "withheld without a turn under "+policy, strings.Contains(reply.Text, "LIMITER_BUSY"), withheld.response)
+		})
+	}
+}
+
 func TestACallWithoutRoomIsAnsweredFromItsEnds(t *testing.T) {
 	r := newRig(t, metered)
 	for payload, expected := range map[string]string{

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"graphquota/internal/admission"
-	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
 	"graphquota/internal/pricing"
@@ -57,8 +56,9 @@ func (p *protocol) readReports(t *admission.Ticket, header pricing.Header) (repo
 	x.LacksIf(needs.HeaderReports && !x.Headers.Present(), "headers")
 	x.LacksIf(needs.ExtensionReports && !x.Body.Present(), "body")
 	if reports.ReadHeader(needs.Units, header); needs.ExtensionReports {
-		response, _ := graphql.ReadResponse(x.Call.Work, x.Body) // A response that gets no turn reports nothing.
-		reports.ReadExtensions(needs.Units, response.Extensions)
+		// The bytes are read whether they get a turn or not, or a client could lose its reports by being busy.
+		_ = x.Call.Work.Spend(jsonscan.ScanSteps(x.Body))
+		reports.ReadExtensions(needs.Units, x.Body.Get("extensions"))
 	}
 	if len(reports) > 0 && x.HasContext {
 		p.returnContext(coprocessor.KeySettle, func(w *jsonscan.Writer) {

@@ -13,13 +13,19 @@ import (
 )
 
 // supergraphResponse settles an operation, and shows the client any fetch that was refused. A response that
-// gets no turn passes unchanged, and only its leases are freed.
+// gets no turn has only its leases freed. It passes unchanged, unless it is billed by.
 func (p *protocol) supergraphResponse() {
 	x, ticket := p.x, p.ticket()
 	x.LacksIf(!x.HasTicket() && (x.Engine.WatchesFetches() || !x.HasContext), "context")
 	x.LacksIf(!x.Body.Present(), "body")
-	result := x.Engine.Settle(&x.Call, ticket, p.readResponse(&ticket))
-	x.Result = result
+	settled := p.readResponse(&ticket)
+	withheld := x.MustWithhold(settled) && !p.isSubscription()
+	settled.More = settled.More && !withheld // Our error is the last part.
+	result := x.Engine.Settle(&x.Call, ticket, settled)
+	if x.Result = result; withheld {
+		x.Reply.Literal(`,"body":`).Raw(x.Withheld())
+		return
+	}
 
 	body := x.Body
 	revealed := result.Ending.Refused && !x.Shortened && x.Call.Work.Spend(rewriteSteps(body)) == nil

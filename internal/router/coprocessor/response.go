@@ -2,6 +2,7 @@ package coprocessor
 
 import (
 	"bytes"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"graphquota/internal/graphql"
 	"graphquota/internal/graphql/jsonscan"
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/overload"
 	"graphquota/internal/reply"
 )
 
@@ -75,6 +77,17 @@ func (x *Exchange) ReadOutcome(settled *admission.Response, ticket *admission.Ti
 	if !x.Shortened {
 		settled.Successes = operation.Successes(x.Call.Work, ticket.Operation.Proofs, response.Data)
 	}
+}
+
+// MustWithhold reports whether a response that is billed by has gone unmeasured, for want of a turn.
+func (x *Exchange) MustWithhold(settled *admission.Response) bool {
+	return !settled.Measured && errors.Is(x.Call.Work.Err(), overload.ErrBusy) && x.Engine.BillsByResponse()
+}
+
+// Withheld returns the body that a client gets in place of such a response, or of one that was not read.
+func (x *Exchange) Withheld() jsonscan.Value {
+	reply.WriteResponse(&x.Scratch, &reply.Withheld, &reply.Report{})
+	return x.Scratch.Text
 }
 
 // WriteActualCost adds the member "cost" to an open object of extensions, for the result of Settle.

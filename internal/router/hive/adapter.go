@@ -93,8 +93,10 @@ func (p *protocol) Answer(problem error) {
 		p.noteUpgrade()
 	case p.stage == GraphQLResponse && problem == nil:
 		p.respond()
+	case p.stage == GraphQLResponse && x.Engine.BillsByResponse():
+		p.withhold()
 	default:
-		// A response that was not read passes unchanged, and its leases expire.
+		// Any other response that was not read passes unchanged, and its leases expire.
 		p.proceed()
 	}
 }

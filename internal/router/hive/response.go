@@ -39,7 +39,11 @@ func (p *protocol) respond() {
 		}
 		x.ReadOutcome(settled, &ticket, &response)
 		x.Call.Work.EndTurn()
-		x.Result = x.Engine.Settle(&x.Call, ticket, settled)
+		withheld := x.MustWithhold(settled)
+		if x.Result = x.Engine.Settle(&x.Call, ticket, settled); withheld {
+			p.withhold()
+			return
+		}
 	}
 	rewrites := x.Result.Ending.Refused && x.Call.Work.Spend(10*jsonscan.ScanSteps(body)) == nil
 	if rewrites && x.Result.RefusesResponse() {
@@ -53,6 +57,12 @@ func (p *protocol) respond() {
 	}
 	p.addExtensions(body, extensions)
 	p.addHeaders(x.Context.Get(coprocessor.KeyHeaders))
+}
+
+// withhold puts an error in the place of a response that is billed by, and could not be measured.
+func (p *protocol) withhold() {
+	p.proceed()
+	p.x.Reply.Literal(`,"body":`).QuotedBytes(p.x.Withheld())
 }
 
 // responseBody returns the response as a JSON object, or nil if it is none or gets no turn.

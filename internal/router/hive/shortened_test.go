@@ -27,3 +27,18 @@ func TestAResponseThatIsTooLargePaysForItsBeginning(t *testing.T) {
 	}
 	r.expect(http.StatusTooManyRequests, GraphQLRequest, ask("{ a(first: 2) { id } }"))
 }
+
+func TestAnUnreadResponseIsWithheldOnlyIfItIsBilledBy(t *testing.T) {
+	const rule = "\nfor_instance: {q: {rules: [{cost: 1000, per: 1h}]}}\n"
+	for policy, withheld := range map[string]bool{
+		"cost: {refund: true, surcharge: true}":               true,
+		"cost: {refund: true, surcharge: true}\nmode: shadow": false,
+		"cost: {refund: true}":                                false,
+	} {
+		call := router.Call{Now: epoch, Payload: []byte(`{"version":1,"stage":"graphql.response","body":"{`), Unread: overload.ErrBusy}
+		text, err := newRig(t, policy+rule).Reply(t.Context(), call, nil)
+		if err != nil || !json.Valid(text) || strings.Contains(string(text), "LIMITER_BUSY") != withheld {
+			t.Errorf("%s: got %s and %v", policy, text, err)
+		}
+	}
+}
