@@ -122,6 +122,16 @@ type rowKey struct {
 	start, limit int64
 }
 
+func keyOf(e *counter.Entry) rowKey {
+	at := time.UnixMicro(e.At)
+	key := rowKey{rule: e.Rule.ID, subject: e.Subject, token: e.Token, day: DayOf(at)}
+	if e.Rule.Monthly() {
+		start, _ := e.Rule.Calendar.Window(at)
+		key.start, key.limit = start.Unix(), e.Rule.From(0).Limit
+	}
+	return key
+}
+
 // NewBacklog returns a backlog that writes nothing until Use is called.
 func NewBacklog() *Backlog {
 	b := &Backlog{
@@ -178,12 +188,7 @@ func (b *Backlog) addLocked(e counter.Entry) *group {
 		// A token keeps a row for one request. It only guards against a repeated call, so it gives way.
 		e.Token = ""
 	}
-	at := time.UnixMicro(e.At)
-	key := rowKey{rule: e.Rule.ID, subject: e.Subject, token: e.Token, day: DayOf(at)}
-	if e.Rule.Monthly() {
-		start, _ := e.Rule.Calendar.Window(at)
-		key.start, key.limit = start.Unix(), e.Rule.From(0).Limit
-	}
+	key := keyOf(&e)
 	g := b.groupLocked(b.writer.Group(e.Subject))
 	if known := g.rows[key]; known != nil {
 		if e.Token == "" {

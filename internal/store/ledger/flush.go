@@ -130,7 +130,8 @@ func (b *Backlog) writeLocked(g *group) error {
 		}
 	}
 	if len(g.sending) == 0 && len(g.rows) > 0 {
-		g.sending = slices.SortedFunc(maps.Values(g.rows), func(x, y *row) int { return cmp.Compare(x.At, y.At) })
+		g.sending = slices.Collect(maps.Values(g.rows))
+		sortForWriting(g.sending, func(r *row) *counter.Entry { return &r.Entry })
 		g.sendingDone, g.rows, g.urgent = g.rowsDone, nil, false
 	}
 	for len(g.sending) > 0 {

@@ -51,6 +51,8 @@ func (b *Backlog) takeUnwritten() (all []Unwritten) {
 	}
 	clear(b.groups)
 	all = slices.DeleteFunc(all, func(u Unwritten) bool { return u.Empty() })
+	// A long log is imported in parts.
+	sortForWriting(all, func(u Unwritten) *counter.Entry { return &u.Entry })
 	stopped := time.Now().UTC().Truncate(time.Second)
 	for i := range all {
 		all[i].Process, all[i].Stopped, all[i].Number, all[i].Total = b.lanes.process, stopped, i+1, len(all)
@@ -137,6 +139,6 @@ func Import(ctx context.Context, store Importer, all []Unwritten) (added int, er
 			entries = append(entries, u.Entry)
 		}
 	}
-	slices.SortStableFunc(entries, func(x, y counter.Entry) int { return cmp.Compare(x.At, y.At) })
+	sortForWriting(entries, func(e counter.Entry) *counter.Entry { return &e })
 	return store.WriteOnce(ctx, entries)
 }

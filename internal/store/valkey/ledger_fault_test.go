@@ -252,3 +252,35 @@ func TestStatementsOverALossAreIncomplete(t *testing.T) {
 		t.Errorf("got %+v", all)
 	}
 }
+
+func TestRefundsFromAnOutageFollowTheirCharges(t *testing.T) {
+	server := testbed.StartValkey(t)
+	for name, imported := range map[string]bool{"written": false, "imported": true} {
+		t.Run(name, func(t *testing.T) {
+			b := valkeyBooks(t, standalone(server.Address))
+			s := b.Store.(*Store)
+			b.use(plan(500), 300)
+			b.at(time.Minute).use(plan(100), 1) // What was used under the higher limit is no overage.
+			var entries []counter.Entry
+			for i := range 4 {
+				hold := billed(plan(100), "acme", 400)[0]
+				hold.Stamp, hold.Source = b.at(time.Hour+time.Duration(i)*time.Second).now().UnixMicro(), counter.FailedOpen
+				entries = append(entries, hold.Entry())
+				hold.Amount = 395
+				entries = append(entries, hold.Reversal(fmt.Sprint(i)))
+			}
+			if imported {
+				stopped := ledger.NewBacklog()
+				stopped.Use(s)
+				stopped.Close()
+				stopped.Add(entries...)
+				_, err := ledger.Import(t.Context(), s, stopped.Close())
+				testbed.Must(t, err)
+			} else {
+				s.Record(b.now(), entries...)
+				flush(t, s)
+			}
+			b.want("Jan 1: 100 321 21 0")
+		})
+	}
+}
