@@ -12,6 +12,8 @@ func failsLocal(c counter.Charge) bool { return c.Rule.OnFailure == counter.Fail
 
 func isLease(c counter.Charge) bool { return c.Rule.Algorithm == counter.Lease }
 
+func isUnspentLease(c counter.Charge) bool { return isLease(c) && c.Role != counter.Look && !c.Spent }
+
 // pick copies the charges that are wanted, and says where each stood.
 func pick(charges []counter.Charge, wanted func(counter.Charge) bool) (picked []counter.Charge, places []int) {
 	for i, c := range charges {

@@ -165,8 +165,8 @@ func (s *Store) maintainUntil(ctx context.Context) {
 	}
 }
 
-// Maintain does once what no request should wait for: it sends the heartbeat, and the gate's unsent
-// counts. A store from [New] does this by itself.
+// Maintain does once what no request should wait for: it sends the heartbeat and the gate's unsent
+// counts, and frees the leases that an outage has left. A store from [New] does this by itself.
 func (s *Store) Maintain(ctx context.Context) {
 	f := s.fallback
 	if f.inUse() && s.gate.logChange() && f.replicas.sendHeartbeat(ctx, f.remote()) {
@@ -176,6 +176,7 @@ func (s *Store) Maintain(ctx context.Context) {
 		if !f.breaker.hasFailures() {
 			s.gate.flush()
 		}
+		f.strays.free(ctx, f.remote(), s.gate.now)
 	}
 }
 

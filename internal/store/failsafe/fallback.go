@@ -19,6 +19,7 @@ type fallback struct {
 	breaker     *breaker
 	replicas    *replicaCounter
 	local       counter.LocalStore
+	strays      strays
 	lastFailure atomic.Pointer[error]
 }
 
@@ -50,6 +51,10 @@ func (f *fallback) Take(ctx context.Context, now time.Time, holder string, charg
 	if err == nil {
 		return nil
 	}
+	if !errors.Is(err, errBreakerOpen) && !errors.Is(err, counter.ErrNotSent) {
+		// The store may have taken leases for a request that is now refused, and so will never free them.
+		defer func() { f.strays.add(now, holder, only(charges, isUnspentLease)) }()
+	}
 	if errors.Is(err, counter.ErrBusy) {
 		for i := range charges {
 			charges[i].Result = counter.Result{}
@@ -67,13 +72,15 @@ func (f *fallback) Take(ctx context.Context, now time.Time, holder string, charg
 }
 
 // recordAdmitted spends the ledger's charges that the store did not answer, if their set allows it.
+// Leases count as spent too, so that they are freed if only the reply was lost.
 func recordAdmitted(remote Remote, now time.Time, charges []counter.Charge) {
 	var set counter.AllOrNone
 	set.Note(charges)
 	for i := range charges {
-		if c := &charges[i]; c.Rule.InLedger() && c.Source != counter.Counted && set.Allows(c.Role) {
-			c.Spent, c.Stamp = true, max(c.Stamp, now.UnixMicro())
-			remote.Record(now, c.Entry())
+		if c := &charges[i]; (c.Rule.InLedger() || isLease(*c)) && c.Source != counter.Counted && set.Allows(c.Role) {
+			if c.Spent, c.Stamp = true, max(c.Stamp, now.UnixMicro()); c.Rule.InLedger() {
+				remote.Record(now, c.Entry())
+			}
 		}
 	}
 }
@@ -170,9 +177,9 @@ func divideLimits(charges []counter.Charge, replicas int64, now time.Time) {
 	}
 }
 
-// Return drops what the remote store does not take, except for the ledger: a lease expires, and a lost
-// refund only leaves the caller with less. A lease is freed in both stores, because not every stage that returns one knows
-// its Source, and only its holder's units can be freed anyway.
+// Return drops what the remote store does not take, except for the ledger and leases: a lost refund only
+// leaves the caller with less. A lease is freed in both stores, because not every stage that returns one
+// knows its Source, and only its holder's units can be freed anyway.
 func (f *fallback) Return(ctx context.Context, now time.Time, token string, charges []counter.Charge) error {
 	remote := only(charges, func(c counter.Charge) bool { return c.Source == counter.Counted || isLease(c) || c.Rule.InLedger() })
 	if len(remote) > 0 {
@@ -191,7 +198,11 @@ func (f *fallback) Return(ctx context.Context, now time.Time, token string, char
 // returnRemote goes on even if the caller has gone, since what it returns would stay held.
 func (f *fallback) returnRemote(ctx context.Context, now time.Time, token string, charges []counter.Charge) {
 	ctx = context.WithoutCancel(ctx)
-	if err := f.breaker.call(ctx, func() error { return f.remote().Return(ctx, now, token, charges) }); errors.Is(err, errBreakerOpen) {
+	err := f.breaker.call(ctx, func() error { return f.remote().Return(ctx, now, token, charges) })
+	if err != nil {
+		f.strays.add(now, token, only(charges, isLease))
+	}
+	if errors.Is(err, errBreakerOpen) {
 		f.remote().Record(now, counter.Reversals(token, charges)...)
 	}
 }
