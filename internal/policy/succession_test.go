@@ -97,13 +97,13 @@ func TestAMonthOutlastsSeveralEditsInOneStep(t *testing.T) {
 	} {
 		c.next.Succeed(before)
 		for i, want := range c.takes {
-			got := ""
+			var got []byte
 			for j, old := range first.Quotas[0].Overrides {
 				if slices.Contains(c.next.Quotas[0].Overrides[i].Rules[0].Former, old.Rules[0].ID) {
-					got += "ab"[j : j+1]
+					got = append(got, "ab"[j])
 				}
 			}
-			if got != want {
+			if string(got) != want {
 				t.Errorf("%s: override %d takes %q, want %q", name, i, got, want)
 			}
 		}

@@ -96,10 +96,10 @@ func (b *books) refund(request []counter.Charge, cost int64) {
 	}
 }
 
-// late adds a request that was admitted while the store was away.
-func (b *books) late(r *counter.Rule, account string, cost int64, admitted time.Duration) {
+// late adds a request of acme's that was admitted while the store was away.
+func (b *books) late(r *counter.Rule, cost int64, admitted time.Duration) {
 	b.t.Helper()
-	for _, c := range billed(r, account, cost) {
+	for _, c := range billed(r, "acme", cost) {
 		c.Stamp = countertest.Epoch.Add(admitted).UnixMicro()
 		b.Record(b.now(), c.Entry())
 	}
@@ -198,7 +198,7 @@ var ledgerCases = map[string]func(*books){
 	"what comes too late for its month is judged by the running one's limit": func(b *books) {
 		included := b.use(plan(100), 90)
 		b.at(february+aDay).use(plan(1000), 900)
-		b.late(plan(100), "acme", 150, aDay)
+		b.late(plan(100), 150, aDay)
 		b.refund(included, 80)
 		b.want("Jan 1: 100 90 0 0 final", "Feb 1: 1000 970 50 0")
 	},
@@ -222,8 +222,8 @@ var ledgerCases = map[string]func(*books){
 		strict := plan(100)
 		strict.Overage = counter.Overage{}
 		b.at(february+time.Minute).use(strict, 1)
-		b.late(strict, "acme", 130, february-time.Minute)
-		b.at(february+time.Hour).late(strict, "acme", 200, february-time.Minute)
+		b.late(strict, 130, february-time.Minute)
+		b.at(february+time.Hour).late(strict, 200, february-time.Minute)
 		b.want("Jan 1: 100 130 30 0 final", "Feb 1: 100 201 101 0")
 		b.wantDays("Jan 31: 2 330", "Feb 1: 1 1")
 		if got := b.use(strict, 1); got[0].Fits || got[1].Spent {
@@ -326,7 +326,7 @@ func live(b *books, seed uint64) {
 			b.refund(last, cost-20)
 			total -= cost - 20
 		case n < 27:
-			b.late(rule, "acme", cost, max(elapsed-time.Duration(random.IntN(15))*time.Minute, 0))
+			b.late(rule, cost, max(elapsed-time.Duration(random.IntN(15))*time.Minute, 0))
 			total += cost
 		default:
 			last = b.use(rule, cost)
