@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -96,9 +97,17 @@ func TestAFailoverToAReplicaThatIsBehindIsNoticed(t *testing.T) {
 	group.Primary.Do("CLIENT", "KILL", "TYPE", "replica")
 	callAdmin(t, fleet[0], http.MethodDelete, "grants/lifted", "")
 	ask(t, fleet[0], "acme")
-	scripts := group.Primary.Calls("pexpireat")
-	testbed.Eventually(t, "the marks to move", func() bool { return group.Primary.Calls("pexpireat") > scripts+4 })
+	// After a second move, each sidecar has had the first one confirmed.
+	key := group.Primary.Strings("KEYS", "*.marks")[0]
+	for range 2 {
+		before := group.Primary.Strings("ZRANGE", key, "0", "-1")
+		testbed.Eventually(t, "both marks to move", func() bool {
+			marks := group.Primary.Strings("ZRANGE", key, "0", "-1")
+			return len(marks) == len(fleet) && !slices.ContainsFunc(marks, func(mark string) bool { return slices.Contains(before, mark) })
+		})
+	}
 	group.Primary.Kill()
+	group.Sentinels[0].Await("the failover", func() bool { return group.Current() == group.Replica })
 
 	for _, s := range fleet {
 		s.Await("the loss to be noticed", func() bool { return s.Metric("store_rollbacks_total") > 0 })
