@@ -1,6 +1,10 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/graphquota
 export PATH := $(CACHE)/tools/bin:$(PATH)
+# Checkouts share the router's long build. Our own tests hold paths, so they are built again when CHECKOUT changes.
 export CARGO_TARGET_DIR ?= $(CACHE)/router-target
+export CHECKOUT := $(CURDIR)
+# The linter's cache holds paths too, and it looks for nolint comments there, so each checkout has its own.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 CARGO_FLAGS := --locked --manifest-path e2e/router/Cargo.toml
 # The binary is built once, outside any test's time limit. Vetting is left to lint.
 WITH_BINARY := COPROCESSOR=$(CURDIR)/bin/coprocessor

@@ -5,8 +5,10 @@ use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let e2e = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+    let package = env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets CARGO_MANIFEST_DIR");
+    let e2e = Path::new(&package).with_file_name("");
     let folder = env::var_os("SCENARIOS").map_or(e2e.join("scenarios"), PathBuf::from);
+    println!("cargo::rerun-if-env-changed=CHECKOUT");
     println!("cargo::rerun-if-env-changed=SCENARIOS");
     println!("cargo::rerun-if-changed={}", folder.display());
 
