@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -28,7 +27,7 @@ func printOperator(cmd *cobra.Command, name, role string, as format) (err error)
 	if err != nil {
 		return err
 	}
-	token := "gqo_" + rand.Text() + rand.Text()
+	token := admin.NewToken()
 	digest := sha256.Sum256([]byte(token))
 	if as == formatJSON {
 		return writeJSON(cmd.OutOrStdout(), map[string]string{"name": name, "role": role, "token": token, "token_sha256": hex.EncodeToString(digest[:])})
