@@ -74,6 +74,8 @@ type Controller struct {
 	mu     sync.Mutex
 	quotas map[string]terms
 	board  Board
+	// reloaded is true from a reload until the next tick.
+	reloaded bool
 	// ticking guards the rest, which only Tick uses.
 	ticking sync.Mutex
 	// own judges the factors that are not shared, and common the shared ones while this replica is their judge.
@@ -82,6 +84,8 @@ type Controller struct {
 	alone     bool
 	hasPosted bool
 	warnedAt  time.Time
+	// backAt is when the store last came back. It is not asked before retryAt.
+	backAt, retryAt time.Time
 }
 
 // terms is what the policy says of a quota, and since when it has said so.
@@ -121,7 +125,7 @@ func (c *Controller) Configure(p *policy.Policy, board Board, now time.Time) {
 			}
 		}
 	}
-	c.quotas, c.board = quotas, board
+	c.quotas, c.board, c.reloaded = quotas, board, len(c.quotas) > 0
 	c.watches.Store(&watches)
 }
 
@@ -149,6 +153,14 @@ func (c *Controller) Factor(key Key) int64 {
 		return w.status.Load().Factor
 	}
 	return whole
+}
+
+// Why says why a factor last fell, as part of a sentence. It is empty for a whole factor.
+func (c *Controller) Why(key Key) string {
+	if w := (*c.watches.Load())[key]; w != nil {
+		return w.status.Load().Why()
+	}
+	return ""
 }
 
 // Refused notes that a quota had no room for something.

@@ -186,6 +186,52 @@ func TestAReloadKeepsTheFactor(t *testing.T) {
 	f.want(q, whole, whole)
 }
 
+func TestTheFetchesInFlightAtAReloadAreNoTimeouts(t *testing.T) {
+	for _, quota := range []string{sharedQuota, strings.Replace(sharedQuota, "for_environment", "for_instance", 1)} {
+		for _, edited := range []string{strings.Replace(quota, "{}", "{floor: 20%}", 1), strings.Replace(quota, "rules", "when: {subgraph: other}, rules", 1)} {
+			f := newFleet(t, new(MemoryBoard), quota)
+			for range 50 {
+				f.replicas[1].Began(q, &caller.Caller{}, f.now)
+			}
+			f.wait(TickEvery)
+			f.configure(edited)
+			f.wait(3 * time.Second)
+			f.want(q, whole, whole)
+		}
+	}
+}
+
+func TestTheFactorRisesFromAFloorThatAReloadHasRaised(t *testing.T) {
+	f := newFleet(t, new(MemoryBoard), sharedQuota)
+	for range 4 {
+		f.send(0, q, Failed)
+	}
+	f.configure(strings.Replace(sharedQuota, "{}", "{floor: 80%}", 1))
+	f.wait(time.Second)
+	f.replicas[0].Refused(q)
+	f.send(0, q, Answered)
+	f.want(q, 8300, 8300)
+}
+
+func TestAStoreThatComesAndGoesDoesNotStopAdapting(t *testing.T) {
+	for _, outcome := range []Outcome{Failed, never} {
+		board := new(MemoryBoard)
+		f := newFleet(t, board, sharedQuota)
+		for tick := range 100 {
+			board.Err = []error{nil, nil, errors.New("too slow")}[tick%3]
+			for i, replica := range f.replicas {
+				for range 10 {
+					if replica.Began(q, &caller.Caller{Account: fmt.Sprint(i)}, f.now); outcome != never {
+						replica.Ended(q, &caller.Caller{Account: fmt.Sprint(i)}, f.now, time.Millisecond, outcome)
+					}
+				}
+			}
+			f.wait(TickEvery)
+		}
+		f.want(q, 1000, 1000)
+	}
+}
+
 // garbledBoard gives a replica the same text as the factors and as a report.
 type garbledBoard struct {
 	text    string

@@ -97,6 +97,7 @@ func (c *control) sumUp(scattered bool) (s summary) {
 
 // decide ends the round if it has had its time, and moves the factor.
 func (c *control) decide(terms *policy.Adapt, now time.Time, scattered bool) {
+	c.raise(max(terms.Floor-c.status.Factor, 0)) // A reload may have raised the floor.
 	lasted := now.Sub(c.began)
 	if lasted < shortestRound-TickEvery/2 {
 		return

@@ -8,22 +8,31 @@ import (
 	"time"
 )
 
-// boardTimeout bounds each tick's wait for the store.
-const boardTimeout = time.Second
+const (
+	// boardTimeout bounds each tick's wait for the store.
+	boardTimeout = time.Second
+	// A store that fails again within steadyAfter of coming back is not asked for aloneFor. Each coming and
+	// going starts the rounds afresh, so otherwise none would end.
+	steadyAfter, aloneFor = 3 * time.Second, 5 * time.Second
+)
+
+var errUnsteady = errors.New("the store keeps coming and going")
 
 // Tick reports what this replica has seen, judges if that is its turn, and brings its factors up to date.
 func (c *Controller) Tick(ctx context.Context, now time.Time) {
 	c.ticking.Lock()
 	defer c.ticking.Unlock()
 	c.mu.Lock()
-	board, quotas := c.board, c.quotas
+	board, quotas, reloaded := c.board, c.quotas, c.reloaded
+	c.reloaded = false
 	c.mu.Unlock()
 	if len(quotas) == 0 {
 		c.own, c.common, c.alone, c.hasPosted = nil, nil, false, false
 		return
 	}
 
-	own, common := report{Time: now.UnixMicro()}, report{Replica: c.name, Time: now.UnixMicro()}
+	// After a reload, a fetch in flight may end under other terms, or meet the quota no more.
+	own, common := report{Time: now.UnixMicro(), Gap: reloaded}, report{Replica: c.name, Time: now.UnixMicro(), Gap: reloaded}
 	for _, w := range *c.watches.Load() {
 		if w.shared {
 			w.addTo(&common)
@@ -84,12 +93,14 @@ func (c *Controller) adopt(lowered []Status, shared bool) {
 func (c *Controller) share(ctx context.Context, board Board, now time.Time, own report) {
 	ctx, cancel := context.WithTimeout(ctx, boardTimeout)
 	defer cancel()
-	own.Gap = c.alone
-	text, _ := json.Marshal(own) // Strings, numbers and booleans always encode.
-	posted, err := board.Post(ctx, now, c.name, string(text))
+	posted, err := c.post(ctx, board, now, own)
 	wasAlone := c.alone
 	if c.alone = err != nil; c.alone != wasAlone {
-		c.common = nil
+		if c.common = nil; wasAlone {
+			c.backAt = now
+		} else if now.Sub(c.backAt) < steadyAfter {
+			c.retryAt = now.Add(aloneFor)
+		}
 		if c.alone && now.Sub(c.warnedAt) >= logEvery && !errors.Is(err, context.Canceled) {
 			c.warnedAt = now
 			c.logger.Warn("cannot share the factors through the store; this replica adapts alone until it can", "error", err)
@@ -101,7 +112,7 @@ func (c *Controller) share(ctx context.Context, board Board, now time.Time, own 
 		since = time.UnixMicro(0)
 	}
 	if c.hasPosted = true; c.alone {
-		own.Gap, c.common = false, cmp.Or(c.common, newJudge(since))
+		c.common = cmp.Or(c.common, newJudge(since))
 		c.judge(c.common, true, now, own)
 		return
 	}
@@ -122,8 +133,17 @@ func (c *Controller) share(ctx context.Context, board Board, now time.Time, own 
 		}
 	}
 	c.common = cmp.Or(c.common, newJudge(since))
-	text, _ = json.Marshal(c.judge(c.common, true, now, reports...))
+	text, _ := json.Marshal(c.judge(c.common, true, now, reports...))
 	if string(text) != posted.Factors {
 		_ = board.Publish(ctx, c.name, string(text)) // The next tick tries again.
 	}
+}
+
+func (c *Controller) post(ctx context.Context, board Board, now time.Time, own report) (Posted, error) {
+	if now.Before(c.retryAt) {
+		return Posted{}, errUnsteady
+	}
+	own.Gap = own.Gap || c.alone
+	text, _ := json.Marshal(own) // Strings, numbers and booleans always encode.
+	return board.Post(ctx, now, c.name, string(text))
 }

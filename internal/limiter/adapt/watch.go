@@ -13,7 +13,7 @@ import (
 type report struct {
 	Replica string `json:"replica"`
 	Time    int64  `json:"time"`
-	// Gap is true if an earlier report may have been lost.
+	// Gap is true if the ends of some fetches may be missing, after a lost report or a reload.
 	Gap      bool      `json:"gap,omitempty"`
 	Sections []section `json:"sections,omitempty"`
 }
