@@ -76,6 +76,8 @@ type BalanceLine struct {
 	// use. Limit has both. Each is zero if it takes nothing off.
 	LoweredTo float64 `json:"lowered_to,omitempty"`
 	UpTo      float64 `json:"up_to,omitempty"`
+	// LoweredBecause says why adapt last lowered the limit, as part of a sentence. The sidecar sets it.
+	LoweredBecause string `json:"lowered_because,omitempty"`
 	// Share is set for a fair quota. Limit and Used are then everyone's, and Remaining is the member's.
 	Share *Share `json:"share,omitempty"`
 	// Unavailable is true if the store did not answer.

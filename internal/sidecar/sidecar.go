@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -203,7 +204,16 @@ func (s *sidecar) Tracker() *usage.Tracker { return s.tracker }
 func (s *sidecar) Factors() []adapt.Status { return s.factors.Statuses() }
 
 func (s *sidecar) Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances {
-	return s.current.Load().engine.Limiter().Balances(ctx, time.Now(), lookup)
+	current := s.current.Load()
+	balances := current.engine.Limiter().Balances(ctx, time.Now(), lookup)
+	quotas := current.config.Policy.Quotas
+	for i := range balances.Lines {
+		if line := &balances.Lines[i]; line.LoweredTo > 0 {
+			q := quotas[slices.IndexFunc(quotas, func(q *policy.Quota) bool { return q.Name == line.Quota })]
+			line.LoweredBecause = s.factors.Why(adapt.KeyOf(q, lookup.Subgraph))
+		}
+	}
+	return balances
 }
 
 func (s *sidecar) Restate(ctx context.Context, lookup limiter.Lookup) error {

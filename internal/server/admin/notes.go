@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 
 	"graphquota/internal/english"
@@ -21,7 +22,8 @@ func Notes(line limiter.BalanceLine) (notes []string) {
 		notes = append(notes, "The limit comes from the "+line.From+". Without that value, it is the default.")
 	}
 	if line.LoweredTo > 0 {
-		notes = append(notes, fmt.Sprintf("The limit has been lowered to %g%%, because the service was failing. It rises again by itself.", line.LoweredTo))
+		notes = append(notes, fmt.Sprintf("The limit has been lowered to %g%%, because %s. It rises again by itself.",
+			line.LoweredTo, cmp.Or(line.LoweredBecause, "the service was failing")))
 	}
 	if line.UpTo > 0 {
 		notes = append(notes, fmt.Sprintf("This caller yields to others, so it is shown %g%% of the limit.", line.UpTo))
