@@ -185,19 +185,22 @@ func TestBatchWorkYields(t *testing.T) {
 		if t.Logf("batch alone gets %.1f a second", alone.admittedRate); alone.admittedRate < 72 {
 			t.Error("want at least 72")
 		}
-		for _, interactive := range []sender{{rate: 20}, {rate: 60}, {rate: 90}, {rate: 90, from: 10}} {
-			interactive.Caller = named("person")
-			// At 90 a second, batch work takes five seconds to clear out. So 99% holds over two minutes, but not over any short span.
-			start, end := interactive.from+2, interactive.from+120
-			if interactive.rate < 90 {
-				end = 30
+		for _, c := range []struct{ rate, from float64 }{{20, 0}, {60, 0}, {90, 0}, {90, 10}} {
+			seeds := uint64(1)
+			if c.rate == 90 && t.Name() == "TestBatchWorkYields/memory" {
+				seeds = 8
 			}
-			all := simulation{quota: quota, limit: 120, senders: []sender{batch, interactive}, seconds: end}.run(t, open)
-			got := figuresOf(all, 1, start, end)
-			t.Logf("of %g a second from %g s on, %.2f%% is admitted, and batch gets %.1f a second",
-				interactive.rate, interactive.from, 100*got.admittedPart, figuresOf(all, 0, start, end).admittedRate)
-			if got.admittedPart < 0.99 {
-				t.Error("want at least 99%")
+			for seed := range seeds {
+				// Batch work comes in one burst a window, so each seed's late start meets another part of that.
+				interactive := sender{Caller: named("person"), rate: c.rate, from: c.from * (1 + float64(seed)/80)}
+				start, end := interactive.from+2, interactive.from+30
+				all := simulation{quota: quota, limit: 120, senders: []sender{batch, interactive}, seconds: end, seed: seed}.run(t, open)
+				got := figuresOf(all, 1, start, end)
+				t.Logf("seed %d: of %g a second from %g s on, %.2f%% is admitted, and batch gets %.1f a second",
+					seed, c.rate, interactive.from, 100*got.admittedPart, figuresOf(all, 0, start, end).admittedRate)
+				if got.admittedPart < 0.99 {
+					t.Error("want at least 99%")
+				}
 			}
 		}
 	})
@@ -277,6 +280,17 @@ func TestTheLimitFollowsTheSubgraph(t *testing.T) {
 					t.Errorf("want at least %g good a second, and at most %g%% bad", c.good, 100*c.bad)
 				}
 			}
+		}
+	})
+}
+
+func TestAFairQuotaKeepsServingWhileItsLimitFalls(t *testing.T) {
+	const quota = `for_environment: {pricing: {rules: [{fetches: 150, per: 1s}], fair: {by: [account]}, adapt: {latency: 1s}}}`
+	onBothBackends(t, func(t *testing.T, open backend) {
+		all := simulation{quota: quota, limit: 150, senders: accounts(4, 300), seconds: weakFrom + 15, subgraph: shedding(nil)}.run(t, open)
+		got := figuresOf(all, -1, weakFrom+2, weakFrom+10)
+		if t.Logf("%.1f good a second", got.goodRate); got.goodRate < 50 {
+			t.Error("want at least 50")
 		}
 	})
 }

@@ -34,6 +34,8 @@ func (q *Quota) CounterRule(r *Rule) counter.Rule {
 			DefaultDay: !c.DayFrom.IsZero() || !c.AnchorFrom.IsZero(), DefaultZone: !c.ZoneFrom.IsZero(),
 		}
 	}
+	// Work that yields takes the room of each slice as it is freed, although the others are about to need it.
+	counted.Fine = len(q.Priorities) > 0 && r.Algorithm == SlidingWindow
 	if q.Fair != nil {
 		counted.Reserve = q.Fair.Reserve
 	}

@@ -8,6 +8,12 @@ import (
 
 func (s *State) refill(r *counter.Rule, now int64) {
 	slice := &s.Slices[0]
+	if r.Capped && slice.Used > r.Burst {
+		if slice.Used, s.Part = r.Burst, 0; r.Burst == 0 {
+			s.Clear()
+			return
+		}
+	}
 	if now <= slice.At {
 		return
 	}

@@ -7,15 +7,16 @@ import (
 )
 
 const (
-	// MaxSlices is how many slices a sliding window can hold: ten, and the one that is leaving.
-	MaxSlices = slicesPerWindow + 1
+	// MaxSlices is how many slices a sliding window can hold: a window of fine ones, and the one that is leaving.
+	MaxSlices = fineSlicesPerWindow + 1
 	// MaxSkew is how much more than its window a count may be ahead of the clock. Past that it is
 	// forgotten. Otherwise a clock set back by an hour would stop a per-second rule for an hour.
 	MaxSkew = int64(10 * time.Second / time.Microsecond)
 	// Forever stands for any longer wait, as for a bucket that never refills.
 	Forever = int64(100 * counter.MaxPer / time.Microsecond)
 
-	slicesPerWindow = 10
+	// A slice is a whole number of fine ones, so a count holds under a reload that changes Rule.Fine.
+	slicesPerWindow, fineSlicesPerWindow = 10, 40
 )
 
 // Slice is an amount that is freed together.
@@ -68,7 +69,7 @@ func (s *State) Advance(r *counter.Rule, now int64) {
 func (s *State) Valid(r *counter.Rule) bool {
 	for i, slice := range s.Slices[:s.N] {
 		if slice.At < 0 || slice.Used < 0 || slice.Used == 0 && r.Calendar.Period == 0 ||
-			i > 0 && s.Slices[i-1].At >= sliceStart(r, slice.At) {
+			i > 0 && s.Slices[i-1].At >= fineSliceStart(r, slice.At) {
 			return false
 		}
 	}
@@ -185,8 +186,18 @@ func (s *State) remove(i int) {
 	s.N--
 }
 
-func sliceStart(r *counter.Rule, at int64) int64 {
-	return at - at%(r.Per.Microseconds()/slicesPerWindow)
+// SliceWidth is the span of time whose charges a sliding window frees together.
+func SliceWidth(r *counter.Rule) int64 {
+	if r.Fine {
+		return r.Per.Microseconds() / fineSlicesPerWindow
+	}
+	return r.Per.Microseconds() / slicesPerWindow
+}
+
+func sliceStart(r *counter.Rule, at int64) int64 { return at - at%SliceWidth(r) }
+
+func fineSliceStart(r *counter.Rule, at int64) int64 {
+	return at - at%(r.Per.Microseconds()/fineSlicesPerWindow)
 }
 
 func duration(micros int64) time.Duration { return time.Duration(micros) * time.Microsecond }

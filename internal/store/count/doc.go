@@ -71,6 +71,8 @@
 //
 //   - Time passes: Falls evenly, by a tenth of L in each per.
 //
+//   - L is lowered below it: Falls from L instead, counting from when it last changed.
+//
 //   - A refund: Falls by the amount.
 //
 //   - A charge is undone, because another store or slot refused the request: Falls by as much as that charge

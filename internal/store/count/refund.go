@@ -49,7 +49,8 @@ func (s *State) charged(c *counter.Charge, now int64) int {
 		case r.Calendar.Period != 0:
 			found = slice.Used > 0 && c.Stamp == s.end(r)-1
 		case r.Algorithm == counter.SlidingWindow:
-			found = sliceStart(r, slice.At) == sliceStart(r, c.Stamp)
+			// Earlier slices may be fine ones, from before a reload.
+			found = sliceStart(r, slice.At) == sliceStart(r, c.Stamp) && slice.At >= fineSliceStart(r, c.Stamp)
 		case r.Algorithm == counter.FixedWindow:
 			found = slice.At == c.Stamp-c.Stamp%per
 		default:

@@ -10,9 +10,10 @@ import (
 const markWindows = 10
 
 // MarkRule is the rule under which the high-water mark of a fair window is kept. The mark falls
-// evenly, just as the used part of a token bucket does.
+// evenly, just as the used part of a token bucket does. It starts from no higher than the limit, since a
+// mark above a limit that was lowered would hold every member to one request for up to ten windows.
 func MarkRule(r *counter.Rule) *counter.Rule {
-	return &counter.Rule{ID: r.ID, Algorithm: counter.TokenBucket, Limit: r.Limit, Burst: r.Limit, Per: markWindows * r.Per}
+	return &counter.Rule{ID: r.ID, Algorithm: counter.TokenBucket, Capped: true, Limit: r.Limit, Burst: r.Limit, Per: markWindows * r.Per}
 }
 
 // levels are the figures that decide a fair charge. With a limit L and a reserve r, a member that

@@ -10,7 +10,8 @@ import (
 type Algorithm uint8
 
 const (
-	// SlidingWindow keeps slices of a tenth of Per, and frees each Per after its latest charge.
+	// SlidingWindow keeps slices of a tenth of Per, or a fortieth under Rule.Fine, and frees each Per after
+	// its latest charge.
 	SlidingWindow Algorithm = iota
 	// FixedWindow starts afresh at every multiple of Per since the Unix epoch, or as the rule's
 	// Calendar says.
@@ -53,7 +54,12 @@ type Rule struct {
 	// in the rest. So a reload, a grant or a limit from a claim keeps what has been used.
 	ID        string
 	Algorithm Algorithm
-	Limit     int64
+	// Fine gives a SlidingWindow four times as many slices. It suits a count that is held near a level,
+	// because the count dips each time that a slice is freed.
+	Fine bool
+	// Capped makes a TokenBucket forget what it has used beyond Burst. It is only for the marks of fair rules.
+	Capped bool
+	Limit  int64
 	// Burst is the size of a token bucket. The other algorithms ignore it.
 	Burst int64
 	// Per is a whole number of milliseconds.

@@ -36,6 +36,36 @@ func slidingSlices(s *session) {
 	s.admitted(charge(r, "a", 2))
 }
 
+func fineSlices(s *session) {
+	r := rule("r", counter.SlidingWindow, 41, 40*time.Second)
+	r.Fine = true
+	for i := range 40 {
+		s.at(time.Duration(i)*time.Second + 500*milli)
+		s.admitted(charge(r, "a", 1))
+	}
+	s.at(40 * time.Second)
+	s.admitted(charge(r, "a", 1))
+	s.refused(500*milli, charge(r, "a", 1))
+	s.refused(1500*milli, charge(r, "a", 2))
+	s.at(41500 * milli)
+	s.admitted(charge(r, "a", 2))
+	s.refused(time.Second, charge(r, "a", 1))
+}
+
+func slicesChangeTheirWidth(s *session) {
+	wide, fine := rule("r", counter.SlidingWindow, 10, 40*time.Second), rule("r", counter.SlidingWindow, 10, 40*time.Second)
+	fine.Fine = true
+	s.admitted(charge(wide, "a", 1))
+	s.at(time.Second)
+	s.admitted(charge(fine, "a", 2))
+	s.at(2 * time.Second)
+	spent := s.admitted(charge(wide, "a", 7))
+	s.refused(38*time.Second, charge(fine, "a", 1))
+	s.giveBack("once", spent, 7)
+	s.remaining(7, charge(wide, "a", 1))
+	s.remaining(7, charge(fine, "a", 1))
+}
+
 func refusalKeepsSliceTime(s *session) {
 	own, shared := rule("own", counter.SlidingWindow, 2, 10*time.Second), rule("all", counter.FixedWindow, 1, time.Second)
 	s.admitted(charge(own, "a", 1), charge(shared, "", 1))

@@ -32,6 +32,8 @@ var cases = map[string]func(*session){
 	"a reset forgets one count":                  each(resetForgets),
 	"the wait is that of the longest rule":       longestWait,
 	"a slice is freed after its latest charge":   slidingSlices,
+	"fine slices are freed sooner":               fineSlices,
+	"a count holds when its slices change":       slicesChangeTheirWidth,
 	"a refused set does not delay a slice":       refusalKeepsSliceTime,
 	"a bucket keeps fractions of a token":        bucketFractions,
 	"a bucket's rate is exact at any size":       bucketExtremes,
@@ -55,6 +57,7 @@ var cases = map[string]func(*session){
 	"a refused member refuses nobody else":       refusedMemberHarmsNobody,
 	"the members of a batch are judged together": batchOfMembers,
 	"a refund lowers the mark":                   refundLowersMark,
+	"the mark falls from a lowered limit":        markFallsFromALoweredLimit,
 	"a reset forgets one member":                 resetForgetsMember,
 	"concurrent members stay within the limit":   membersUnderRace,
 }

@@ -12,8 +12,8 @@ import (
 )
 
 // Model makes random calls, from each of a number of seeds, and compares every answer with the
-// reference's. Even seeds use leases and Undo. Odd ones edit limits and step the clock back. Each
-// seed also runs the models of calendar days, of months and of fair shares.
+// reference's. Even seeds use leases and Undo. Odd ones edit limits and step the clock back. Half of
+// each kind have fine slices. Each seed also runs the models of calendar days, of months and of fair shares.
 func Model(t *testing.T, seeds int, open func(*testing.T) Backend) {
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { report(t, check(open(t), playModel(seed))) })
@@ -36,6 +36,7 @@ type model struct {
 	*session
 	random   *rand.Rand
 	unsteady bool
+	fine     bool
 	rules    []*counter.Rule
 	counts   map[countName]reference
 	receipts []receipt
@@ -45,7 +46,7 @@ type model struct {
 
 func playModel(seed uint64) func(*session) {
 	return func(s *session) {
-		m := &model{session: s, random: rand.New(rand.NewPCG(seed, 0)), unsteady: seed%2 == 1, counts: map[countName]reference{}}
+		m := &model{session: s, random: rand.New(rand.NewPCG(seed, 0)), unsteady: seed%2 == 1, fine: seed%4 >= 2, counts: map[countName]reference{}}
 		per := pick(m, milli, 7*milli, time.Second, time.Minute, 5*time.Minute, counter.MaxPer)
 		for a := range counter.Lease + 1 {
 			if a != counter.Lease || !m.unsteady {
@@ -64,7 +65,7 @@ func pick[T any](m *model, choices ...T) T { return choices[m.random.IntN(len(ch
 func (m *model) newRule(a counter.Algorithm, per time.Duration) *counter.Rule {
 	size := func() int64 { return 1 + m.random.Int64N(pick[int64](m, 5, 50, 50, 1e9, counter.MaxLimit)) }
 	r := rule(strconv.Itoa(int(a)), a, size(), per)
-	r.Burst = pick(m, r.Limit, r.Limit, size())
+	r.Burst, r.Fine = pick(m, r.Limit, r.Limit, size()), m.fine
 	return r
 }
 

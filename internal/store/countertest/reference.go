@@ -50,6 +50,9 @@ func width(r *counter.Rule) int64 {
 	if r.Algorithm == counter.FixedWindow {
 		return r.Per.Microseconds()
 	}
+	if r.Fine {
+		return r.Per.Microseconds() / 40
+	}
 	return r.Per.Microseconds() / 10
 }
 

@@ -80,6 +80,18 @@ func refundLowersMark(s *session) {
 	s.admitted(memberCharge(r, "b", 52))
 }
 
+func markFallsFromALoweredLimit(s *session) {
+	s.admitted(memberCharge(fairRule(counter.SlidingWindow, 100, time.Minute), "a", 80))
+	lowered := fairRule(counter.SlidingWindow, 20, time.Minute)
+	s.at(time.Minute)
+	s.admitted(memberCharge(lowered, "a", 1))
+	s.admitted(memberCharge(lowered, "a", 7))
+	s.overShare(true, memberCharge(lowered, "a", 1))
+	s.at(2 * time.Minute)
+	s.admitted(memberCharge(lowered, "a", 1))
+	s.admitted(memberCharge(lowered, "a", 15))
+}
+
 func resetForgetsMember(s *session) {
 	eachFairRule(func(r *counter.Rule, wait time.Duration) {
 		s.admitted(memberCharge(r, "a", 80))

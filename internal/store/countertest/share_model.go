@@ -36,7 +36,8 @@ func whole(n int64) *big.Rat { return big.NewRat(n, 1) }
 func fallRate(r *counter.Rule) *big.Rat { return big.NewRat(r.Limit, 10*r.Per.Microseconds()) }
 
 func (f *shareReference) markNow(r *counter.Rule, now int64) *big.Rat {
-	mark := new(big.Rat).Sub(f.mark, new(big.Rat).Mul(fallRate(r), whole(now-f.markAt)))
+	from := slices.MinFunc([]*big.Rat{f.mark, whole(r.Limit)}, (*big.Rat).Cmp)
+	mark := new(big.Rat).Sub(from, new(big.Rat).Mul(fallRate(r), whole(now-f.markAt)))
 	if mark.Sign() < 0 || now >= f.markGone || r.Algorithm == counter.Lease {
 		return new(big.Rat)
 	}
@@ -108,6 +109,7 @@ func playShareModel(seed uint64) func(*session) {
 			if step == 0 || edits && m.random.IntN(40) == 0 {
 				m.rule = fairRule(algorithm, 1+m.random.Int64N(pick[int64](m.model, 5, 50, 200, 1e9, counter.MaxLimit)), per)
 				m.rule.Reserve = pick[int64](m.model, 2000, 2000, 5000, 1, 9999, 1+m.random.Int64N(counter.WholeLimit-1))
+				m.rule.Fine = seed%4 >= 2
 			}
 			m.moveClock(per)
 			m.step(strconv.Itoa(step), !edits)

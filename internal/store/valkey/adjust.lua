@@ -63,7 +63,7 @@ end
 -- adjustMark lowers a high-water mark by the amount, and by the fraction that comes in check.
 local function adjustMark(key, value, c)
   if c.action == RETURN and not refunded then return value end
-  local at, used, part = readBucket(value, c.per, c.limit)
+  local at, used, part = readBucket(value, c.per, c.limit, true)
   used, part = used - c.amount, part + c.check
   if part >= c.per then used, part = used - 1, part - c.per end
   if used <= 0 then return forget(key) end
@@ -84,9 +84,11 @@ local function adjustWindow(key, value, c, width)
   local total, first = readSlices(value, c.per)
   if total == 0 then return value end
   local start = c.stamp - c.stamp % width
+  -- Earlier slices may be fine ones, from before a reload.
+  local earliest = width < c.per and c.stamp - c.stamp % (c.per / 40) or start
   for position = first, #value, 16 do
     local at, used = decode('<dd', value, position)
-    if at - at % width == start then
+    if earliest <= at and at < start + width then
       if not claim(c, start + width + c.per) then return value end
       used = used - c.amount
       if c.action == UNDO and width < c.per and at == c.stamp and used % CHECK_MODULUS == c.check then at = c.before end
@@ -105,7 +107,7 @@ while position <= #changes do
   local k
   c.action, k, c.marker, c.amount, c.stamp, c.before, c.check, c.limit, c.capacity, c.per, c.holder, position =
     decode('<BHHdddddddI4c0', changes, position)
-  local algorithm = counts:byte((k - 1) * COUNT_SIZE + 1)
+  local algorithm, _, width = decode('<Bdd', counts, (k - 1) * COUNT_SIZE + 1)
   if c.marker > 0 then refunded = false end
   if c.action == RESET then
     values[k] = forget(KEYS[k])
@@ -118,7 +120,7 @@ while position <= #changes do
   elseif algorithm == MARK then
     values[k] = adjustMark(KEYS[k], values[k], c)
   else
-    values[k] = adjustWindow(KEYS[k], values[k], c, algorithm == SLIDING and c.per / 10 or c.per)
+    values[k] = adjustWindow(KEYS[k], values[k], c, algorithm == SLIDING and width or c.per)
   end
 end
 

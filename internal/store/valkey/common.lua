@@ -4,7 +4,8 @@
 -- KEYS     the counts, and after them any refund markers
 -- ARGV[1]  the time in microseconds, or empty for the server's
 -- ARGV[2]  for each count: its kind, per and limit. A calendar window has the number of its calendar
---          in place of the limit. Leases have the last two arguments of countHeld in place of both.
+--          in place of the limit, and a sliding window the width of its slices. Leases have the last
+--          two arguments of countHeld in place of both.
 -- ARGV[3]  the work, as each script describes it
 -- Reply    the time, then a value for each count
 --
@@ -47,10 +48,12 @@ local function mulDiv(a, b, c, d)
 end
 
 -- readBucket returns a bucket's time, what is used and the part of a token, refilled up to now.
-local function readBucket(value, per, limit)
+-- A mark starts from no higher than the limit.
+local function readBucket(value, per, limit, isMark)
   if value and #value == 33 then
     local size, at, used, part, expires = decode('<Bdddd', value)
     if size == 4 and used > 0 and now < expires and at <= now + per + MAX_SKEW then
+      if isMark and used > limit then used, part = limit, 0 end
       if at >= now then return at, used, part end
       local tokens, rest = mulDiv(now - at, limit, part, per)
       if tokens < used then return now, used - tokens, rest end
@@ -69,7 +72,7 @@ end
 -- readSlices returns what a window has in use, where its live slices start, and its newest slice.
 local function readSlices(value, per)
   local size = value and #value or 0
-  if size % 16 ~= 1 or size > 177 or value:byte() * 8 + 1 ~= size then return 0 end
+  if size % 16 ~= 1 or size > 657 or value:byte() * 8 + 1 ~= size then return 0 end
   local total, first, at, used = 0, nil, nil, nil
   for position = 2, size, 16 do
     at, used = decode('<dd', value, position)

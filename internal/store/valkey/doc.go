@@ -41,7 +41,7 @@
 //
 //   - Fixed window: Start, used.
 //   - Calendar window: Its end less per, used. Used may be 0, after a refund.
-//   - Sliding window: Latest charge and used, for each of up to 11 slices, oldest first.
+//   - Sliding window: Latest charge and used, for each of up to 11 slices, or 41 fine ones, oldest first.
 //   - Token bucket: Latest refill, used, progress to the next token (out of per in microseconds), when it is
 //     full.
 //   - High-water mark: Those of a token bucket whose per is ten times the rule's.
@@ -132,6 +132,8 @@
 //     count can get one short extra window on each day of the rollout.
 //   - fair: They charge the same total, so the limit holds. They do not charge the member or raise the mark. A
 //     member's lease that one of them ends stays in the member's count until it expires.
+//   - priorities on a sliding window: They charge the same count, in wider slices. A release that does not know
+//     priorities takes a count with fine slices for unused.
 //   - per: 1mo: Nothing: it is another rule, with keys of its own.
 //
 // # Grants, events and marks

@@ -98,6 +98,8 @@ func (r *run) encodeRule(c *runCount) {
 	switch {
 	case c.id.part == markPart:
 		kind = markKind
+	case c.rule.Algorithm == counter.SlidingWindow:
+		second = count.SliceWidth(c.rule)
 	case c.rule.Calendar.Period != 0:
 		if !slices.Contains(r.calendars, c.rule.Calendar) {
 			r.calendars = append(r.calendars, c.rule.Calendar)

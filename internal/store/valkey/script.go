@@ -185,7 +185,7 @@ func freeAlike(a, b *counter.Rule) bool {
 		x.TopUps, y.TopUps = nil, nil
 		return x == y && (a.TopUps == b.TopUps || a.TopUps != nil && b.TopUps != nil && slices.Equal(*a.TopUps, *b.TopUps))
 	}
-	return a == b || a.Calendar == b.Calendar && (a.Algorithm != counter.TokenBucket || a.Limit == b.Limit)
+	return a == b || a.Calendar == b.Calendar && a.Fine == b.Fine && (a.Algorithm != counter.TokenBucket || a.Limit == b.Limit)
 }
 
 // Command implements transport.Run.

@@ -70,7 +70,7 @@ for k = 1, size do
     end
   end
   if kind == BUCKET or kind == MARK then
-    local _, stored, part = readBucket(value, per, limit)
+    local _, stored, part = readBucket(value, per, limit, kind == MARK)
     total = stored
     if kind == MARK then markParts[k] = part end
   end
@@ -125,13 +125,13 @@ while position <= #sets do
 end
 
 -- addToSlices adds to the newest slice of a sliding window, or starts another, and drops the expired ones.
-local function addToSlices(key, value, per, first, amount)
-  local width = per / 10
+-- The key lasts as long as the widest slice could, since a reload may widen the newest.
+local function addToSlices(key, value, per, width, first, amount)
   local start, at, newest = now - now % width, -1, 0
   if first then at, newest = decode('<dd', value, #value - 15) end
   if at < start then
     local slices = (first and value:sub(first) or '') .. encode('<dd', now, amount)
-    call('SET', key, string.char(#slices / 8) .. slices, 'PXAT', milliseconds(start + width + per))
+    call('SET', key, string.char(#slices / 8) .. slices, 'PXAT', milliseconds(now - now % (per / 10) + per / 10 + per))
     return
   end
   local slice = encode('<dd', at > now and at or now, newest + amount)
@@ -147,7 +147,7 @@ local function write(k, total)
   local key, value = KEYS[k], values[k]
   local kind, per, limit = decode('<Bdd', counts, (k - 1) * COUNT_SIZE + 1)
   if kind == SLIDING then
-    addToSlices(key, value, per, firstLive[k], total - before[k])
+    addToSlices(key, value, per, limit, firstLive[k], total - before[k])
   elseif kind == FIXED then
     local start = now - now % per
     call('SET', key, encode('<Bdd', 2, start, total), 'PXAT', milliseconds(start + per))
