@@ -18,6 +18,9 @@ const maxBatchCounts = 500
 // gains their cost and so many requests.
 func (e *Engine) decide(call *Call, r *Result, source Source, requests int, treat func(*limiter.Rule) limiter.Treatment) {
 	t := &r.Ticket
+	if t.FollowsStreams = t.FollowsStreams || e.options.FollowsStreams; t.FollowsStreams {
+		t.identifiedBy = e.resolver
+	}
 	if !t.Phase.AwaitsPrice() {
 		r.Judged = r.Operations
 		e.tellCost(r)
@@ -44,7 +47,9 @@ func (e *Engine) decide(call *Call, r *Result, source Source, requests int, trea
 	bill.AddUse(r.Use.Requests, r.Use.Cost)
 	verdict := bill.Charge(t.EntryID)
 	r.adopt(&verdict)
-	t.UsedAt = cmp.Or(verdict.UsedAt, t.UsedAt)
+	if t.UsedAt = cmp.Or(verdict.UsedAt, t.UsedAt); e.needs.Subscriptions {
+		t.Places = verdict.Charges.Places()
+	}
 }
 
 // billOperations returns the bill for the result's operations, which is not yet charged.

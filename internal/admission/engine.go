@@ -11,6 +11,8 @@
 //	EndRequest  frees the request's leases                                  settle.go
 //	Deliver     charges an event of a subscription, or ends that            stream.go
 //
+// An open subscription also has KeepSubscription from time to time, and EndSubscription at last.
+//
 // Each step returns a [Result], whose [Ticket] the transport carries to the next step. The first two share
 // the one path from priced operations to a verdict, which is in decide.go.
 package admission
@@ -43,7 +45,9 @@ type Options struct {
 	Recording bool
 	// MayGoUnsent is for a transport that can fail to reach the server, and then has the cost given back.
 	MayGoUnsent bool
-	Observers   []Observer
+	// FollowsStreams is for a simulation that follows every subscription itself, whatever its transport can do.
+	FollowsStreams bool
+	Observers      []Observer
 	// OnPanic, if set, is told of a panic that the engine recovers from, on the goroutine that had it.
 	OnPanic func(cause error)
 }

@@ -25,6 +25,8 @@ const (
 	StepSettle
 	StepEndRequest
 	StepDeliver
+	StepKeepSubscription
+	StepEndSubscription
 )
 
 // Verdict is whether a request or a fetch may go ahead, and what its client is told.

@@ -2,66 +2,91 @@ package admission
 
 import (
 	"slices"
+	"time"
 
 	"graphquota/internal/caller"
 	"graphquota/internal/graphql/operation"
-	"graphquota/internal/limiter"
 	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
 
 // This file has the steps of a subscription that is open. They may be taken by a later engine than the one
-// that admitted it, so they need no receipts: the same operation meets the same rules.
+// that admitted it. They keep its ticket up to date, and never change the ticket's caller.
 
-// Deliver is asked before a subscription passes on so many events. With none, it only looks for a block.
-// A refusal ends the subscription. Events follow the account's record as it is now.
-func (e *Engine) Deliver(call *Call, ticket Ticket, events int64) *Result {
-	e.ApplyRecord(&ticket.Caller)
-	r := e.begin(call, StepDeliver, &ticket)
-	switch {
-	case e.limiter.Blocks(&ticket.Caller, call.Now):
-		r.raise(objection{policy.Enforce, reply.Blocked})
-	case e.policy.Mode == policy.Enforce && e.records().LostKeyOf(&ticket.Caller):
-		r.raise(objection{policy.Enforce, keyRemoved})
-	case e.needs.Events && e.policy.Mode == policy.Enforce && e.lostRecordOf(&ticket.Caller):
-		r.raise(objection{policy.Enforce, recordRemoved})
-	case e.needs.Events:
+// Deliver is asked before a subscription passes on an event. A refusal ends the subscription.
+func (e *Engine) Deliver(call *Call, ticket *Ticket) *Result {
+	r := e.resume(call, StepDeliver, ticket)
+	if !r.Refused() && e.needs.Events {
 		bill := e.newBill(call, r)
-		bill.AddEvents(&r.Ticket.Operation, events)
+		bill.AddEvent(&r.Ticket.Operation)
 		verdict := bill.Charge(ticket.EntryID)
 		r.adopt(&verdict)
+		ticket.ShadowRefused, r.Use = r.Ticket.ShadowRefused, refusedUse(r.Refusal, 1, 0)
 	}
-	r.Use = refusedUse(r.Refusal, 1, 0)
 	return e.finish(call, r)
 }
 
-// lostRecordOf reports whether a caller's plan came from a record that is gone. What its token says is no longer known.
-func (e *Engine) lostRecordOf(c *caller.Caller) bool {
+// KeepSubscription holds an open subscription's places for another policy.SubscriptionLease. They are those that
+// this policy and the account's record now give it. A refusal ends the subscription.
+func (e *Engine) KeepSubscription(call *Call, ticket *Ticket) *Result {
+	r := e.resume(call, StepKeepSubscription, ticket)
+	if !r.Refused() {
+		ticket.Places = e.newBill(call, r).Keep(ticket.EntryID, &r.Ticket.Operation, ticket.Places)
+	}
+	return e.finish(call, r)
+}
+
+// EndSubscription frees a subscription's places.
+func (e *Engine) EndSubscription(call *Call, ticket *Ticket) *Result {
+	r := e.begin(call, StepEndSubscription, ticket)
+	e.limiter.Free(&call.Call, ticket.EntryID, ticket.Places)
+	ticket.Places = nil
+	return e.finish(call, r)
+}
+
+// WatchesEvents reports whether anything comes of asking Deliver.
+func (e *Engine) WatchesEvents() bool { return e.needs.EndsStreams() || e.options.Recording }
+
+// ShutsOut reports whether a caller is blocked, or has lost its API key, so that its subscriptions are to end.
+func (e *Engine) ShutsOut(c *caller.Caller, now time.Time) bool {
+	return e.limiter.Blocks(c, now) || e.policy.Mode == policy.Enforce && e.records().LostKeyOf(c)
+}
+
+// RecordOf returns the record of a caller's account, which is zero if there is none.
+func (e *Engine) RecordOf(c *caller.Caller) caller.Record {
+	record, _ := e.records().OfAccount(c.Account)
+	return record
+}
+
+// resume begins a step under the account's record as it is now, and refuses a subscription that may not go on.
+func (e *Engine) resume(call *Call, step Step, ticket *Ticket) *Result {
+	r := e.begin(call, step, ticket)
+	switch e.ApplyRecord(&r.Ticket.Caller); {
+	case e.limiter.Blocks(&ticket.Caller, call.Now):
+		r.raise(objection{policy.Enforce, reply.Blocked})
+	case e.ShutsOut(&ticket.Caller, call.Now):
+		r.raise(objection{policy.Enforce, keyRemoved})
+	case e.RequiresStreams() && e.lostPlanOf(ticket):
+		r.raise(objection{policy.Enforce, recordRemoved})
+	}
+	return r
+}
+
+// lostPlanOf reports whether the account's record no longer gives all that it gave when a subscription was opened.
+// What the token says in its place is not known any more.
+func (e *Engine) lostPlanOf(t *Ticket) bool {
 	set := e.records()
-	if set == nil || c.FromRecord == 0 {
+	if set == nil || t.Caller.FromRecord == 0 {
 		return false
 	}
-	_, found := set.OfAccount(c.Account)
-	return !found
-}
-
-// KeepSubscription holds an open subscription's place for another policy.SubscriptionLease.
-func (e *Engine) KeepSubscription(call *Call, ticket *Ticket) {
-	e.placesOf(call, ticket).Renew(ticket.EntryID)
-}
-
-// EndSubscription frees a subscription's place.
-func (e *Engine) EndSubscription(call *Call, ticket *Ticket) {
-	e.placesOf(call, ticket).Release(ticket.EntryID)
-}
-
-func (e *Engine) placesOf(call *Call, t *Ticket) *limiter.Bill {
-	bill := e.limiter.NewBill(&call.Call, &t.Caller)
-	bill.SkipShadow = t.ShadowRefused
-	bill.AddOperation(&t.Operation, func(rule *limiter.Rule) limiter.Treatment {
-		return limiter.SpendIf(rule.Spec.Unit == policy.Subscriptions)
-	})
-	return bill
+	record, found := set.OfAccount(t.Caller.Account)
+	// The bit of a claim means something only to the resolver that set it.
+	now, resolver, wanted := caller.Caller{ID: t.Caller.ID}, t.identifiedBy, t.Caller.FromRecord
+	if resolver == nil {
+		resolver, wanted = e.resolver, wanted&caller.RecordedTier
+	}
+	resolver.Apply(&now, record)
+	return !found || wanted&^now.FromRecord != 0
 }
 
 var keyRemoved = reply.Refusal{Code: reply.CallerBlocked, Message: "The API key that opened this subscription has been removed."}

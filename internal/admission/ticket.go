@@ -27,6 +27,9 @@ type Ticket struct {
 	ShadowRefused bool `json:"shadowRefused,omitempty"`
 	// FollowsStreams is true if the transport will keep a subscription's place, and free it. Otherwise none is taken.
 	FollowsStreams bool `json:"-"`
+	// Places are those that such a subscription holds, and identifiedBy is what read its caller.
+	Places       []limiter.Place `json:"-"`
+	identifiedBy *caller.Resolver
 	// OneQuote is true for a batch in which exactly one entry asks for a quote.
 	OneQuote bool `json:"oneQuote,omitempty"`
 	// Unattributed is true for the ticket of a fetch whose request is not known. It takes the lowest priority.

@@ -120,7 +120,7 @@ func (r *Resolver) Apply(c *Caller, record Record) {
 		tier = r.tierOf(r.tier[i].inRecord(claims))
 	}
 	if tier != "" && (c.Authenticated() || c.Tier != AnonymousTier) {
-		c.Tier, c.FromRecord = tier, c.FromRecord|recordedTier
+		c.Tier, c.FromRecord = tier, c.FromRecord|RecordedTier
 	}
 	if len(claims) == 0 {
 		return
@@ -157,7 +157,10 @@ func (r *Resolver) Apply(c *Caller, record Record) {
 }
 
 // The bits of Caller.FromRecord. The claims share the other 30, by their places in the resolver's lists.
-const recordedTier, recordedScopes = 1, 2
+const (
+	RecordedTier   = 1
+	recordedScopes = 2
+)
 
 func recordedClaim(place int) uint32 { return 4 << (place % 30) }
 

@@ -153,13 +153,13 @@ func (r *Request) writeDocument(work *overload.Work, analyzed *operation.Operati
 	w.Literal("}}")
 }
 
-// Kind reads a lone operation for its kind, which is empty if it cannot be read. It is for a policy that prices nothing.
-func (r *Request) Kind(work *overload.Work) operation.Kind {
+// Facts prices a lone operation, even under a policy that prices nothing.
+func (r *Request) Facts(work *overload.Work) operation.Facts {
 	if r.form == oneObject {
 		r.lone[0], _ = graphql.ReadRequest(work, r.object) // A request that was not read has no text.
 	}
 	facts, _ := r.pricer.Price(work, r.operations[0])
-	return facts.Kind
+	return facts
 }
 
 // MayDefer reports whether the response to the first operation could come in parts.

@@ -160,7 +160,12 @@ func (f *flight) learnKind(call *call) {
 	if len(f.requests) == 1 && f.entries[0].ticket.Operation.Kind == "" {
 		pricer := pricerOf(f.engine)
 		call.source.OpenOperations(&pricer, f.requests)
-		f.entries[0].ticket.Operation.Kind = call.source.Kind(call.Work)
+		// A subscription keeps all its facts, since a later policy may ask about them.
+		if facts, known := call.source.Facts(call.Work), &f.entries[0].ticket.Operation; facts.Kind == operation.Subscription {
+			*known = facts
+		} else {
+			known.Kind = facts.Kind
+		}
 	}
 }
 

@@ -30,6 +30,8 @@ func (x *exchange) forward() {
 		x.joined.follow(x.openSubscription())
 	case x.isSubscription():
 		x.openSubscription().watch(func(*refusal) { stop() })
+		// Some servers send no headers until they have an event, and so would hold up a shutdown.
+		defer context.AfterFunc(x.front.closing, stop)()
 		patience = 0
 	case !x.admitted:
 		patience = 0
@@ -83,7 +85,7 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 		out.Header.Del(unit.Header)
 	}
 	// Events are counted, and errors put between them, only in a stream that is not compressed.
-	if needs := x.engine.Needs(); (needs.CountsStreams() || needs.Grants || needs.Corrects()) && x.asksForStream() {
+	if needs := x.engine.Needs(); (needs.Subscriptions || x.engine.WatchesEvents() || needs.Corrects()) && x.asksForStream() {
 		out.Header.Del("Accept-Encoding")
 	}
 }
@@ -132,7 +134,7 @@ func (x *exchange) failUpstream(err error) {
 		x.fail(refused)
 		return
 	}
-	if x.r.Context().Err() == nil {
+	if x.r.Context().Err() == nil && (x.subscription == nil || x.front.closing.Err() == nil) {
 		x.front.Monitor.UpstreamFailed(err)
 	}
 	x.settle(outcome{unsent: wasNotSent(err), failed: true})

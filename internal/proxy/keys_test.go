@@ -151,7 +151,7 @@ func TestAnOpenSubscriptionDoesNotKeepTheTierOfARemovedRecord(t *testing.T) {
 	gone.Caller.Account = "globex"
 	for i, ticket := range []admission.Ticket{opened, plain, gone} {
 		call := r.front.beginFor(t.Context(), admission.OwnerOf(&ticket.Caller))
-		if result := r.engine.Deliver(&call.Call, ticket, 1); strings.Contains(result.Message, "Subscribe again") != (i == 2) {
+		if result := r.engine.Deliver(&call.Call, &ticket); strings.Contains(result.Message, "Subscribe again") != (i == 2) {
 			t.Errorf("%s got %q", ticket.Caller.Account, result.Message)
 		}
 		call.end()

@@ -36,6 +36,8 @@ type Core struct {
 	Monitor Monitor
 	// Running is nil unless some subgraphs are behind us.
 	Running *inflight.Requests
+	// StoreAway, unless nil, reports whether the shared store is failing.
+	StoreAway func() bool
 }
 
 // Monitor is told what happens in a proxy.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"graphquota/internal/admission"
+	"graphquota/internal/caller"
 	"graphquota/internal/policy"
 )
 
@@ -17,21 +18,32 @@ const (
 	watchedAtOnce = 64
 )
 
-// subscription is a stream that is open, on any transport. It keeps its place under the policy in force, which
+// subscription is a stream that is open, on any transport. It keeps its places under the policy in force, which
 // need not be the one that admitted it. A nil subscription has nothing to end.
 type subscription struct {
 	front *Front
-	// renewAt belongs to the goroutine that watches all subscriptions.
-	renewAt time.Time
+	// renewAt and keptUnder belong to the goroutine that watches all subscriptions.
+	renewAt   time.Time
+	keptUnder circumstances
 
 	mu     sync.Mutex
 	ticket admission.Ticket
-	// engine is the one under which it last took its place.
-	engine *admission.Engine
 	// cut ends the stream for its client, after a refusal that came between events.
 	cut     func(*refusal)
 	refused *refusal
 	ended   bool
+}
+
+// circumstances decide where a subscription is counted. When they change, it takes its places again at once, or
+// its caller would find the new count empty.
+type circumstances struct {
+	engine    *admission.Engine
+	record    caller.Record
+	storeAway bool
+}
+
+func (s *subscription) circumstancesUnder(engine *admission.Engine) circumstances {
+	return circumstances{engine, engine.RecordOf(&s.ticket.Caller), s.front.StoreAway != nil && s.front.StoreAway()}
 }
 
 // openSubscription returns the flight's subscription, which it makes if there is none yet.
@@ -41,12 +53,13 @@ func (f *flight) openSubscription() *subscription {
 		if len(f.entries) == 1 {
 			ticket = f.entries[0].ticket
 		}
-		f.subscription = &subscription{front: f.front, renewAt: time.Now().Add(renewEvery), ticket: ticket, engine: f.engine}
+		f.subscription = &subscription{front: f.front, renewAt: time.Now().Add(renewEvery), ticket: ticket}
+		f.subscription.keptUnder = f.subscription.circumstancesUnder(f.engine)
 	}
 	return f.subscription
 }
 
-// watch has the subscription's place renewed until it ends, and cut called if its caller is blocked.
+// watch has the subscription's place renewed until it ends, and cut called if it may not go on.
 func (s *subscription) watch(cut func(*refusal)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,17 +73,17 @@ func (s *subscription) deliver() *refusal {
 	engine := s.front.Engine()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.refused == nil && engine.Needs().EndsStreams() {
-		s.askLocked(engine, 1)
+	if s.refused == nil && engine.WatchesEvents() {
+		s.askLocked(engine.Deliver)
 	}
 	return s.refused
 }
 
-func (s *subscription) askLocked(engine *admission.Engine, events int64) {
+// askLocked takes a step that may end the subscription.
+func (s *subscription) askLocked(step func(*admission.Call, *admission.Ticket) *admission.Result) {
 	call := s.front.begin(context.Background())
 	defer call.end()
-	result := engine.Deliver(&call.Call, s.ticket, events)
-	if s.ticket.ShadowRefused = result.Ticket.ShadowRefused; result.Refused() {
+	if result := step(&call.Call, &s.ticket); result.Refused() {
 		s.refused = refusalOf(result)
 		s.endLocked()
 	}
@@ -96,36 +109,25 @@ func (s *subscription) end() {
 }
 
 func (s *subscription) endLocked() {
-	if s.front.subscriptions.Delete(s); !s.ended && s.engine.Needs().Subscriptions {
-		call := s.front.begin(context.Background())
-		defer call.end()
-		// A shadow quota may have refused an event since the place was taken.
-		ticket := s.ticket
-		ticket.ShadowRefused = false
-		s.engine.EndSubscription(&call.Call, &ticket)
+	if s.front.subscriptions.Delete(s); !s.ended {
+		s.ended = true
+		s.askLocked(s.front.Engine().EndSubscription)
 	}
-	s.ended = true
 }
 
-// check cuts the subscription of a blocked caller, and renews the place of any other.
-func (s *subscription) check(engine *admission.Engine, now time.Time) {
-	defer s.front.recoverFrom("checking a subscription")
+// keep renews the subscription's places, or cuts it if it may not go on.
+func (s *subscription) keep(engine *admission.Engine) {
+	defer s.front.recoverFrom("keeping a subscription")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.ended:
-	case engine.Limiter().Blocks(&s.ticket.Caller, now):
-		if s.askLocked(engine, 0); s.refused != nil {
-			go func(cut func(*refusal), refused *refusal) {
-				defer s.front.recoverFrom("ending a subscription")
-				cut(refused) // It may wait for a slow client.
-			}(s.cut, s.refused)
-		}
-	default:
-		call := s.front.begin(context.Background())
-		defer call.end()
-		s.engine, s.renewAt = engine, now.Add(renewEvery)
-		engine.KeepSubscription(&call.Call, &s.ticket)
+	if s.ended {
+		return
+	}
+	if s.askLocked(engine.KeepSubscription); s.refused != nil {
+		go func(cut func(*refusal), refused *refusal) {
+			defer s.front.recoverFrom("ending a subscription")
+			cut(refused) // It may wait for a slow client.
+		}(s.cut, s.refused)
 	}
 }
 
@@ -143,21 +145,18 @@ func (f *Front) watchSubscriptions() {
 
 func (f *Front) checkSubscriptions(now time.Time) {
 	engine := f.Engine()
-	blocks, renews := engine.Limiter().BlocksAnyone(), engine.Needs().Subscriptions
-	if !blocks && !renews {
-		return
-	}
 	var due []*subscription
 	for key := range f.subscriptions.Range {
-		if s := key.(*subscription); renews && now.After(s.renewAt) || blocks && engine.Limiter().Blocks(&s.ticket.Caller, now) {
-			due = append(due, s)
+		s := key.(*subscription)
+		if current := s.circumstancesUnder(engine); current != s.keptUnder || now.After(s.renewAt) || engine.ShutsOut(&s.ticket.Caller, now) {
+			due, s.keptUnder, s.renewAt = append(due, s), current, now.Add(renewEvery)
 		}
 	}
 	var checking sync.WaitGroup
 	for share := range slices.Chunk(due, len(due)/watchedAtOnce+1) {
 		checking.Go(func() {
 			for _, s := range share {
-				s.check(engine, now)
+				s.keep(engine)
 			}
 		})
 	}

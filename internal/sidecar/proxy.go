@@ -33,7 +33,7 @@ func (p Proxying) runningRequests() *inflight.Requests {
 // startProxies returns nil for each side that was not asked for.
 func (s *sidecar) startProxies(ctx context.Context) (front *proxy.Front, subgraphs *proxy.Subgraphs) {
 	options := s.options.Proxying
-	core := proxy.Core{Engine: func() *admission.Engine { return s.current.Load().engine }, Guard: s.guard, Monitor: s.monitor, Running: s.running}
+	core := proxy.Core{Engine: func() *admission.Engine { return s.current.Load().engine }, Guard: s.guard, Monitor: s.monitor, Running: s.running, StoreAway: s.shared.Away}
 	if options.Upstream != nil {
 		front = proxy.NewFront(core, options.Upstream, options.Pass)
 		go front.FollowSchema(ctx)

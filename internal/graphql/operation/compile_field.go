@@ -69,7 +69,9 @@ func (c *compiler) name(f *field, node *ast.Field) {
 
 // watchedAs lists the coordinates under which a field's uses are counted.
 func (c *compiler) watchedAs(name string, r *rule, in scope) []string {
-	if !c.model.rootFields || name == "__typename" || in.owner != c.model.schema.roots[Kind(c.operation.Operation)] {
+	// A subscription may outlast the policy, and the next one may name its root field.
+	kind := Kind(c.operation.Operation)
+	if !c.model.rootFields && kind != Subscription || name == "__typename" || in.owner != c.model.schema.roots[kind] {
 		return r.watched
 	}
 	if c.rootFields[name] == nil && len(c.rootFields) < maxRootFields {

@@ -81,7 +81,7 @@ func (r *Record) complete() error {
 		fetches = len(r.Fetches) == 1
 	case admission.StepEndFetch:
 		operations, fetches = true, len(r.Fetches) == 1
-	case admission.StepSettle, admission.StepEndRequest:
+	case admission.StepSettle, admission.StepEndRequest, admission.StepEndSubscription:
 		operations = true
 	}
 	switch {

@@ -27,6 +27,7 @@ type line struct {
 	LeasesPostponed bool              `json:"doubtful,omitempty"`
 	Uncounted       bool              `json:"blind,omitempty"`
 	Held            bool              `json:"held,omitempty"`
+	Followed        bool              `json:"followed,omitempty"`
 	Operations      []operationLine   `json:"ops,omitempty"`
 	Ending          endingLine        `json:"ending,omitzero"`
 	Fetches         []fetchLine       `json:"fetches,omitempty"`
@@ -104,7 +105,7 @@ func lineOf(r *Record) line {
 	l := line{
 		Version: Version, Time: r.Time.UTC().Format(time.RFC3339Nano), Replica: r.Replica, Number: countOf(r.Number),
 		Step: stepNames[r.Step], RequestID: r.RequestID, Caller: callerLineOf(&r.Caller),
-		Batch: r.Batch, PricePostponed: r.PricePostponed, LeasesPostponed: r.LeasesPostponed, Uncounted: r.Uncounted, Held: r.Held,
+		Batch: r.Batch, PricePostponed: r.PricePostponed, LeasesPostponed: r.LeasesPostponed, Uncounted: r.Uncounted, Held: r.Held, Followed: r.Followed,
 		Ending: endingLine{
 			Refused: r.Ending.Refused, Ran: r.Ending.Ran, Measured: r.Ending.Measured, Used: countOf(r.Ending.Used), More: r.Ending.More,
 			Rejected: r.Ending.Rejected, Unsent: r.Ending.Unsent, Parts: countOf(r.Ending.Parts), EarlierParts: countOf(r.Ending.EarlierParts),
@@ -127,7 +128,7 @@ func lineOf(r *Record) line {
 func (l *line) record() (Record, error) {
 	r := Record{
 		Replica: l.Replica, Number: l.Number.int64(), RequestID: l.RequestID, EntryID: cmp.Or(l.EntryID, l.RequestID),
-		Caller: l.Caller.caller(), Batch: l.Batch, PricePostponed: l.PricePostponed, LeasesPostponed: l.LeasesPostponed, Uncounted: l.Uncounted, Held: l.Held,
+		Caller: l.Caller.caller(), Batch: l.Batch, PricePostponed: l.PricePostponed, LeasesPostponed: l.LeasesPostponed, Uncounted: l.Uncounted, Held: l.Held, Followed: l.Followed,
 		Ending: admission.Ending{
 			Refused: l.Ending.Refused, Ran: l.Ending.Ran, Measured: l.Ending.Measured, Used: l.Ending.Used.int64(), More: l.Ending.More,
 			Rejected: l.Ending.Rejected, Unsent: l.Ending.Unsent, Parts: l.Ending.Parts.int64(), EarlierParts: l.Ending.EarlierParts.int64(),

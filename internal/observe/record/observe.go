@@ -11,7 +11,8 @@ import (
 
 // Observe queues a step's record, or drops it. It makes a Writer an admission.Observer.
 func (w *Writer) Observe(event *admission.Result) {
-	if event.Unread || event.Step == admission.StepDeliver {
+	// A stream that only carries the results of other operations takes the steps of a subscription too.
+	if event.Unread || event.Step >= admission.StepDeliver && event.Ticket.Operation.Kind != operation.Subscription {
 		return
 	}
 	t, verdict := &event.Ticket, &event.Verdict
@@ -33,7 +34,8 @@ func (w *Writer) Observe(event *admission.Result) {
 	switch event.Step {
 	case admission.StepAdmit, admission.StepPriceLate:
 		r.Held, r.Operations = t.HoldsLease(), event.Operations
-	case admission.StepReserve, admission.StepAdmitFetch:
+		r.Followed = t.FollowsStreams && r.HasSubscription()
+	case admission.StepReserve, admission.StepAdmitFetch, admission.StepDeliver, admission.StepKeepSubscription:
 		r.Operations = []operation.Facts{t.Operation}
 	case admission.StepSettle, admission.StepEndRequest:
 		r.Ending = event.Ending

@@ -36,6 +36,10 @@ var (
 		admission.StepEndFetch:   "fetch_done",
 		admission.StepSettle:     "entry_done",
 		admission.StepEndRequest: "request_done",
+
+		admission.StepDeliver:          "event",
+		admission.StepKeepSubscription: "subscription_open",
+		admission.StepEndSubscription:  "subscription_done",
 	}
 	readingNames = []string{
 		operation.Unpriced:  "unpriced",
@@ -69,8 +73,10 @@ type Record struct {
 	Uncounted bool
 	// Held is true when the request holds a lease, so that its end will be recorded too.
 	Held bool
-	// Operations is what StepAdmit or StepPriceLate admitted. At StepReserve and StepAdmitFetch it holds the
-	// client's operation.
+	// Followed is true for a subscription whose events and end will be recorded too.
+	Followed bool
+	// Operations is what StepAdmit or StepPriceLate admitted. At StepReserve, StepAdmitFetch, StepDeliver and
+	// StepKeepSubscription it holds the client's operation.
 	Operations []operation.Facts
 	Fetches    []admission.Fetch
 	Ending     admission.Ending
@@ -84,6 +90,11 @@ type Record struct {
 
 	// Settings are those that the record was made under, or nil if its file does not say.
 	Settings *Settings
+}
+
+// HasSubscription reports whether one of the record's operations is a subscription.
+func (r *Record) HasSubscription() bool {
+	return slices.ContainsFunc(r.Operations, func(op operation.Facts) bool { return op.Kind == operation.Subscription })
 }
 
 // RefusedBeforePricing reports whether a cheap check, such as that of a batch's size, refused the request

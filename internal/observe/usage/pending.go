@@ -85,8 +85,13 @@ func (p *pending) note(name string, sender Subject, reading uint32, event *admis
 		a = &Activity{First: event.Time}
 		p.entries[name], p.used = a, p.used+entrySize+len(name)
 	}
-	if !event.Time.Before(a.Seen) {
-		if a.Seen, a.Reading = event.Time, reading; a.Caller == nil || !samePlan(a.Caller, c) && !hidesPlan(c, a.Caller) || p.kind != Account && a.Caller.Address != c.Address {
+	sent := event.Time
+	if event.Step >= admission.StepDeliver && event.Ticket.Arrived != 0 {
+		// A subscription has the token with which it was opened, and later requests may have had a newer one.
+		sent = time.UnixMicro(event.Ticket.Arrived)
+	}
+	if !sent.Before(a.Seen) {
+		if a.Seen, a.Reading = sent, reading; a.Caller == nil || !samePlan(a.Caller, c) && !hidesPlan(c, a.Caller) || p.kind != Account && a.Caller.Address != c.Address {
 			kept := copyOf(c, p.kind)
 			a.Caller, p.used = kept, p.used+sizeOf(kept)-sizeOf(a.Caller)
 		}

@@ -260,6 +260,19 @@ func TestShadowRefusalsAreNotRefusals(t *testing.T) {
 	}
 }
 
+func TestAnOldSubscriptionDoesNotBringBackItsPlan(t *testing.T) {
+	tracker, now := NewTracker(start), start.Add(time.Hour)
+	tracker.Observe(request(start.Add(time.Minute), caller.Caller{ID: "al", Account: "acme", Tier: "pro"}, 1, ""))
+	testbed.Must(t, tracker.Flush(t.Context(), now))
+	ended := request(now, caller.Caller{ID: "al", Account: "acme", Tier: "free"}, 0, reply.RateLimited)
+	ended.Step, ended.Ticket.Arrived = admission.StepDeliver, start.UnixMicro()
+	tracker.Observe(ended)
+	testbed.Must(t, tracker.Flush(t.Context(), now))
+	if got := activityOf(t, tracker, now, Account, "acme"); got.Caller.Tier != "pro" || len(got.Refusals) != 1 {
+		t.Errorf("got %+v with %+v", got, got.Caller)
+	}
+}
+
 func TestAKnownCallersRequestAllocatesNothing(t *testing.T) {
 	tracker := NewTracker(start)
 	event := request(start, caller.Caller{ID: "al", Account: "acme", Tier: "pro", Address: "192.0.2.1"}, 1, reply.RateLimited)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"graphquota/internal/admission"
 	"graphquota/internal/english"
 	"graphquota/internal/observe/record"
 	"graphquota/internal/policy"
@@ -29,7 +30,9 @@ type guesses struct {
 	storeAway       int64
 	// busy, blocked, ambiguous and unpriced count the recorded refusals that were kept without being judged.
 	busy, blocked, ambiguous, unpriced int64
-	fetches                            bool
+	// unfollowed counts the subscriptions whose end is not in the recording.
+	unfollowed      int64
+	fetches, events bool
 }
 
 func (g *guesses) noteKept(code reply.Code) {
@@ -49,7 +52,10 @@ func (g *guesses) note(r *record.Record) {
 	if r.FailedOpen || r.Refusal.Code == reply.QuotaUnavailable {
 		g.storeAway++
 	}
-	g.fetches = g.fetches || len(r.Fetches) > 0
+	if r.Step <= admission.StepPriceLate && (r.Step == admission.StepPriceLate) == r.PricePostponed && r.HasSubscription() && !r.Followed && !r.Refusal.Refused() {
+		g.unfollowed++
+	}
+	g.fetches, g.events = g.fetches || len(r.Fetches) > 0, g.events || r.Step == admission.StepDeliver
 }
 
 // notes is a list of sentences without repeats.
@@ -78,7 +84,8 @@ func (x *replayer) notes(summary *record.Summary) []string {
 		n.add(needs.FetchLeases && !then.FetchEnds, "It has no ends of fetches, so concurrent_fetches never had more than one in flight.")
 	}
 	n.add(needs.Grants, withoutGrants)
-	n.add(needs.CountsStreams(), "It has neither the events nor the ends of subscriptions, so `subscriptions` and `events` refused nothing.")
+	n.add(needs.Subscriptions && g.unfollowed > 0, "It lacks the end of %s, which `subscriptions` therefore did not count; only the proxy records that.", english.Plural(g.unfollowed, "subscription"))
+	n.add(needs.Events && g.unfollowed > 0 && !g.events, "It has no events, so `events` refused nothing; behind Apollo Router, record under a policy that counts them.")
 	n.add(needs.AdaptsRequests || needs.AdaptsFetches, "Limits that adapt were lowered just as they were at the time, since a replay cannot know how a service would have borne another load.")
 	n.add(countsMonths(p), "Counts start empty, so what was used of a month before the recording began is missing.")
 	n.add(g.busy > 0, "The sidecar was too busy for %s. Each stays refused, whatever the policy.", english.Plural(g.busy, "call"))

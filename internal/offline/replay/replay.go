@@ -77,10 +77,11 @@ func (x *replayer) replay(r *record.Record) {
 	x.guesses.note(r)
 	req := x.requests.find(r)
 	e := req.entry(r)
+	req.subscribes = req.subscribes || r.HasSubscription()
 
 	var verdict admission.Verdict
 	switch {
-	case req.stopped || e.stopped && r.Step < admission.StepEndFetch:
+	case req.stopped || e.stopped && (decides(r.Step) || r.Step == admission.StepKeepSubscription):
 	case x.cannotJudge(r):
 		verdict.Refusal = r.Refusal
 		x.keepRefusal(e, r)
@@ -95,6 +96,11 @@ func (x *replayer) replay(r *record.Record) {
 	}
 	x.score.add(&req.refusals, r, &verdict)
 	x.requests.keep(req, r, x.engine.Needs())
+}
+
+// decides reports whether a quota can refuse a step.
+func decides(step admission.Step) bool {
+	return step < admission.StepEndFetch || step == admission.StepDeliver
 }
 
 // cannotJudge reports whether a recorded refusal says nothing about the policy: the sidecar was busy, a
@@ -145,8 +151,9 @@ func (x *replayer) take(e *entry, r *record.Record) *admission.Result {
 		if r.LeasesPostponed {
 			sequel = admission.MayEndUnseen
 		}
-		return x.engine.Admit(x.call, &admission.Arrival{ID: r.RequestID, Caller: r.Caller, Source: source, Sequel: sequel})
+		return x.engine.Admit(x.call, &admission.Arrival{ID: r.RequestID, Caller: r.Caller, Source: source, Sequel: sequel, FollowsStreams: r.Followed})
 	case admission.StepPriceLate:
+		ticket.FollowsStreams = r.Followed
 		return x.engine.PriceLate(x.call, ticket, admission.Priced{Operations: r.Operations})
 	case admission.StepReserve:
 		ticket.Operation = r.Operations[0]
@@ -163,6 +170,14 @@ func (x *replayer) take(e *entry, r *record.Record) *admission.Result {
 			ending = admission.Ending{More: r.Ending.More}
 		}
 		return x.settle(ticket, ending, r.Fetches)
+	case admission.StepDeliver:
+		e.ticket.Caller, e.ticket.Operation = r.Caller, r.Operations[0]
+		return x.engine.Deliver(x.call, &e.ticket)
+	case admission.StepKeepSubscription:
+		e.ticket.Caller, e.ticket.Operation = r.Caller, r.Operations[0]
+		return x.engine.KeepSubscription(x.call, &e.ticket)
+	case admission.StepEndSubscription:
+		return x.engine.EndSubscription(x.call, &e.ticket)
 	default:
 		return x.engine.EndRequest(x.call, ticket, r.Ending.Rejected && !e.lifted, admission.Answer{})
 	}
@@ -177,16 +192,28 @@ func (x *replayer) settle(ticket admission.Ticket, ending admission.Ending, fetc
 func (x *replayer) follow(req *request, e *entry, r *record.Record, result *admission.Result) {
 	refused, wasRefused := result.Refused(), r.Refusal.Code != ""
 	switch {
-	case r.Step >= admission.StepEndFetch || refused && wasRefused:
+	case !decides(r.Step) || refused && wasRefused:
 	case refused:
 		x.stop(req, e, r, result.Ticket)
 	default:
+		if r.Step != admission.StepDeliver {
+			x.releaseUnended(r, result.Ticket)
+			req.save(e, result.Ticket, r)
+		}
 		if wasRefused {
 			e.lifted = true
 			x.guesses.lifted++
 		}
-		x.releaseUnended(r, result.Ticket)
-		req.save(e, result.Ticket, r)
+		if wasRefused && r.Step <= admission.StepPriceLate {
+			x.freePlaces(e) // It was never opened, so it has no end.
+		}
+	}
+}
+
+// freePlaces ends an operation's subscription, if that holds any.
+func (x *replayer) freePlaces(e *entry) {
+	if len(e.ticket.Places) > 0 {
+		x.engine.EndSubscription(x.call, &e.ticket)
 	}
 }
 
@@ -197,8 +224,12 @@ func (x *replayer) stop(req *request, e *entry, r *record.Record, ticket admissi
 		req.stopped = true
 	case r.Step == admission.StepReserve && e.ticket.Phase == admission.Reserved:
 		// This is one event of a subscription, which stays open.
+	case r.Step == admission.StepDeliver:
+		e.stopped = true
+		x.freePlaces(e)
 	default:
 		e.stopped = true
+		x.freePlaces(e)
 		x.settle(ticket, admission.Ending{Refused: r.Step == admission.StepAdmitFetch, Ran: e.ran}, nil)
 	}
 }

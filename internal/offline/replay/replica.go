@@ -46,6 +46,11 @@ func (s *replicaStore) Return(ctx context.Context, now time.Time, token string, 
 	return s.LocalStore.Return(ctx, now, token, charges)
 }
 
+func (s *replicaStore) Renew(ctx context.Context, now time.Time, holder string, charges []counter.Charge) error {
+	defer s.qualify(charges)()
+	return s.LocalStore.Renew(ctx, now, holder, charges)
+}
+
 func (s *replicaStore) Undo(now time.Time, holder string, charges []counter.Charge) {
 	defer s.qualify(charges)()
 	s.LocalStore.Undo(now, holder, charges)

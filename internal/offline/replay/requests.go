@@ -22,6 +22,8 @@ type request struct {
 	// stopped is true once the policy has refused a request that was admitted at the time.
 	stopped  bool
 	refusals refusalSet
+	// subscribes is true if it has a subscription, whose steps may follow the request's end.
+	subscribes bool
 	// kept is the number of its operations that the current generation has counted.
 	kept int
 }
@@ -73,7 +75,7 @@ func (req *request) save(e *entry, ticket admission.Ticket, r *record.Record) {
 func (req *request) needsNoState() bool {
 	e := &req.first
 	return req.refusals == 0 && req.base == nil && req.others == nil && e.ticket.Phase != admission.Reserved &&
-		len(e.ticket.RequestReceipts)+len(e.ticket.EntryReceipts) == 0
+		len(e.ticket.RequestReceipts)+len(e.ticket.EntryReceipts)+len(e.ticket.Places) == 0
 }
 
 // requests holds the requests that may have steps to come. Most never record an end, so the older of
@@ -120,7 +122,7 @@ func (all *requests) find(r *record.Record) *request {
 // keep remembers a request after one of its steps, if later ones can need that.
 func (all *requests) keep(req *request, r *record.Record, needs *policy.Needs) {
 	switch {
-	case r.Step == admission.StepEndRequest && req.others == nil:
+	case r.Step == admission.StepEndRequest && req.others == nil && !req.subscribes:
 		all.size -= req.kept
 		delete(all.newer, r.RequestID)
 		delete(all.older, r.RequestID)

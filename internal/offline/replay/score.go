@@ -50,7 +50,7 @@ func newScore() *score {
 }
 
 func (s *score) compare(r *record.Record, v *admission.Verdict) {
-	if r.Step < admission.StepEndFetch {
+	if decides(r.Step) {
 		s.Decisions++
 		if reasonOf(r.Refusal) != reasonOf(v.Refusal) || reasonOf(r.Shadow) != reasonOf(v.Shadow) {
 			s.Different++

@@ -66,7 +66,7 @@ func (p *protocol) deliver() (refused bool) {
 	}
 	ticket := p.ticket()
 	x.LacksIf(!x.HasTicket() && x.Engine.Needs().Events, "context")
-	if x.Result = x.Engine.Deliver(&x.Call, ticket, 1); x.Result.Refused() {
+	if x.Result = x.Engine.Deliver(&x.Call, &ticket); x.Result.Refused() {
 		p.endings.put(ticket.RequestID, x.Result.Refusal)
 		x.Reply.Text[p.versionAt] = '0'
 	}

@@ -23,7 +23,7 @@ func (p *protocol) openToFetches(result *admission.Result) string {
 	}
 	ticket := result.Ticket
 	if ticket.Operation.Kind == "" {
-		ticket.Operation.Kind = x.Request.Kind(x.Call.Work)
+		ticket.Operation.Kind = x.Request.Facts(x.Call.Work).Kind
 		result.Ticket.Operation.Kind = ticket.Operation.Kind
 	}
 	// The router calls no stage for a request whose client has gone.

@@ -180,12 +180,13 @@ func (s *Store) Maintain(ctx context.Context) {
 	}
 }
 
-// Close sends the gate's unsent counts to the remote store and leaves the replicas, if that store
+// Close sends the gate's unsent counts, frees stray leases and leaves the replicas, if the remote store
 // answers. It is for after the last Take, and leaves the remote store open.
 func (s *Store) Close() {
 	s.stop()
 	if f := s.fallback; f.inUse() && f.breaker.state() != BreakerOpen {
 		s.gate.flush()
+		f.strays.free(context.Background(), f.remote(), s.gate.now)
 		f.replicas.leave(f.remote())
 	}
 }

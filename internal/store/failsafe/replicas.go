@@ -14,15 +14,15 @@ const (
 )
 
 // replicaCounter learns the number of replicas through the store, and remembers it while the store is
-// away. Only count may be used concurrently.
+// away. Only count and failing may be used concurrently.
 type replicaCounter struct {
-	count atomic.Int64
+	count   atomic.Int64
+	failing atomic.Bool
 
 	self string
 	log  *slog.Logger
 	// previous is the last reading, and zero before the first.
 	previous int
-	failing  bool
 }
 
 func newReplicaCounter(self string, log *slog.Logger) *replicaCounter {
@@ -35,19 +35,18 @@ func newReplicaCounter(self string, log *slog.Logger) *replicaCounter {
 func (c *replicaCounter) sendHeartbeat(ctx context.Context, remote Remote) bool {
 	alive, err := remote.Replicas(ctx, c.self, heartbeatTTL)
 	if err != nil {
-		if !c.failing && ctx.Err() == nil {
+		if !c.failing.Swap(true) && ctx.Err() == nil {
 			c.log.Warn("the store does not take our heartbeat", "error", err, "replicas", c.count.Load())
 		}
-		c.failing = true
 		return false
 	}
-	if c.failing {
+	if c.failing.Swap(false) {
 		c.log.Info("the store takes our heartbeat again")
 	}
 	// A store that has just come back knows only the replicas that were quickest to call, so a lower
 	// number needs two readings.
 	c.count.Store(int64(max(1, alive, c.previous)))
-	c.previous, c.failing = alive, false
+	c.previous = alive
 	return true
 }
 

@@ -32,6 +32,11 @@ func (s *Store) Status() Status {
 // tells why a result is CountedLocally: because of the gate, or of on_failure.
 func (s *Store) GateOpen(now time.Time) bool { return s.gate.traffic.isOpen(now) }
 
+// Away reports whether the breaker is open, or the last heartbeat failed. It takes no lock.
+func (s *Store) Away() bool {
+	return s.fallback.breaker.open.Load() || s.fallback.replicas.failing.Load()
+}
+
 // LastFailure is the latest error for which on_failure was applied, or nil. It is for the log.
 func (s *Store) LastFailure() error {
 	if err := s.fallback.lastFailure.Load(); err != nil {
