@@ -74,6 +74,9 @@ func WhySkipped(s *scenario.Scenario) string {
 	if !s.Start.IsZero() {
 		return "It sets the simulated clock."
 	}
+	if s.HasStreams() {
+		return "It holds subscriptions open or gives them events, which only a simulation does."
+	}
 	return s.WhySkipped()
 }
 

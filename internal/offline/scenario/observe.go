@@ -52,6 +52,7 @@ type observer struct {
 
 	mu        sync.Mutex
 	responses int
+	events    int
 	statuses  map[int]int
 	calls     map[string]int
 	// lastHeader and lastBody belong to the latest response, and lastError to the latest that had one.
@@ -71,7 +72,9 @@ func newObserver(expect *expectation) *observer {
 func (o *observer) reached(subgraph string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.calls[subgraph]++
+	if subgraph != streamIsOpen {
+		o.calls[subgraph]++
+	}
 }
 
 // answered takes the result of one request.
@@ -82,6 +85,7 @@ func (o *observer) answered(response *model.Response, err error) {
 	var failure *graphQLError
 	if err == nil {
 		o.statuses[response.Status]++
+		o.events += response.Events
 		o.lastHeader, o.lastBody = response.Header, response.Body
 		failure, err = firstError(response.Body)
 	}
@@ -153,6 +157,9 @@ func (o *observer) complaints() []string {
 	}
 	if want.body != nil && !matchesText(*want.body, string(o.lastBody)) {
 		complain("body", string(o.lastBody), *want.body)
+	}
+	if want.events != nil && o.events != *want.events {
+		complain("events", strconv.Itoa(o.events), strconv.Itoa(*want.events))
 	}
 	if want.calls != nil && !maps.Equal(o.calls, want.calls) {
 		complain("calls", formatCounts(o.calls), formatCounts(want.calls))

@@ -23,6 +23,7 @@ func (p *parser) readExpectation(node *yamltree.Node, repeat int) expectation {
 		"retry_after": func(v *yamltree.Node) { e.retryAfter = p.readSpan(v) },
 		"headers":     func(v *yamltree.Node) { e.headers = p.readHeaderPatterns(v) },
 		"calls":       func(v *yamltree.Node) { e.calls = p.readCalls(v) },
+		"events":      func(v *yamltree.Node) { e.events = new(p.number(v, 0, maxEvents)) },
 		"extensions":  func(v *yamltree.Node) { e.extensions = p.readExtensions(v) },
 		"body":        p.routerOnly("body", func(v *yamltree.Node) { e.body = new(p.text(v)) }),
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"graphquota/internal/graphql/operation"
 	"graphquota/internal/policy"
 	"graphquota/internal/policy/yamltree"
 	"graphquota/internal/router/model"
@@ -16,6 +17,8 @@ const (
 	maxRepeat   = 1_000_000
 	maxHeld     = 10_000
 	maxEntities = 100_000
+	// maxEvents is for all the subscriptions of one step.
+	maxEvents = 1_000_000
 )
 
 // readSending reads a step that sends requests. It may have the keys in known too.
@@ -34,6 +37,7 @@ func (p *parser) readSending(node *yamltree.Node, known keys) *sending {
 		"parallel":     func(v *yamltree.Node) { s.parallel = p.boolean(v) },
 		"replica":      func(v *yamltree.Node) { s.replica = p.number(v, 1, p.scenario.Replicas) },
 		"hold":         func(v *yamltree.Node) { s.hold = p.name(v) },
+		"events":       func(v *yamltree.Node) { s.request.events = p.number(v, 0, maxEvents) },
 		"expect":       func(v *yamltree.Node) { expect = v },
 		"body":         p.routerOnly("body", func(v *yamltree.Node) { body = v }),
 		"query_string": p.routerOnly("query_string", func(v *yamltree.Node) { queryString = v }),
@@ -53,6 +57,10 @@ func (p *parser) readSending(node *yamltree.Node, known keys) *sending {
 	if batch != nil && s.request.Method == http.MethodGet {
 		p.fail(batch, "a batch cannot be sent with GET")
 	}
+	if events := node.Get("events"); events != nil {
+		p.checkEvents(events, s, batch != nil)
+	}
+	s.request.streams = node.Get("events") != nil || s.hold != "" && !p.scenario.NeedsRouter && single.kind() == operation.Subscription
 	if s.hold != "" {
 		p.checkHold(node.Get("hold"), s)
 	}
@@ -63,7 +71,9 @@ func (p *parser) readSending(node *yamltree.Node, known keys) *sending {
 	if queryString != nil {
 		s.request.Path = strings.TrimSuffix("/?"+p.text(queryString), "?")
 	}
-	s.expect = p.readExpectation(expect, s.repeat)
+	if s.expect = p.readExpectation(expect, s.repeat); s.expect.events != nil && node.Get("events") == nil {
+		p.fail(expect.Get("events"), "none would come; say in the step's own events how many the server sends")
+	}
 	return s
 }
 
@@ -142,6 +152,27 @@ func (p *parser) readFetches(node *yamltree.Node) []*model.Fetch {
 	return fetches
 }
 
+// kind is empty if the entry has no text that can be read.
+func (e *entry) kind() operation.Kind {
+	sent := e.operation.Operation
+	read, err := operation.NewAnalyzer(operation.Options{ListSize: 1}).Metered(nil).Analyze([]byte(sent.Query), []byte(sent.Name))
+	if err != nil {
+		return ""
+	}
+	return read.Kind
+}
+
+func (p *parser) checkEvents(node *yamltree.Node, s *sending, batch bool) {
+	switch {
+	case p.scenario.NeedsRouter:
+		p.fail(node, "events are only simulated; remove events or needs_router")
+	case batch || !slices.Contains([]operation.Kind{"", operation.Subscription}, s.request.entries[0].kind()):
+		p.fail(node, "only a subscription that is sent by itself has events")
+	case s.request.events > maxEvents/s.repeat:
+		p.fail(node, "the subscriptions of a step can have at most %d events in all", maxEvents)
+	}
+}
+
 // checkHold refuses a hold that would keep nothing waiting, which would make later steps meaningless.
 func (p *parser) checkHold(node *yamltree.Node, s *sending) {
 	if s.repeat > maxHeld {
@@ -152,7 +183,7 @@ func (p *parser) checkHold(node *yamltree.Node, s *sending) {
 			return
 		}
 	}
-	if !p.scenario.NeedsRouter {
+	if !p.scenario.NeedsRouter && !s.request.streams {
 		p.fail(node, "nothing would be held; list %s in this step's fetches", s.hold)
 	}
 }

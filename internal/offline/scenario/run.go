@@ -121,7 +121,7 @@ func (r *run) send(ctx context.Context, step *step) {
 	r.check(step, seen)
 }
 
-// heldStep is a step whose requests wait in a subgraph.
+// heldStep is a step whose requests wait in a subgraph, or whose subscriptions are open.
 type heldStep struct {
 	step     *step
 	observer *observer
@@ -148,7 +148,7 @@ func (r *run) hold(ctx context.Context, step *step) {
 		request.Go(func() {
 			defer settle()
 			held.observer.answered(r.env.Send(ctx, replica, &s.request, func(subgraph string) {
-				if held.observer.reached(subgraph); subgraph == s.hold {
+				if held.observer.reached(subgraph); subgraph == s.hold || subgraph == streamIsOpen {
 					settle()
 					<-released
 				}

@@ -4,6 +4,7 @@ package scenario
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
@@ -101,6 +102,9 @@ type Request struct {
 	model.Request
 
 	entries []entry
+	// streams is true for a subscription that is held open or has events, and events is how many the server sends.
+	streams bool
+	events  int
 }
 
 // entry is one operation of a request, with what the scenario says that the graph does for it.
@@ -129,6 +133,8 @@ type expectation struct {
 	retryAfter  *span
 	headers     []headerPattern
 	calls       map[string]int
+	// events is how many were delivered, over all of the step's subscriptions.
+	events *int
 	// extensions is a pattern for those of the last response.
 	extensions *yamltree.Node
 	// body is a pattern for the body of the last response.
@@ -143,6 +149,11 @@ type headerPattern struct {
 	// text has * for any text.
 	text   string
 	absent bool
+}
+
+// HasStreams reports whether a step holds a subscription open, or gives it events. Only a simulation can do that.
+func (s *Scenario) HasStreams() bool {
+	return slices.ContainsFunc(s.steps, func(step *step) bool { return step.send != nil && step.send.request.streams })
 }
 
 // Sidecars says how many sidecars the routers call.

@@ -14,6 +14,8 @@ type scriptedGraph struct {
 	*simulation
 	entries []entry
 	reach   func(subgraph string)
+	// ran is the kind of a lone operation that has been admitted.
+	ran operation.Kind
 }
 
 func (g *scriptedGraph) Reach(subgraph string) { g.reach(subgraph) }
@@ -27,12 +29,12 @@ func (g *scriptedGraph) Parse(position int, o model.Operation) (*model.Document,
 		return nil, model.Reject(http.StatusBadRequest, "GRAPHQL_PARSE_FAILED", err.Error())
 	default:
 		document.Kind, document.Name = string(read.Kind), read.Name
-		g.needsStreams = g.needsStreams || read.Kind == operation.Subscription && g.policy.Needs().CountsStreams()
-		if len(g.entries[position].fetches) > 0 && (read.Defers || read.Kind == operation.Subscription) {
-			document.Plan = func() (*model.Plan, *model.Outcome) {
-				g.needsRouter = true
-				return g.entries[position].plan()
+		document.Plan = func() (*model.Plan, *model.Outcome) {
+			g.needsRouter = g.needsRouter || len(g.entries[position].fetches) > 0 && (read.Defers || read.Kind == operation.Subscription)
+			if len(g.entries) == 1 {
+				g.ran = read.Kind
 			}
+			return g.entries[position].plan()
 		}
 	}
 	return document, nil

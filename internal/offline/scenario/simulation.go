@@ -31,8 +31,11 @@ var defaultStart = time.Unix(0, 0).UTC().AddDate(0, 0, 7*2880)
 // simulation is an Environment in this process. Each replica is the code that serves traffic, behind
 // a model of the router that is wired as `coprocessor router-config` says.
 type simulation struct {
-	now     time.Time
+	now time.Time
+	way Way
+	// routers and engines have one for each replica.
 	routers []model.Router
+	engines []*admission.Engine
 	// syntax reads documents without the policy's schema, which may not be the router's.
 	syntax operation.Metered
 	shared *sharedStore
@@ -48,13 +51,17 @@ type simulation struct {
 	// needsRouter is true once a request has needed what only a router does: to verify a token, or to run
 	// the fetches of a response that comes in parts. The run's outcome then means nothing.
 	needsRouter bool
-	// needsStreams is true once a subscription has been admitted under a policy that counts open ones or their events.
-	needsStreams bool
+	// subscribed is true once a subscription has been opened, and streams has those that still are.
+	subscribed bool
+	streams    []*stream
+	// admitted is the ticket of the latest request.
+	admitted admission.Ticket
 }
 
 func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build model.Builder) (*simulation, error) {
 	s := &simulation{
 		now:     cmp.Or(scenario.Start, defaultStart),
+		way:     scenario.way(),
 		policy:  c.Policy,
 		grants:  grants.NewManager(mirror.NewMemory()),
 		records: records.NewManager(mirror.NewMemory()),
@@ -68,16 +75,19 @@ func simulate(ctx context.Context, scenario *Scenario, c *config.Config, build m
 	for i := range scenario.Replicas {
 		if id := fmt.Sprint("replica-", i+1); i < scenario.Sidecars() {
 			factors := s.openFactors()
-			engine = admission.New(c, admission.Options{Outcomes: factors, Options: limiter.Options{
-				Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Factors: factors,
-				Grants: s.grants.Set, Records: s.records.Set,
-			}})
+			engine = admission.New(c, admission.Options{
+				Outcomes: factors, FollowsStreams: s.way == AsProxy, Observers: []admission.Observer{s},
+				Options: limiter.Options{
+					Instance: memory.New(memory.DefaultCapacity), Environment: s.openStore(c, id), InstanceID: id, Factors: factors,
+					Grants: s.grants.Set, Records: s.records.Set,
+				},
+			})
 		}
 		router, err := build(c, engine, s.clock)
 		if err != nil {
 			return nil, err
 		}
-		s.routers = append(s.routers, router)
+		s.routers, s.engines = append(s.routers, router), append(s.engines, engine)
 	}
 	s.runBackground(ctx)
 	return s, nil
@@ -124,7 +134,20 @@ func (s *simulation) Send(ctx context.Context, replica int, r *Request, reach fu
 	if err != nil {
 		return nil, err
 	}
-	return s.routers[replica].Serve(ctx, &r.Request, &scriptedGraph{s, entries, reach})
+	graph := &scriptedGraph{simulation: s, entries: entries, reach: reach}
+	s.admitted = admission.Ticket{}
+	response, err := s.routers[replica].Serve(ctx, &r.Request, graph)
+	switch {
+	case err != nil:
+	case graph.ran == operation.Subscription && len(entries[0].fetches) == 0:
+		s.subscribed = true
+		s.follow(ctx, &stream{engine: s.engines[replica], ticket: s.admitted}, r.events, response, reach)
+	case graph.ran != "" && r.streams:
+		err = errNoSubscription
+	case len(s.admitted.Places) > 0 && graph.ran == "":
+		s.engines[replica].EndSubscription(admission.NewCall(ctx, s.now), &s.admitted) // The router has turned it away.
+	}
+	return response, err
 }
 
 // settlesWithin is how long a factor may take to come to rest, after the last request.
@@ -139,9 +162,13 @@ func (s *simulation) Wait(d time.Duration) {
 	if s.now = s.now.Add(d); s.nextTick.Before(s.now) {
 		s.nextTick = s.now
 	}
+	s.keepStreams(context.Background())
 }
 
-func (s *simulation) StopStore() { s.shared.stopped, s.board.Err = true, errStopped }
+func (s *simulation) StopStore() {
+	s.shared.stopped, s.board.Err = true, errStopped
+	s.keepStreams(context.Background())
+}
 
 func (s *simulation) Grant(ctx context.Context, id string, body []byte) error {
 	if !s.policy.Accounts.Grants {
@@ -156,6 +183,7 @@ func (s *simulation) Grant(ctx context.Context, id string, body []byte) error {
 	}
 	grant.ID = id
 	_, err = s.grants.Put(ctx, s.now, s.policy, grant)
+	s.keepStreams(ctx)
 	return err
 }
 
@@ -169,6 +197,7 @@ func (s *simulation) Record(ctx context.Context, _ string, body []byte) error {
 	record, err := records.Form.Decode(body)
 	if err == nil {
 		_, err = s.records.Put(ctx, s.now, s.policy, record)
+		s.keepStreams(ctx)
 	}
 	return err
 }
@@ -180,7 +209,10 @@ func (s *simulation) SetSchema(replica int, supergraph []byte) error {
 
 func (*simulation) Simulated() bool { return true }
 
-var errStopped = errors.New("the scenario has stopped the store")
+var (
+	errStopped        = errors.New("the scenario has stopped the store")
+	errNoSubscription = errors.New("events for an operation that is no subscription")
+)
 
 // sharedStore is the replicas' one store, in memory, where it counts as Valkey does.
 type sharedStore struct {
@@ -202,6 +234,13 @@ func (s *sharedStore) Return(ctx context.Context, now time.Time, token string, c
 		return errStopped
 	}
 	return s.Store.Return(ctx, now, token, charges)
+}
+
+func (s *sharedStore) Renew(ctx context.Context, now time.Time, holder string, charges []counter.Charge) error {
+	if s.stopped {
+		return errStopped
+	}
+	return s.Store.Renew(ctx, now, holder, charges)
 }
 
 func (s *sharedStore) Replicas(context.Context, string, time.Duration) (int, error) {

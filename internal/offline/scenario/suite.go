@@ -107,8 +107,8 @@ func (r *Result) run(ctx context.Context, build model.Builder, way Way) error {
 		return err
 	}
 	switch failures := s.Run(ctx, env); {
-	case env.needsStreams:
-		r.Verdict, r.Reason = Skipped, "not judged: it opens a subscription, and a scenario cannot count `subscriptions` or `events`"
+	case env.subscribed && env.whyNotCounted() != "":
+		r.Verdict, r.Reason = Skipped, env.whyNotCounted()
 	case env.needsRouter:
 		r.Verdict = Skipped
 	case len(failures) > 0:

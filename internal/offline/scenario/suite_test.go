@@ -28,7 +28,8 @@ func TestExamples(t *testing.T) {
 				t.Fatal(err)
 			}
 			want := map[bool]Verdict{false: Passed, true: Skipped}[s.NeedsRouter]
-			if got := Test(t.Context(), file, pipeline.Build, BehindApollo); got.Verdict != want {
+			s.Proxied = s.WhySkipped() != ""
+			if got := Test(t.Context(), file, pipeline.Build, s.way()); got.Verdict != want {
 				t.Fatalf("%s, want %s\n%v", got.Verdict, want, got.Problems)
 			}
 			if expectsRefusal := slices.ContainsFunc(s.steps, func(s *step) bool {

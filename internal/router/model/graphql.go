@@ -97,7 +97,7 @@ func Reject(status int, code, message string) *Outcome {
 // Response is the outcome as a client gets it.
 func (o *Outcome) Response() *Response {
 	o.Header.Set("Content-Type", "application/json")
-	return &Response{o.Status, o.Header, Encode(o.Result)}
+	return &Response{Status: o.Status, Header: o.Header, Body: Encode(o.Result)}
 }
 
 // Encode returns a value as JSON. It is for values that always encode, and panics on any other.

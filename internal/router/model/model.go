@@ -42,4 +42,6 @@ type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	// Events counts those that a subscription delivered. Its Body is the error that ended it, if one did.
+	Events int
 }
