@@ -3,7 +3,7 @@ package limiter
 import (
 	"cmp"
 	"context"
-	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -11,7 +11,8 @@ import (
 	"graphquota/internal/store/counter"
 )
 
-// Receipt records a charge that may be adjusted later, perhaps by another replica: a lease, cost, fields or a hold.
+// Receipt records a charge that may be adjusted later, perhaps by another replica: a lease, cost, fields, a hold
+// or a month's requests.
 type Receipt struct {
 	Rule   string      `json:"rule"`
 	Unit   policy.Unit `json:"unit"`
@@ -54,8 +55,10 @@ func (b *Bill) PartOf(whole []Receipt) (parts []Receipt) {
 		if i >= 0 {
 			part := whole[i]
 			if charge.Amount < part.Amount {
-				share := float64(charge.Amount) / float64(part.Amount)
-				part.Amount, part.Over = charge.Amount, int64(math.Ceil(share*float64(part.Over)))
+				// The overage is rounded down, so that the parts cannot give back more of it than the whole had.
+				high, low := bits.Mul64(uint64(charge.Amount), uint64(max(part.Over, 0)))
+				over, _ := bits.Div64(high, low, uint64(part.Amount))
+				part.Amount, part.Over = charge.Amount, int64(over)
 			}
 			parts = append(parts, part)
 		}

@@ -15,6 +15,10 @@ type Month struct {
 	Over, Forgiven int64
 	// Limit has been in force since LimitSince, when Over stood at OverBefore.
 	Limit, LimitSince, OverBefore int64
+	// Covered is the overage under this limit that refunds of other, included use have taken off. The charges
+	// that had it may still be refunded, and must not take it off again. CoveredBefore is the same for the
+	// earlier limits, and Floor is the overage that was there before the latest of those that had any.
+	Covered, CoveredBefore, Floor int64
 	// ResetAt is just after the latest reset, or zero.
 	ResetAt int64
 }
@@ -74,7 +78,10 @@ func (m *Month) setLimit(limit, at int64) bool {
 	if limit == m.Limit || at < m.LimitSince {
 		return false
 	}
-	m.Limit, m.LimitSince, m.OverBefore = limit, at+1, m.Over
+	if m.Covered > 0 && m.OverBefore > 0 {
+		m.CoveredBefore, m.Floor = counter.Sum(m.CoveredBefore, m.Covered), m.OverBefore
+	}
+	m.Limit, m.LimitSince, m.OverBefore, m.Covered = limit, at+1, m.Over, 0
 	return true
 }
 
@@ -83,16 +90,17 @@ func (m *Month) latest(now int64) int64 { return max(now, m.Start, m.LimitSince,
 
 // Add adds use that was admitted earlier, or refunds it if the amount is negative. A refund comes off the
 // overage first, but not off that of an earlier limit than its charge had. If the limit has changed since the
-// charge, only the charge's own overage comes off.
+// charge, only what is left of the charge's own overage comes off.
 func (m *Month) Add(e counter.Entry) {
-	switch {
+	switch own := max(-e.Amount-e.Included, 0); {
 	case e.At < m.Start:
 		// Its own month is final. The limit that it had there says nothing of this one.
 		if e.Amount > 0 {
 			m.Use(e.Amount, m.Limit)
 			return
 		}
-		m.Used, m.Over = counter.Sum(m.Used, e.Amount), max(m.Over+min(e.Amount+e.Included, 0), m.OverBefore)
+		m.Used = counter.Sum(m.Used, e.Amount)
+		m.lowerOver(own, 0)
 	case e.At < m.ResetAt:
 		m.Forgiven = counter.Sum(m.Forgiven, e.Amount)
 	case e.Amount > 0:
@@ -102,16 +110,43 @@ func (m *Month) Add(e counter.Entry) {
 			m.OverBefore = counter.Sum(m.OverBefore, over)
 		}
 	case e.At < m.LimitSince:
-		over := min(e.Amount+e.Included, 0)
-		m.Used, m.Over, m.OverBefore = counter.Sum(m.Used, e.Amount), max(m.Over+over, 0), max(m.OverBefore+over, 0)
+		m.Used = counter.Sum(m.Used, e.Amount)
+		m.lowerOverBefore(own, e.Rule.From(m.Start).Limit)
 	default:
-		m.Used, m.Over = counter.Sum(m.Used, e.Amount), max(m.Over+e.Amount, m.OverBefore)
+		m.Used = counter.Sum(m.Used, e.Amount)
+		m.lowerOver(-e.Amount, own)
 	}
+}
+
+// lowerOver takes up to an amount off the overage under this limit, for a refund that had own of it.
+func (m *Month) lowerOver(amount, own int64) {
+	taken := max(min(amount, m.Over-m.OverBefore), 0)
+	m.Over, m.Covered = m.Over-taken, max(counter.Sum(m.Covered, taken-own), 0)
+}
+
+// lowerOverBefore takes off the overage of a charge that had an earlier limit. What would reach below the
+// floor is first set against what has been covered already.
+func (m *Month) lowerOverBefore(own, limit int64) {
+	covered := min(m.CoveredBefore, max(own-(m.OverBefore-m.Floor), 0))
+	own, m.CoveredBefore = own-covered, m.CoveredBefore-covered
+	if limit > m.Limit {
+		own = min(own, m.OverBefore) // The room that a higher limit had is not for later use.
+	}
+	m.Over, m.OverBefore = max(m.Over-own, 0), max(m.OverBefore-own, 0)
+	m.Floor = min(m.Floor, m.OverBefore)
+}
+
+// Carry adds the use of another count's month.
+func (m *Month) Carry(other *Month) {
+	m.Used, m.Over, m.Forgiven = counter.Sum(m.Used, other.Used), counter.Sum(m.Over, other.Over), counter.Sum(m.Forgiven, other.Forgiven)
+	m.OverBefore, m.Floor = counter.Sum(m.OverBefore, other.OverBefore), counter.Sum(m.Floor, other.Floor)
+	m.Covered, m.CoveredBefore = counter.Sum(m.Covered, other.Covered), counter.Sum(m.CoveredBefore, other.CoveredBefore)
 }
 
 // Forgive is a reset.
 func (m *Month) Forgive(now int64) {
 	m.Used, m.Over, m.OverBefore, m.Forgiven, m.ResetAt = 0, 0, 0, counter.Sum(m.Forgiven, m.Used), m.latest(now)+1
+	m.Covered, m.CoveredBefore, m.Floor = 0, 0, 0
 }
 
 // KeptFor is how long after its end the month is needed to place the next. A billing day or a zone that

@@ -42,15 +42,15 @@ func (s *Store) currentMonthLocked(c *counter.Charge, cell ref, now int64) curre
 				if stored.End == 0 && f.End > m.End {
 					m.Month.Month, m.Limit = f.Month, c.Rule.From(f.Start).Limit
 				}
-				carried.Used, carried.Over, carried.Forgiven = carried.Used+f.Used, carried.Over+f.Over, carried.Forgiven+f.Forgiven
-				carried.OverBefore += f.OverBefore
+				carried.Carry(&f)
 				m.moved = append(m.moved, former)
 			}
 		}
 	}
 	m.ended, _ = m.Advance(c.Rule, now)
-	m.Used, m.Over, m.Forgiven = m.Used+carried.Used, m.Over+carried.Over, m.Forgiven+carried.Forgiven
-	m.OverBefore += carried.OverBefore
+	if m.moved != nil {
+		m.Carry(&carried)
+	}
 	m.changed = m.moved != nil || stored.End != 0 && m.Month.Month != stored.Month
 	return m
 }

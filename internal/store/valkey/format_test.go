@@ -142,7 +142,7 @@ func TestStoredFormatOfTheLedger(t *testing.T) {
 		return string(value)
 	}
 	month := func(start, end, used, over int64) string {
-		return packed(epoch+end*day, used, over, epoch+start*day, 0, 100, 0, 0, 0, 400*day, 2, utc, epoch+start*day+60e6, 0) + "2 0 1 0 0 0 UTC"
+		return packed(epoch+end*day, used, over, epoch+start*day, 0, 100, 0, 0, 0, 400*day, 2, utc, epoch+start*day+60e6, 0, 0, 0, 0) + "2 0 1 0 0 0 UTC"
 	}
 	const label = "plan\nplan.cost.1mo\ncost\nacme"
 	want := map[string]string{

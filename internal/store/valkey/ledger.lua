@@ -14,7 +14,7 @@
 -- An error undoes nothing, so whatever can be repeated is written first, and the sums and the lane last.
 local MONTH, DAY = 6, 7
 local DAY_LENGTH, FINAL_AFTER, MAX_SUM = 864e8, 600e6, 2^53 - 1
-local MONTH_FORMAT, MONTH_SIZE = '<dddddddddddddd', 112
+local MONTH_FORMAT, MONTH_SIZE = '<ddddddddddddddddd', 136
 -- A month in which no other count was found is not searched again for CHECK_EVERY.
 local CHECK_EVERY, RUN_KEPT_MS = 60e6, 35 * 864e5
 local max, format = math.max, string.format
@@ -82,19 +82,19 @@ end
 
 local function readMonth(value)
   if not value or #value <= MONTH_SIZE then return nil end
-  local ends, used, over, start, forgiven, limit, limitSince, overBefore, resetAt, keep, day, zone, checkedUntil, checkedCode =
-    decode(MONTH_FORMAT, value)
+  local ends, used, over, start, forgiven, limit, limitSince, overBefore, resetAt, keep, day, zone, checkedUntil, checkedCode,
+    covered, coveredBefore, overFloor = decode(MONTH_FORMAT, value)
   if not (start > 0 and start < ends and ends < now + 93 * DAY_LENGTH) then return nil end
   return {
     ends = ends, used = used, over = over, start = start, forgiven = forgiven, limit = limit, limitSince = limitSince,
     overBefore = overBefore, resetAt = resetAt, keep = keep, day = day, zone = zone, checkedUntil = checkedUntil,
-    checkedCode = checkedCode, calendar = value:sub(MONTH_SIZE + 1),
+    checkedCode = checkedCode, covered = covered, coveredBefore = coveredBefore, floor = overFloor, calendar = value:sub(MONTH_SIZE + 1),
   }
 end
 
 local function encodeMonth(m)
   return encode(MONTH_FORMAT, m.ends, m.used, m.over, m.start, m.forgiven, m.limit, m.limitSince, m.overBefore,
-    m.resetAt, m.keep, m.day, m.zone, m.checkedUntil, m.checkedCode) .. m.calendar
+    m.resetAt, m.keep, m.day, m.zone, m.checkedUntil, m.checkedCode, m.covered, m.coveredBefore, m.floor) .. m.calendar
 end
 
 -- limitFrom returns the limit of a month that began at start, and the capacity that its top-ups add.
@@ -112,7 +112,7 @@ end
 local function newMonth(terms, start, ends)
   return {
     start = start, ends = ends, used = 0, over = 0, forgiven = 0, limit = limitFrom(terms, start), limitSince = 0,
-    overBefore = 0, resetAt = 0, keep = 0, checkedUntil = 0, checkedCode = 0, rewrite = true,
+    overBefore = 0, resetAt = 0, keep = 0, checkedUntil = 0, checkedCode = 0, covered = 0, coveredBefore = 0, floor = 0, rewrite = true,
   }
 end
 
@@ -132,7 +132,7 @@ local function findSources(key, formers)
       local carriedEnd, carried = readCalendarWindow(values[i + 1], 31 * DAY_LENGTH)
       sources = sources or {}
       sources[#sources + 1] = {
-        start = 0, ends = ends, calendar = '', used = used - (carriedEnd == ends and carried or 0), over = 0, overBefore = 0, forgiven = 0,
+        start = 0, ends = ends, calendar = '', used = used - (carriedEnd == ends and carried or 0), over = 0, forgiven = 0,
         copy = keys[i + 1], value = values[i],
       }
     end
@@ -151,7 +151,10 @@ local function carry(m, sources, taken)
     if not source.taken and source.ends > m.start and now < m.ends + FINAL_AFTER and (now < m.ends or source.ends <= m.ends)
       and (source.used ~= 0 or source.key) then
       m.used, m.over, m.forgiven = sum(m.used, source.used), sum(m.over, source.over), sum(m.forgiven, source.forgiven)
-      m.overBefore = sum(m.overBefore, source.overBefore)
+      if source.key then
+        m.overBefore, m.floor = sum(m.overBefore, source.overBefore), sum(m.floor, source.floor)
+        m.covered, m.coveredBefore = sum(m.covered, source.covered), sum(m.coveredBefore, source.coveredBefore)
+      end
       source.taken, taken[#taken + 1] = true, source
     end
   end
@@ -215,7 +218,7 @@ end
 -- returns what spend and writeMonth need, and take.lua's reply.
 local function steadyMonth(value, terms)
   if #value <= MONTH_SIZE then return nil end
-  local ends, used, over, start, _, limit, limitSince, _, resetAt, keep, day, zone, checkedUntil, checkedCode = decode(MONTH_FORMAT, value)
+  local ends, used, over, start, _, limit, limitSince, _, resetAt, keep, day, zone, checkedUntil, checkedCode = decode('<dddddddddddddd', value)
   local newDay, newZone, newLimit, newKeep, formersCode, flags, topUps = decode('<dddddBI4', ARGV[5], terms)
   if start <= now and now < ends and now < checkedUntil and checkedCode == formersCode and flags % 2 == 1 and topUps == 0
     and day == newDay and zone == newZone and limit == newLimit and keep == newKeep then
@@ -235,7 +238,8 @@ end
 
 local function setLimit(m, limit, at)
   if limit ~= m.limit and at >= m.limitSince then
-    m.limit, m.limitSince, m.overBefore, m.changed, m.rewrite = limit, at + 1, m.over, true, true
+    if m.covered > 0 and m.overBefore > 0 then m.coveredBefore, m.floor = sum(m.coveredBefore, m.covered), m.overBefore end
+    m.limit, m.limitSince, m.overBefore, m.covered, m.changed, m.rewrite = limit, at + 1, m.over, 0, true, true
   end
 end
 

@@ -27,7 +27,7 @@ const (
 	// recordsAtOnce and rowsAtOnce bound the months and the days that a read holds in memory.
 	recordsAtOnce, rowsAtOnce = 4096, 250_000
 	// monthSize is the size of a stored month without its calendar.
-	monthSize = 14 * 8
+	monthSize = 17 * 8
 )
 
 var _ ledger.Book = (*Store)(nil)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -188,6 +189,40 @@ var ledgerCases = map[string]func(*books){
 		b.use(plan(100), 1)
 		b.refund(included, 790)
 		b.want("Jan 1: 100 611 501 0")
+	},
+	"two refunds take off one overage once": func(b *books) {
+		b.use(plan(100), 600)
+		included, over := b.use(plan(1000), 900), b.use(plan(1000), 500)
+		b.refund(included, 900)
+		b.use(plan(100), 1)
+		b.refund(over, 500)
+		b.want("Jan 1: 100 601 501 0")
+	},
+	"a refund under a gift erases no overage from after it": func(b *books) {
+		included, over := b.use(plan(1000), 1000), b.use(plan(1000), 500)
+		b.refund(included, 1000)
+		b.use(plan(100), 400)
+		b.refund(over, 500)
+		b.want("Jan 1: 100 400 400 0")
+	},
+	"estimates that come back whole leave the overage as it was, in any order and under any tokens": func(b *books) {
+		random := rand.New(rand.NewPCG(1, 2))
+		b.use(plan(100), 600)
+		for range 25 {
+			var running [][]counter.Charge
+			for step := 0; step < 12 || len(running) > 0; step++ {
+				if step < 12 && (len(running) == 0 || random.IntN(5) < 3) {
+					running = append(running, b.use(plan([]int64{100, 1000, 1000, 1000, 1500}[random.IntN(5)]), 1+random.Int64N(900)))
+					continue
+				}
+				i := random.IntN(len(running))
+				b.refund(running[i], running[i][0].Amount)
+				running = slices.Delete(running, i, i+1)
+			}
+			if s := b.statements(acme)[0]; s.Used != 600 || s.Over != 500 {
+				b.t.Fatalf("got %+v, want 600 used and 500 over", s)
+			}
+		}
 	},
 	"estimates on both sides of an upgrade leave no overage": func(b *books) {
 		first, second := b.use(plan(100), 1000), b.use(plan(150), 550)

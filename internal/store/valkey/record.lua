@@ -89,8 +89,21 @@ local function pastMonth(record, terms, at, start, ends)
   return m
 end
 
+local function lowerOver(m, amount, own)
+  local taken = max(min(amount, m.over - m.overBefore), 0)
+  m.over, m.covered = m.over - taken, max(sum(m.covered, taken - own), 0)
+end
+
+local function lowerOverBefore(m, own, limit)
+  local covered = min(m.coveredBefore, max(own - (m.overBefore - m.floor), 0))
+  own, m.coveredBefore = own - covered, m.coveredBefore - covered
+  if limit > m.limit then own = min(own, m.overBefore) end
+  m.over, m.overBefore = max(m.over - own, 0), max(m.overBefore - own, 0)
+  m.floor = min(m.floor, m.overBefore)
+end
+
 local function addToMonth(record, terms, at, amount, included, start, ends)
-  local m, ownOver = record.month, min(amount + included, 0)
+  local m, own = record.month, max(-amount - included, 0)
   if at < m.start then
     local past = pastMonth(record, terms, at, start, ends)
     if now < past.ends + FINAL_AFTER then m, record.past[past.start] = past, past end
@@ -98,7 +111,8 @@ local function addToMonth(record, terms, at, amount, included, start, ends)
   if at < m.start and amount > 0 then
     spend(m, amount, m.limit)
   elseif at < m.start then
-    m.used, m.over = sum(m.used, amount), max(m.over + ownOver, m.overBefore)
+    m.used = sum(m.used, amount)
+    lowerOver(m, own, 0)
   elseif at < m.resetAt then
     m.forgiven = sum(m.forgiven, amount)
   elseif amount > 0 then
@@ -107,15 +121,18 @@ local function addToMonth(record, terms, at, amount, included, start, ends)
     spend(m, amount, limit)
     if at < m.limitSince then m.overBefore = sum(m.overBefore, m.over - before) end
   elseif at < m.limitSince then
-    m.used, m.over, m.overBefore = sum(m.used, amount), max(m.over + ownOver, 0), max(m.overBefore + ownOver, 0)
+    m.used = sum(m.used, amount)
+    lowerOverBefore(m, own, (limitFrom(terms, m.start)))
   else
-    m.used, m.over = sum(m.used, amount), max(m.over + amount, m.overBefore)
+    m.used = sum(m.used, amount)
+    lowerOver(m, -amount, own)
   end
   m.rewrite = true
 end
 
 local function forgive(m)
   m.used, m.over, m.overBefore, m.forgiven, m.resetAt, m.rewrite = 0, 0, 0, sum(m.forgiven, m.used), latest(m) + 1, true
+  m.covered, m.coveredBefore, m.floor = 0, 0, 0
 end
 
 local position, added, marked = 1, 0, {}
