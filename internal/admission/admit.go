@@ -69,7 +69,10 @@ func (e *Engine) Admit(call *Call, arrival *Arrival) *Result {
 		e.watchRequest(r)
 	}
 	// The cost of a batch belongs to the request, until PriceLate divides it.
-	t.RequestReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool { return rule.Leased() || t.Size == Batch && e.mayRefund(rule) })
+	mayBeRefused := t.Phase.AwaitsPrice() || e.limiter.FetchQuotas() > 0
+	t.RequestReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool {
+		return rule.Leased() || t.Size == Batch && e.mayRefund(rule) || mayBeRefused && rule.BillsRequests()
+	})
 	if t.Phase == Charged && t.Size == Single {
 		t.Operation, t.EntryReceipts = r.Operations[0], r.Charges.Receipts(e.mayRefund)
 		r.Quote = e.answerQuote(call, r, arrival.Source)
@@ -157,7 +160,8 @@ func (e *Engine) phaseAfterAdmit(call *Call, r *Result, arrival *Arrival) Phase 
 
 // followsEntries reports whether later steps need to know which operation of a batch they are for.
 func (e *Engine) followsEntries() bool {
-	return e.needs.FetchDocument || e.refunds() || e.options.Recording || e.needs.CostExtension || e.needs.History && (e.WatchesFetches() || e.options.MayGoUnsent)
+	return e.needs.FetchDocument || e.refunds() || e.billsByOperation && e.limiter.FetchQuotas() > 0 ||
+		e.options.Recording || e.needs.CostExtension || e.needs.History && (e.WatchesFetches() || e.options.MayGoUnsent)
 }
 
 func (e *Engine) mayRefund(rule *limiter.Rule) bool { return rule.Refundable() && e.refunds() }
@@ -183,6 +187,7 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 	paid := 1
 	if t.Size >= Uncounted && t.EntryID != t.RequestID {
 		paid, t.Size = 0, UncountedBatch
+		t.RequestReceipts = slices.DeleteFunc(slices.Clone(t.RequestReceipts), isForRequests)
 	}
 	if ticket.Phase.AwaitsPrice() {
 		e.chargeLate(call, r, source, paid)
@@ -193,7 +198,7 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 	r.CostInHeader = r.CostInHeader && !t.Size.IsBatch()
 	if r.Refused() {
 		r.Use = refusedUse(r.Refusal, 1, paid)
-		e.adjust(call, r, nil)
+		e.adjust(call, r, e.takeBackRequest(call, r))
 		return e.finish(call, r)
 	}
 
@@ -218,11 +223,18 @@ func (e *Engine) chargeLate(call *Call, r *Result, source Source, paid int) {
 		return
 	}
 	e.decide(call, r, source, 1-paid, func(rule *limiter.Rule) limiter.Treatment {
-		if paid > 0 && !r.Postponed.postpones(rule) {
+		switch {
+		case paid == 0 || r.Postponed.postpones(rule):
+			return limiter.Spend
+		case rule.BillsRequests():
+			return limiter.Show // A refusal gives the request back.
+		default:
 			return limiter.Look // Admit has charged it, and a retry must pass it again.
 		}
-		return limiter.Spend
 	})
+	if e.limiter.FetchQuotas() > 0 {
+		r.Ticket.RequestReceipts = slices.Concat(r.Ticket.RequestReceipts, r.Charges.Receipts((*limiter.Rule).BillsRequests))
+	}
 	r.Ticket.EntryReceipts = r.Charges.Receipts(func(rule *limiter.Rule) bool { return rule.Leased() || e.mayRefund(rule) })
 }
 

@@ -63,6 +63,8 @@ type Engine struct {
 	modes    modes
 	patience time.Duration
 	options  Options
+	// billsByOperation is true if a month's count of requests depends on the operation.
+	billsByOperation bool
 }
 
 // modes says how strictly the policy treats what the sidecar could not look into. Each is the strongest
@@ -93,6 +95,7 @@ func New(c *config.Config, options Options) *Engine {
 		if rule.Spec.Unit == policy.Concurrent {
 			e.patience = max(e.patience, rule.Spec.Per)
 		}
+		e.billsByOperation = e.billsByOperation || rule.BillsRequests() && rule.NeedsDocument()
 	}
 	e.patience = cmp.Or(e.patience, time.Minute)
 	return e

@@ -190,7 +190,7 @@ func (e *Engine) giveBack(call *Call, r *Result, back refund, ofRequest []limite
 	cost := t.Operation.Cost
 	r.Use.Cost = min(cost-back.of(policy.CostUnits, cost), maxUsedCost) - min(cost, maxUsedCost)
 
-	own := back.appendAdjustments(back.outcome, t.EntryReceipts)
+	own := append(back.appendAdjustments(back.outcome, t.EntryReceipts), e.takeBackRequest(call, r)...)
 	r.Adjustments = refund{leases: true}.appendAdjustments(own, ofRequest)
 	if t.EntryID == t.RequestID {
 		e.adjust(call, r, r.Adjustments)

@@ -38,7 +38,8 @@ type Ticket struct {
 	Watched []string `json:"watched,omitempty"`
 	// Operation is the entry's operation, as far as it is known.
 	Operation operation.Facts `json:"operation,omitzero"`
-	// RequestReceipts belong to the whole request, and EntryReceipts to this operation.
+	// RequestReceipts belong to the whole request, and EntryReceipts to this operation. Those for a month's
+	// requests are always among the first, whichever step has charged them.
 	RequestReceipts []limiter.Receipt `json:"requestReceipts,omitempty"`
 	EntryReceipts   []limiter.Receipt `json:"entryReceipts,omitempty"`
 }

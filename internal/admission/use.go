@@ -2,6 +2,8 @@ package admission
 
 import (
 	"graphquota/internal/graphql/operation"
+	"graphquota/internal/limiter"
+	"graphquota/internal/policy"
 	"graphquota/internal/reply"
 )
 
@@ -36,4 +38,27 @@ func refusedUse(refusal reply.Refusal, operations, counted int) Use {
 		use.Refused = int64(operations)
 	}
 	return use
+}
+
+func isForRequests(r limiter.Receipt) bool { return r.Unit == policy.Requests }
+
+// takeBackRequest returns the adjustments that take an operation off its months of requests, if the result's
+// use takes it off the history. So the two always agree.
+func (e *Engine) takeBackRequest(call *Call, r *Result) (adjustments []limiter.Adjustment) {
+	if r.Use.Requests >= 0 {
+		return nil
+	}
+	t := &r.Ticket
+	receipts := t.RequestReceipts
+	if t.Size == Batch {
+		bill := e.limiter.NewBill(&call.Call, &t.Caller)
+		bill.AddOperation(&t.Operation, func(rule *limiter.Rule) limiter.Treatment { return limiter.SpendIf(rule.BillsRequests()) })
+		receipts = bill.PartOf(receipts)
+	}
+	for _, receipt := range receipts {
+		if isForRequests(receipt) {
+			adjustments = append(adjustments, limiter.Adjustment{Receipt: receipt, Change: -receipt.Amount})
+		}
+	}
+	return adjustments
 }

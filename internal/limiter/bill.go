@@ -82,6 +82,8 @@ const (
 	Spend
 	// Look neither charges nor refuses. The rule has a balance, and can lengthen the wait of a refusal.
 	Look
+	// Show is Look for a rule that is sure to have room. It only has a balance.
+	Show
 )
 
 // SpendIf returns Spend if the condition holds, and otherwise Omit.
@@ -147,7 +149,10 @@ func (b *Bill) addQuotas(quotas []*quota, s policy.Subject, entities int64, trea
 		for _, r := range rules {
 			role := counter.Binding
 			switch treatment := treat(r); {
-			case treatment == Omit, treatment == Look && q.shadow():
+			case treatment == Omit, treatment != Spend && q.shadow():
+				continue
+			case treatment == Show:
+				b.add(r, s, own, 0, counter.Look)
 				continue
 			case treatment == Look:
 				role = counter.Look

@@ -108,6 +108,10 @@ func (r *Rule) Refundable() bool {
 	return r.Spec.Unit == policy.CostUnits || r.Spec.Unit == policy.Fields || r.reported
 }
 
+// BillsRequests reports whether the rule counts a month's requests. Like the history, it gives back one that
+// is refused at a later step. Shorter windows keep it, since they limit attempts.
+func (r *Rule) BillsRequests() bool { return r.Spec.Unit == policy.Requests && r.written.Monthly() }
+
 // NeedsDocument reports whether the operation must be priced before the rule can be matched and charged.
 func (r *Rule) NeedsDocument() bool {
 	return r.quota.needsDocument || r.Spec.Unit.OfStream() || r.Refundable()
