@@ -22,6 +22,7 @@ import (
 	"graphquota/internal/reply"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store/counter"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/memory"
 )
 
@@ -42,7 +43,7 @@ func (cannedSidecar) Tracker() *usage.Tracker {
 
 func (cannedSidecar) Replica() admin.Replica { return admin.Replica{Host: "here"} }
 
-func (cannedSidecar) Restate(context.Context, limiter.Lookup) error { return nil }
+func (cannedSidecar) Restate(context.Context, limiter.Lookup, *ledger.Statement) error { return nil }
 
 func (cannedSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	key := lookup.Caller.Account

@@ -144,26 +144,6 @@ func (l *Limiter) Balances(ctx context.Context, now time.Time, lookup Lookup) Ba
 	return balances
 }
 
-// Restate writes the limits that are now in force to an account's running statements, as its next request would.
-// It spends nothing, and passes over a quota whose limit would be a guess.
-func (l *Limiter) Restate(ctx context.Context, now time.Time, lookup Lookup) error {
-	b, s := Bill{terms: l.termsFor(&lookup.Caller, now)}, lookup.subject(operation.Query)
-	for _, q := range slices.Concat(l.requestQuotas, l.fetchQuotas) {
-		for _, r := range q.rulesFor(s) {
-			// A record may leave the limit to tokens, of which none has been seen.
-			_, brought := lookup.Caller.Number(r.Spec.LimitFrom)
-			known := !lookup.lacksPlanFor(q.spec) && (r.Spec.LimitFrom.IsZero() || brought || !lookup.Plan.Seen.IsZero())
-			if r.written.Billing != nil && known {
-				b.add(r, s, countKey{key: q.spec.Key(s)}, 0, counter.Binding)
-			}
-		}
-	}
-	if b.Len() == 0 {
-		return nil
-	}
-	return l.options.Environment.Take(ctx, now, "", b.scopes[policy.ForEnvironment].charges)
-}
-
 // Reset forgets a caller's counts, in the store and in this replica's memory, and names their quotas.
 // It leaves alone the counts that other callers share, and months unless the lookup names their quota.
 func (l *Limiter) Reset(ctx context.Context, lookup Lookup) (quotas []string, err error) {

@@ -11,10 +11,12 @@ import (
 func (s *sidecar) Replica() admin.Replica {
 	host, _ := os.Hostname() // The console does without a name.
 	return admin.Replica{
-		Host: host, Started: s.tracker.Started(), PolicyHash: hex.EncodeToString(s.current.Load().config.Digest[:6]),
+		Host: host, Started: s.tracker.Started(), PolicyHash: s.policyHash(),
 		Decisions: s.monitor.metrics.Decisions(), Refusals: s.monitor.metrics.Refusals(), Unenforced: s.monitor.unenforced.Current(),
 	}
 }
+
+func (s *sidecar) policyHash() string { return hex.EncodeToString(s.current.Load().config.Digest[:6]) }
 
 // StoreHealth asks for the store's time, which the scripts also read, so it needs no further permission.
 // The call does not pass the breaker.

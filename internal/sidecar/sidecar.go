@@ -29,6 +29,7 @@ import (
 	"graphquota/internal/server"
 	"graphquota/internal/server/admin"
 	"graphquota/internal/store"
+	"graphquota/internal/store/ledger"
 	"graphquota/internal/store/memory"
 )
 
@@ -120,7 +121,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	go s.tracker.Run(untilStopped, options.Logger)
 	go s.factors.Run(ctx)
 	go s.shareCounts(ctx)
-	go serving.Admin.FollowEndingGrants(ctx)
+	go serving.Admin.FollowLimits(ctx, s.shared.Commands, s.policyHash)
 	err = s.follow(ctx, listeners.Failed())
 	options.Logger.Info("shutting down", "drain_delay", options.DrainDelay.String())
 	return errors.Join(err, listeners.Stop(options.DrainDelay, options.ShutdownTimeout))
@@ -216,8 +217,8 @@ func (s *sidecar) Balances(ctx context.Context, lookup limiter.Lookup) limiter.B
 	return balances
 }
 
-func (s *sidecar) Restate(ctx context.Context, lookup limiter.Lookup) error {
-	return s.current.Load().engine.Limiter().Restate(ctx, time.Now(), lookup)
+func (s *sidecar) Restate(ctx context.Context, lookup limiter.Lookup, only *ledger.Statement) error {
+	return s.current.Load().engine.Limiter().Restate(ctx, time.Now(), lookup, only)
 }
 
 func (s *sidecar) Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error) {

@@ -237,20 +237,22 @@ func (s *Set) For(who Subject, now time.Time) []*Grant {
 }
 
 // Ended lists the accounts of the grants that have run out after one time and by another, other than blocks.
-// It also says when the next grant does, which is zero if none will.
-func (s *Set) Ended(after, by time.Time) (accounts []string, next time.Time) {
+// It also lists such grants for everyone, and says when the next grant runs out, which is zero if none will.
+func (s *Set) Ended(after, by time.Time) (accounts []string, forEveryone []*Grant, next time.Time) {
 	for packed := range kind.All(s) {
 		switch e := effectOf(packed); {
 		case !e.until.After(after):
 		case !e.until.After(by):
 			if g := e.grant(); g.Account != "" && !g.Block {
 				accounts = append(accounts, g.Whom().Account)
+			} else if g.Everyone {
+				forEveryone = append(forEveryone, g)
 			}
 		case next.IsZero() || e.until.Before(next):
 			next = e.until
 		}
 	}
-	return accounts, next
+	return accounts, forEveryone, next
 }
 
 func (s *Set) all() iter.Seq[*Grant] {

@@ -59,7 +59,9 @@ func (s *recordingSidecar) Tracker() *usage.Tracker { return s.tracker }
 
 func (*recordingSidecar) Replica() Replica { return Replica{Host: "here"} }
 
-func (*recordingSidecar) Restate(context.Context, limiter.Lookup) error { return nil }
+func (*recordingSidecar) Restate(context.Context, limiter.Lookup, *ledger.Statement) error {
+	return nil
+}
 
 func (s *recordingSidecar) Balances(_ context.Context, lookup limiter.Lookup) limiter.Balances {
 	s.asked = lookup

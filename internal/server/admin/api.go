@@ -21,6 +21,7 @@ import (
 	"graphquota/internal/limiter/adapt"
 	"graphquota/internal/observe/usage"
 	"graphquota/internal/policy"
+	"graphquota/internal/store/ledger"
 )
 
 // Sidecar is what the admin API asks of the running sidecar.
@@ -29,8 +30,8 @@ type Sidecar interface {
 	Balances(ctx context.Context, lookup limiter.Lookup) limiter.Balances
 	// Reset returns the names of the quotas whose counts it forgot.
 	Reset(ctx context.Context, lookup limiter.Lookup) (quotas []string, err error)
-	// Restate writes an account's limits to its running statements.
-	Restate(ctx context.Context, lookup limiter.Lookup) error
+	// Restate writes an account's limits to its running statements, or only to one.
+	Restate(ctx context.Context, lookup limiter.Lookup, only *ledger.Statement) error
 
 	// The rest is for the console. The methods of API with the same names describe them.
 	Replica() Replica
@@ -48,11 +49,13 @@ type API struct {
 	accounts *accounts.Service
 	logger   *slog.Logger
 	signOuts SignOuts
+	// restating takes a request to restate all accounts. FollowLimits closes the request when it has.
+	restating chan chan struct{}
 }
 
 // New returns the API of a sidecar.
 func New(sidecar Sidecar, service *accounts.Service, logger *slog.Logger) *API {
-	return &API{sidecar: sidecar, accounts: service, logger: logger}
+	return &API{sidecar: sidecar, accounts: service, logger: logger, restating: make(chan chan struct{}, 1)}
 }
 
 // The errors for features that the policy has not turned on.

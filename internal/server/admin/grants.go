@@ -59,13 +59,14 @@ func (a *API) PutGrant(ctx context.Context, g grants.Grant) (*grants.Grant, erro
 	if err != nil {
 		return nil, err
 	}
+	replaced := manager.Set().Get(g.ID)
 	stored, err := manager.Put(ctx, time.Now(), a.accounts.Policy(), g)
 	if err != nil {
 		return nil, err
 	}
 	field, subject := stored.Subject()
 	a.logger.Info("put a grant", "id", stored.ID, field, subject, "effect", stored.Effect(), "reason", stored.Reason)
-	a.restate(ctx, stored.Whom().Account)
+	a.restateFor(ctx, stored, replaced)
 	return stored, nil
 }
 
@@ -80,7 +81,7 @@ func (a *API) RemoveGrant(ctx context.Context, id, reason string) (*grants.Grant
 		return nil, err
 	}
 	a.logger.Info("removed a grant", "id", id, "reason", reason)
-	a.restate(ctx, removed.Whom().Account)
+	a.restateFor(ctx, removed)
 	return removed, nil
 }
 
@@ -95,6 +96,7 @@ func (a *API) SyncGrants(ctx context.Context, batch grants.Batch) (mirror.Summar
 	if err == nil && !batch.DryRun {
 		a.logger.Info("put a list of grants", "set", batch.Set, "added", summary.Added, "changed", summary.Changed, "removed", summary.Removed)
 	}
+	a.restateAfter(batch.SyncOptions, summary)
 	return summary, err
 }
 

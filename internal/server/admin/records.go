@@ -81,6 +81,7 @@ func (a *API) SyncRecords(ctx context.Context, list input.List[records.Record], 
 	if err == nil && !options.DryRun {
 		a.logger.Info("synced the records", "added", summary.Added, "changed", summary.Changed, "removed", summary.Removed)
 	}
+	a.restateAfter(options, summary)
 	return summary, err
 }
 

@@ -57,10 +57,19 @@ type Statement struct {
 
 // NewStatement describes a month of the count of a rule and a subject, as it stands at now.
 func NewStatement(ruleID, subject, account string, names *counter.Billing, m *count.Month, now int64) Statement {
-	id := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", ruleID, m.Start, subject))
 	return Statement{
-		ID: hex.EncodeToString(id[:16]), Account: account, Quota: names.Quota, Rule: names.Rule, Unit: names.Unit,
+		ID: statementID(ruleID, subject, m.Start), Account: account, Quota: names.Quota, Rule: names.Rule, Unit: names.Unit,
 		Start: time.UnixMicro(m.Start).UTC(), End: time.UnixMicro(m.End).UTC(),
 		Limit: m.Limit, Used: m.Used, Over: m.Over, Forgiven: m.Forgiven, Final: m.Final(now),
 	}
+}
+
+// IsOf reports whether the statement is of the count of a rule and a subject.
+func (s *Statement) IsOf(ruleID, subject string) bool {
+	return s.ID == statementID(ruleID, subject, s.Start.UnixMicro())
+}
+
+func statementID(ruleID, subject string, start int64) string {
+	id := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", ruleID, start, subject))
+	return hex.EncodeToString(id[:16])
 }

@@ -23,6 +23,10 @@
 //     tell a rename or an edited override. Only with months or grants. Expires: 400 days after the last start
 //     or reload.
 //
+//   - PREFIX:v1:{policy}:.restated: The hash of the policy, and any other cause, for which a replica has written
+//     the limits in force to all running statements. Only with a history. Expires: After ten minutes, when a
+//     replica does that once more and keeps the key for 400 days.
+//
 //   - PREFIX:v1:{%}:.replicas: A lease for each live replica. Expires: After the last heartbeat.
 //
 //   - RULE is a digest of what identifies a rule. It leaves out the limit, the calendar and the reserve.
@@ -64,7 +68,8 @@
 //
 //   - {SUBJECT}:RULE: The latest month: end, used, over, start, forgiven, limit, since when that limit holds,
 //     over at that time, the latest reset, how long statements are kept, the codes of the billing day and the
-//     zone, until when and for which former IDs no other count need be looked for. Then the calendar, as text.
+//     zone, until when and for which former IDs no other count need be looked for, and the Covered,
+//     CoveredBefore and Floor of count.Month. Then the calendar, as text.
 //     Expires: history after its end, and at least 28 days, or 400 with the account's own calendar.
 //   - {SUBJECT}:RULE:past: A hash. The start of each earlier month leads to its value, and label START to its
 //     quota, rule, unit and account. Expires: After its last month.
