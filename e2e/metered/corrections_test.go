@@ -129,6 +129,32 @@ for_environment: {month: {by: [account], rules: [{tokens: 1000, per: 1mo}]}}
 	}
 }
 
+func TestASuccessComesBackAfterItsOverrideIsEdited(t *testing.T) {
+	t.Parallel()
+	const policy = `version: 1
+callers: {account: azp}
+store: {url: memory}
+for_environment:
+  tries:
+    when: {field: Mutation.login}
+    by: [account]
+    free_if_returned: token
+    keep_counts: false
+    rules: [{fields: 9, per: 1mo}]
+    overrides: [{when: {account: [%s]}, rules: [{fields: 1, per: 1mo}]}]
+`
+	s, login := testbed.StartSidecar(t, fmt.Sprintf(policy, "acme")), testbed.RouterRequest("acme", "mutation { login { token } }")
+	var admitted struct{ Context json.RawMessage }
+	testbed.Must(t, json.Unmarshal(call(t, http.MethodPost, s.URL, login), &admitted))
+	s.Reload(fmt.Sprintf(policy, "acme, globex"))
+	call(t, http.MethodPost, s.URL, fmt.Sprintf(`{"version":1,"stage":"SupergraphResponse","body":{"data":{"login":{"token":"t"}}},"context":%s}`, admitted.Context))
+	for _, want := range []int{http.StatusOK, http.StatusTooManyRequests} {
+		if reply, err := s.Call(login); err != nil || reply.Status != want {
+			t.Errorf("got %+v, %v, want %d", reply, err, want)
+		}
+	}
+}
+
 func TestAReplayMakesTheRecordedCorrections(t *testing.T) {
 	t.Parallel()
 	const policy = `version: 1

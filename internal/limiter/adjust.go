@@ -86,7 +86,7 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 	// The ledger takes a further charge as a refund below zero.
 	down, up := l.NewBill(call, s.Caller), l.NewBill(call, s.Caller)
 	for _, a := range adjustments {
-		r, key := cmp.Or(l.rules[a.Receipt.Rule], l.heirs[a.Receipt.Rule]), countKey{a.Receipt.Key, a.Receipt.Member}
+		r, key := l.ruleOf(a.Receipt), countKey{a.Receipt.Key, a.Receipt.Member}
 		elsewhere := a.Receipt.Instance != "" && a.Receipt.Instance != l.options.InstanceID
 		if elsewhere && r != nil && r.written.InLedger() && r.quota.spec.Scope == policy.ForEnvironment {
 			// What another replica counted by itself during an outage is in the shared ledger too.
@@ -109,6 +109,9 @@ func (l *Limiter) Adjust(call *Call, holder string, s policy.Subject, adjustment
 	down.Release(holder)
 	up.force(holder)
 }
+
+// ruleOf returns the rule that has a receipt's count under this policy, or nil.
+func (l *Limiter) ruleOf(r Receipt) *Rule { return cmp.Or(l.rules[r.Rule], l.heirs[r.Rule]) }
 
 // addAsOf adds an empty charge for a correction. A month has the limit that it had at stamp: with a gift that
 // has run out since, and without a top-up that has been given since, which may be for the next month.

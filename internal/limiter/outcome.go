@@ -26,7 +26,7 @@ func (b *Bill) EmptyReceipts(facts *operation.Facts, unit policy.Unit, at int64)
 
 // FreeUses says how much of a charge comes back under free_if_returned.
 func (l *Limiter) FreeUses(s policy.Subject, receipt Receipt, successes []operation.Success) (uses int64) {
-	r := l.rules[receipt.Rule]
+	r := l.ruleOf(receipt)
 	if r == nil || r.quota.spec.FreeIfReturned == "" {
 		return 0
 	}
@@ -50,7 +50,7 @@ func (l *Limiter) FreeUses(s policy.Subject, receipt Receipt, successes []operat
 func (l *Limiter) Raised(call *Call, s policy.Subject, adjustments []Adjustment) Charges {
 	var b *Bill
 	for _, a := range adjustments {
-		if r := l.rules[a.Receipt.Rule]; a.Change > 0 && r != nil && r.quota.spec.Notify != nil {
+		if r := l.ruleOf(a.Receipt); a.Change > 0 && r != nil && r.quota.spec.Notify != nil {
 			if b == nil {
 				b = l.NewBill(call, s.Caller)
 			}
@@ -75,7 +75,7 @@ type Correction struct {
 func (l *Limiter) Corrections(adjustments []Adjustment) (corrections []Correction) {
 	var rules []*Rule
 	for _, a := range adjustments {
-		r := l.rules[a.Receipt.Rule]
+		r := l.ruleOf(a.Receipt)
 		if r == nil || a.Receipt.IsLease() {
 			continue
 		}
