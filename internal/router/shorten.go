@@ -21,7 +21,7 @@ func Shorten(r *http.Request) (_ *http.Request, maxSize int) {
 	}
 	body, changed := bufio.NewReaderSize(r.Body, envelopeSize), *r
 	head, _ := body.Peek(envelopeSize) // The next read meets the error again.
-	if !bytes.HasSuffix(bytes.ToLower(StageOf(head)), []byte("response")) {
+	if !BringsResponse(head) {
 		changed.Body = io.NopCloser(body)
 		return &changed, MaxCallSize
 	}

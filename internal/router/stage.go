@@ -30,3 +30,8 @@ func StageOf(payload []byte) []byte {
 	}
 	return nil
 }
+
+// BringsResponse reports whether a call, or the beginning of one, is of a response stage.
+func BringsResponse(payload []byte) bool {
+	return bytes.HasSuffix(bytes.ToLower(StageOf(payload)), []byte("response"))
+}

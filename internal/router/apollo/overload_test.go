@@ -149,6 +149,19 @@ func TestABusyResponseIsWithheldOnlyIfItIsBilledBy(t *testing.T) {
 	}
 }
 
+func TestAResponseThatGetsNoTurnPaysForItsReports(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "units: {tokens: {from: {extension: tokens}, hold: {Query.ask: 5}}}\nfor_instance: {q: {by: [caller], rules: [{tokens: 1000, per: 1h}]}}").guarded(0)
+		v, data := r.visit("a"), object{"ask": strings.Repeat("x", 4<<20)}
+		v.query("{ ask }")
+		v.call("SubgraphRequest", object{"serviceName": "chat", "subgraphRequestId": "1", "body": object{"query": "{ ask }"}})
+		r.occupyTurn()
+		v.call("SubgraphResponse", object{"serviceName": "chat", "subgraphRequestId": "1", "body": object{"data": data, "extensions": object{"tokens": 700}}})
+		want(t, "withheld", strings.Contains(v.call("SupergraphResponse", object{"body": object{"data": data}}).Text, "LIMITER_BUSY"), true)
+		want(t, "tokens left", r.left("a"), 300)
+	})
+}
+
 func TestACallWithoutRoomIsAnsweredFromItsEnds(t *testing.T) {
 	r := newRig(t, metered)
 	for payload, expected := range map[string]string{

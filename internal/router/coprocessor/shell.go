@@ -73,7 +73,11 @@ func (s *Shell) Reply(ctx context.Context, call router.Call, dst []byte) ([]byte
 	switch {
 	case errors.Is(call.Unread, overload.ErrTooLarge) && !call.Shortened:
 		problem = router.ErrTooLarge
-	case call.Unread != nil && !call.Shortened || !router.MayScan(ctx, s, call, jsonscan.ScanSteps(call.Payload)):
+	case call.Unread != nil && !call.Shortened:
+		problem = overload.ErrBusy
+	case router.MayScan(ctx, s, call, jsonscan.ScanSteps(call.Payload)):
+	case !x.Engine.Needs().Reports() || !router.BringsResponse(call.Payload):
+		// A response is scanned for reports even without a turn, or a client could lose them by being busy.
 		problem = overload.ErrBusy
 	}
 	x.reset(ctx, call, dst)
