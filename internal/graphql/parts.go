@@ -44,8 +44,8 @@ func (s *Splitter) Write(text []byte, found func(part jsonscan.Value)) {
 	}
 }
 
-// Held is the number of bytes that wait for the end of their part.
-func (s *Splitter) Held() int { return len(s.text) }
+// Held returns the bytes that wait for the end of their part. They are valid until the next call.
+func (s *Splitter) Held() []byte { return s.text }
 
 // Cut ends the part that has begun after its last whole value, and calls found with what it has so far.
 func (s *Splitter) Cut(found func(part jsonscan.Value)) {
@@ -67,7 +67,8 @@ type Increments struct {
 
 // Read returns what a part adds to the response's data, as data that has nothing else. frame is the same
 // without what is added: only the objects that lead there. Both may repeat a key, and leave lists out.
-func (n *Increments) Read(part jsonscan.Value) (data, frame jsonscan.Value) {
+// placed is false if the part does not say where all of its data belongs.
+func (n *Increments) Read(part jsonscan.Value) (data, frame jsonscan.Value, placed bool) {
 	var added, around jsonscan.Writer
 	added.Literal("{")
 	around.Literal("{")
@@ -80,18 +81,28 @@ func (n *Increments) Read(part jsonscan.Value) (data, frame jsonscan.Value) {
 			n.pending[string(item.Get("id"))] = keysOf(item.Get("path"))
 		}
 	}
-	for item := range members.Get("incremental").Elements() {
-		entry := item.Index()
-		keys := slices.Concat(n.pending[string(entry.Get("id"))], keysOf(entry.Get("path")), keysOf(entry.Get("subPath")))
+	add := func(entry jsonscan.Index) (placed bool) {
+		announced, placed := n.pending[string(entry.Get("id"))]
+		keys := slices.Concat(announced, keysOf(entry.Get("path")), keysOf(entry.Get("subPath")))
 		if items := entry.Get("items"); items.Kind() == jsonscan.Array && len(keys) > 0 {
 			writeAt(&added, keys, items)
 			writeAt(&around, keys, jsonscan.Value("[]"))
 		} else if object := entry.Get("data"); object.Kind() == jsonscan.Object {
 			writeAt(&added, keys, object)
 			writeAt(&around, keys, jsonscan.Value("{}"))
+		} else {
+			return items == nil
 		}
+		return placed || entry.Get("path").Present()
 	}
-	return added.Literal("}").Text, around.Literal("}").Text
+	// Some servers send each increment as a part of its own.
+	if placed = true; members.Get("path").Present() {
+		add(members)
+	}
+	for item := range members.Get("incremental").Elements() {
+		placed = add(item.Index()) && placed
+	}
+	return added.Literal("}").Text, around.Literal("}").Text, placed
 }
 
 // keysOf returns the response keys of a path, without the positions in lists.

@@ -37,7 +37,7 @@ func FuzzParts(f *testing.F) {
 		}
 		var increments Increments
 		for _, part := range parts {
-			if data, frame := increments.Read(jsonscan.Value(part)); json.Valid([]byte(part)) && (!json.Valid(data) || !json.Valid(frame)) {
+			if data, frame, _ := increments.Read(jsonscan.Value(part)); json.Valid([]byte(part)) && (!json.Valid(data) || !json.Valid(frame)) {
 				t.Errorf("%s adds %s in %s", part, data, frame)
 			}
 		}

@@ -115,10 +115,29 @@ func (p *Pricer) MeasurePart(work *overload.Work, document []byte, part jsonscan
 	weigh := func(data jsonscan.Value) int64 {
 		return p.analyzer.Metered(work).Weigh(analyzed, request.Variables, data)
 	}
-	added, frame := increments.Read(part)
-	if data := part.Get("data"); data.Present() {
-		return weigh(data)
+	added, frame, placed := increments.Read(part)
+	cost := max(weigh(added)-weigh(frame), 0)
+	if members := part.Index(); members.Get("data").Present() && !members.Get("path").Present() {
+		cost = operation.Sum(cost, weigh(members.Get("data")))
 	}
-	around := weigh(frame)
-	return max(weigh(added)-around, 0)
+	if !placed && work.Spend(4*jsonscan.ScanSteps(part)) == nil {
+		tally := p.Tally(work, document, false)
+		tally.Add(part)
+		cost = max(cost, tally.Cost())
+	}
+	return cost
+}
+
+// Tally returns what counts a part that is not held whole, under cost.surcharge, or else nil. later is false for
+// the part that has the root of the data.
+func (p *Pricer) Tally(work *overload.Work, document []byte, later bool) *operation.Tally {
+	if document == nil || !p.needs.Surcharge {
+		return nil
+	}
+	request, _ := graphql.ReadRequest(work, document) // A request that was not read has no text.
+	analyzed, err := p.analyze(work, request)
+	if err != nil {
+		return nil
+	}
+	return p.analyzer.Metered(work).Tally(analyzed, request.Variables, later)
 }

@@ -289,7 +289,7 @@ func (f *flight) settle(o outcome) (bodies []jsonscan.Value, status int) {
 func (f *flight) settleByMessage(result jsonscan.Value) jsonscan.Value {
 	if result.Get("hasNext").Present() {
 		if f.readsParts() {
-			f.readPart(&f.entries[0], result)
+			f.readPart(&f.entries[0], part{text: result})
 		}
 		return result // The whole is settled when it completes.
 	}

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"io"
@@ -47,48 +48,95 @@ func (f *flight) measuringWork(call *call, e *entry, text jsonscan.Value) *overl
 }
 
 // readPart takes one part of an operation's response.
-func (f *flight) readPart(e *entry, part jsonscan.Value) {
+func (f *flight) readPart(e *entry, p part) {
 	call := f.front.beginFor(context.Background(), f.owner)
 	defer call.end()
-	work := f.measuringWork(call, e, part)
-	response, _ := graphql.ReadResponse(work, part) // A part that gets no turn shows only its reports.
+	work := f.measuringWork(call, e, p.text)
+	response, _ := graphql.ReadResponse(work, p.text) // A part that gets no turn shows only its reports.
 	read, pricer := &e.parts, pricerOf(f.engine)
-	read.cost = operation.Sum(read.cost, pricer.MeasurePart(work, e.document, part, &read.increments))
-	read.reports.ReadExtensions(f.engine.Needs().Units, part.Get("extensions"))
-	if response.Data.Present() && !read.hadData {
-		read.successes, read.hadData = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data), true
+	read.cost = operation.Sum(read.cost, max(pricer.MeasurePart(work, e.document, p.text, &read.increments), p.tally.Cost()))
+	read.reports.ReadExtensions(f.engine.Needs().Units, p.text.Get("extensions"))
+	// What was left out of a part may have been a failure.
+	if response.Data.Present() && !read.hadData && !p.shortened {
+		read.successes = operation.Successes(call.Work, e.ticket.Operation.Proofs, response.Data)
 	}
+	read.hadData = read.hadData || response.Data.Present()
+}
+
+// part is one JSON object of a response.
+type part struct {
+	text jsonscan.Value
+	// shortened is true if text lacks some of it. tally, unless it is nil, has then counted all of it.
+	shortened bool
+	tally     *operation.Tally
 }
 
 // partReader passes a response on, and calls found with each of its parts on the way. Of a member that is too large,
 // or finds no room, found gets only the beginning. It still gets the other members, so data cannot hide a report.
 type partReader struct {
 	io.ReadCloser
-	found     func(part jsonscan.Value)
+	found func(part)
+	// newTally, unless it is nil, is called with the beginning of a part that has to be shortened.
+	newTally  func(beginning []byte) *operation.Tally
 	held      holding
 	shortener graphql.Shortener
 	splitter  graphql.Splitter
 	kept      []byte
-	// needsRoom is true if a response that finds no room is to be broken off, so that no data goes unpaid.
+	current   part
+	// needsRoom is true if a response that finds no room is to be broken off, so that no data goes unpaid. The rest is
+	// still read, for its reports.
 	needsRoom, brokenOff bool
 }
 
 func (r *partReader) Read(buffer []byte) (int, error) {
-	limit, size := MaxBody, r.splitter.Held()
-	if size > MaxBody || !r.held.growTo(size) {
-		limit, r.brokenOff = freeBytes, r.brokenOff || r.needsRoom && size <= MaxBody
+	n, err := r.ReadCloser.Read(buffer)
+	for text := buffer[:n]; len(text) > 0; {
+		text = text[r.take(text):]
 	}
-	n, err := 0, overload.ErrBusy
-	if !r.brokenOff {
-		n, err = r.ReadCloser.Read(buffer)
-	}
-	r.kept = r.shortener.Append(r.kept[:0], buffer[:n], limit)
 	// Only a server that does not send JSON can get past the shortener with so much.
-	if r.splitter.Write(r.kept, r.found); err != nil || r.splitter.Held() > 2*MaxBody {
-		r.splitter.Cut(r.found)
+	if err != nil || len(r.splitter.Held()) > 2*MaxBody {
+		r.splitter.Cut(r.endPart)
 		r.held.release()
 	}
-	return n, err
+	switch {
+	case !r.brokenOff:
+		return n, err
+	case err != nil:
+		return 0, overload.ErrBusy
+	default:
+		return 0, nil
+	}
+}
+
+// take reads text up to the end of a part, and returns how many bytes that was.
+func (r *partReader) take(text []byte) (used int) {
+	limit, held := MaxBody, r.splitter.Held()
+	if len(held) > MaxBody || !r.makeRoom(len(held)) {
+		limit = freeBytes
+	}
+	r.kept, used = r.shortener.AppendPart(r.kept[:0], text, limit)
+	if !r.current.shortened && !bytes.Equal(r.kept, text[:used]) {
+		// The room of a whole part also covers the memory of a tally.
+		if r.current.shortened = true; r.newTally != nil && r.makeRoom(MaxBody) {
+			r.current.tally = r.newTally(held)
+			r.current.tally.Add(held)
+		}
+	}
+	r.current.tally.Add(text[:used])
+	r.splitter.Write(r.kept, r.endPart)
+	return used
+}
+
+func (r *partReader) makeRoom(size int) bool {
+	hasRoom := !r.brokenOff && r.held.growTo(size)
+	r.brokenOff = r.needsRoom && !hasRoom
+	return hasRoom
+}
+
+func (r *partReader) endPart(text jsonscan.Value) {
+	r.current.text = text
+	r.found(r.current)
+	r.current = part{}
 }
 
 // Close gives back the room of a response that was not read to its end.
@@ -101,21 +149,63 @@ func (r *partReader) Close() error {
 func (x *exchange) settleAtEnd(response *http.Response, o outcome) {
 	if x.readsParts() {
 		unzipStream(response)
-		// next is the entry whose response is being read. Only in a batch does it move on.
-		next, needsRoom := 0, x.engine.Needs().Surcharge && x.engine.BillsByResponse()
-		response.Body = &partReader{ReadCloser: response.Body, held: x.holdingForResponse(), needsRoom: needsRoom, found: func(part jsonscan.Value) {
-			for next < len(x.entries) && x.entries[next].answer != nil {
-				next++
+		var order batchOrder
+		for i := range x.entries {
+			if x.entries[i].answer == nil {
+				order.entries = append(order.entries, &x.entries[i])
 			}
-			if next < len(x.entries) {
-				x.readPart(&x.entries[next], part)
-			}
-			if len(x.entries) > 1 {
-				next++
+		}
+		reader := &partReader{ReadCloser: response.Body, held: x.holdingForResponse(), found: func(p part) {
+			if e := order.take(p.text); e != nil {
+				x.readPart(e, p)
 			}
 		}}
+		if x.engine.Needs().Surcharge {
+			reader.needsRoom, reader.newTally = x.engine.BillsByResponse(), func(beginning []byte) *operation.Tally {
+				if e, pricer := order.entryOf(beginning), pricerOf(x.engine); e != nil {
+					return pricer.Tally(new(overload.Work), e.document, e.parts.hadData)
+				}
+				return nil
+			}
+		}
+		response.Body = reader
 	}
 	response.Body = &streamBody{response.Body, func() { x.settle(o) }}
+}
+
+// batchOrder says which of the operations that were passed on each part belongs to. Unless a part names its own,
+// they are answered one after another.
+type batchOrder struct {
+	entries []*entry
+	next    int64
+}
+
+// entryOf takes a part, or its beginning. It returns nil for one that is left over.
+func (b *batchOrder) entryOf(part jsonscan.Value) *entry {
+	if len(b.entries) == 1 {
+		return b.entries[0]
+	}
+	for key, value := range part.Members() {
+		if index, ok := value.Int(); ok && string(key) == "requestIndex" {
+			b.next = index
+		}
+	}
+	if b.next < 0 || b.next >= int64(len(b.entries)) {
+		return nil
+	}
+	return b.entries[b.next]
+}
+
+// take is entryOf for a whole part. A heartbeat belongs to no operation.
+func (b *batchOrder) take(part jsonscan.Value) *entry {
+	if len(part) == len("{}") {
+		return nil
+	}
+	e := b.entryOf(part)
+	if len(b.entries) > 1 && !part.Get("hasNext").True() {
+		b.next++
+	}
+	return e
 }
 
 // unzipStream takes the compression off a response whose parts are to be read.

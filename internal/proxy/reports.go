@@ -32,9 +32,9 @@ func (s *Subgraphs) readReports(engine *admission.Engine, held *holding, respons
 	sent, err := held.readAll(response.Body, response.ContentLength)
 	response.Body = readCloser{io.MultiReader(bytes.NewReader(sent), response.Body), response.Body}
 	if err != nil {
-		response.Body = &partReader{ReadCloser: response.Body, held: holding{shares: held.shares, owner: held.owner}, found: func(body jsonscan.Value) {
+		response.Body = &partReader{ReadCloser: response.Body, held: holding{shares: held.shares, owner: held.owner}, found: func(body part) {
 			all := slices.Clone(reports)
-			all.ReadExtensions(needs.Units, body.Get("extensions"))
+			all.ReadExtensions(needs.Units, body.text.Get("extensions"))
 			late(all)
 		}}
 		return reports

@@ -87,16 +87,19 @@ func (x *exchange) measure(response *http.Response, o outcome) error {
 	if err == nil {
 		o.bodies = x.splitBodies(sent, response.Header.Get("Content-Encoding"))
 	}
-	if o.bodies == nil && len(sent) > 0 && x.readsParts() && x.passedOn() == len(x.entries) {
-		x.settleAtEnd(response, o)
+	if o.bodies == nil {
+		if len(sent) > 0 && x.readsParts() {
+			x.settleAtEnd(response, o) // Closing the body reads it to its end, so this holds after an error too.
+		} else {
+			x.settle(o)
+		}
+		if x.passedOn() < len(x.entries) && response.StatusCode == http.StatusOK {
+			return errBatchUnread
+		}
 		return nil
 	}
-	read := o.bodies
 	bodies, status := x.settle(o)
-	switch {
-	case read == nil && x.passedOn() < len(x.entries) && response.StatusCode == http.StatusOK:
-		return errBatchUnread
-	case read == nil || slices.EqualFunc(read, bodies, func(a, b jsonscan.Value) bool { return bytes.Equal(a, b) }):
+	if slices.EqualFunc(o.bodies, bodies, func(a, b jsonscan.Value) bool { return bytes.Equal(a, b) }) {
 		return nil
 	}
 	text := joinBodies(bodies, x.isBatch)

@@ -314,6 +314,8 @@ func (s *sharedStream) pass(piece []byte, isEvent bool) {
 	switch {
 	case o == nil && isEvent && id.Present() && data.Get("payload").Present() && mustFollow(s.x.front.Engine()):
 		return
+	case isEvent && data.Get("payload") == nil && !isJSON(data) && mustFollow(s.x.front.Engine()):
+		return // It is nested too deeply for us to read.
 	case o != nil && completes:
 		o.end(nil)
 	case subscription != nil && isEvent:
@@ -327,6 +329,11 @@ func (s *sharedStream) pass(piece []byte, isEvent bool) {
 	if !s.deserted.Load() {
 		_ = s.send(piece) // After a failure, the stream is deserted.
 	}
+}
+
+func isJSON(text []byte) bool {
+	_, err := jsonscan.Parse(text)
+	return err == nil
 }
 
 // close ends every operation, with a refusal unless that is nil.

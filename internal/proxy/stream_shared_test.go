@@ -15,7 +15,7 @@ func TestAQueryOnASharedStreamIsSettledByItsResult(t *testing.T) {
 	const token, query = "X-Graphql-Event-Stream-Token: t", `{"query":"{ ask a(first: 5) { id } }","extensions":{"operationId":"1"}}`
 	result := `{"data":{"a":` + items(30, "{}") + `},"extensions":{"tokens":700}}`
 	for policy, want := range map[string]int64{surcharged: 30, metered: 700} {
-		for _, client := range []string{"waits", "stops it", "hangs up"} {
+		for _, client := range []string{"waits", "stops it", "hangs up", "nests too deeply"} {
 			t.Run(client, func(t *testing.T) {
 				events, closed := make(chan string, 1), make(chan struct{})
 				r := newRig(t, policy, func(w http.ResponseWriter, request *http.Request) {
@@ -44,6 +44,8 @@ func TestAQueryOnASharedStreamIsSettledByItsResult(t *testing.T) {
 				switch client {
 				case "stops it":
 					r.expect(r.send("DELETE /graphql?operationId=1", "", token), http.StatusOK, "")
+				case "nests too deeply":
+					events <- "event: next\ndata: {\"id\":\"1\",\"payload\":" + strings.Repeat("[", 5000) + result + strings.Repeat("]", 5000) + "}\n\n"
 				case "hangs up":
 					_ = stream.Body.Close()
 					testbed.Eventually(t, "the hang-up", func() bool { s := r.front.sharedBy("t"); return s == nil || s.deserted.Load() })
@@ -53,8 +55,8 @@ func TestAQueryOnASharedStreamIsSettledByItsResult(t *testing.T) {
 				for lines := bufio.NewScanner(stream.Body); !strings.Contains(got, "complete") && lines.Scan(); {
 					got += lines.Text()
 				}
-				if strings.Contains(got, result) != (client == "waits") {
-					t.Errorf("the client got %q", got)
+				if (strings.Count(got, result) == 1) != (client == "waits" || client == "nests too deeply") {
+					t.Errorf("the client got %.200q", got)
 				}
 				r.awaitUsed(want)
 				_ = stream.Body.Close()

@@ -14,7 +14,7 @@ const (
 // It spends at most MaxMeasureSteps, and returns the estimate for a response that needs more.
 //
 // Under Options.Surcharge the result may pass the estimate. A response that needs more steps then weighs
-// what was counted until they ran out, if that is more than the estimate.
+// what a Tally counts, if that is more than the estimate.
 func (m Metered) Measure(o *Operation, variables, data jsonscan.Value, hasErrors bool) (int64, error) {
 	p := &o.program
 	e := p.evaluate(budget{meter: m.meter, limit: MaxPriceSteps, overLimit: errVariables}, variables)
@@ -40,8 +40,7 @@ func (m Metered) Measure(o *Operation, variables, data jsonscan.Value, hasErrors
 	return min(max(cost, 1), estimate), nil
 }
 
-// Weigh is Measure for data that is only a part of a response. It counts only what the data shows, and as
-// much of that as it has steps for.
+// Weigh is Measure for data that is only a part of a response. It counts only what the data shows.
 func (m Metered) Weigh(o *Operation, variables, data jsonscan.Value) int64 {
 	e := o.program.evaluate(budget{meter: m.meter, limit: MaxPriceSteps, overLimit: errVariables}, variables)
 	defer e.release()
@@ -53,7 +52,7 @@ func (m Metered) Weigh(o *Operation, variables, data jsonscan.Value) int64 {
 	return cost
 }
 
-// data returns the cost of a response's data, and whether all of that was counted.
+// data returns the cost of a response's data, and whether all of that was measured.
 func (m *measurement) data(p *program, data jsonscan.Value) (cost int64, whole bool) {
 	steps := min(responseSteps+responseStepsPerByte*len(data), maxResponseSteps)
 	if m.surcharged {
@@ -73,7 +72,15 @@ func (m *measurement) data(p *program, data jsonscan.Value) (cost int64, whole b
 		m.sets, m.fieldValues = make([]measured, len(p.sets)), make([]measured, p.valueCount)
 		cost = m.object(p.root, 0, noSize)
 	}
-	return cost, whole && m.err == nil
+	if whole = whole && m.err == nil; !whole && m.surcharged && !m.interrupted {
+		m.err, steps = nil, len(data)/bytesTalliedInOneStep+stepsToKeep*maxTallySelections
+		if m.allow(steps, ErrTooLarge); m.spend(steps) {
+			tally := newTally(m.evaluation, p)
+			tally.Add(data)
+			cost = max(cost, tally.Cost())
+		}
+	}
+	return cost, whole
 }
 
 type measurement struct {
@@ -167,7 +174,7 @@ func (m *measurement) member(s selection, object int32, pageSize number) int64 {
 		case n.key != f.key:
 			continue
 		// The resolver of one scalar has run, whatever it returned.
-		case f.leaf && !f.list && !f.guessed, n.kind == jsonscan.Null && m.nullMayHideWork(f):
+		case f.isOneScalar(), n.kind == jsonscan.Null && m.nullMayHideWork(f):
 			return m.estimate(s, pageSize)
 		case n.kind != jsonscan.Null:
 			cost = Sum(cost, m.value(f, node))

@@ -74,7 +74,7 @@ func (p *program) price(b *budget, variables jsonscan.Value) Price {
 	}
 	if price.Holds = e.holds(p); len(p.provable) > 0 && e.err == nil {
 		proving := prover{evaluation: e, program: p, values: values}
-		proving.walk(p.root, nil)
+		proving.walk(p.root, nil, 1, unset)
 		price.Proofs = proving.proofs
 	}
 	if *b = e.budget; b.err != nil {

@@ -2,6 +2,7 @@ package operation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,6 +72,11 @@ func TestOnlyAValueAtThePathProvesASuccess(t *testing.T) {
 		{`login { ... on Session { __typename: token } }`, `{"login":{"__typename":"Failure"}}`, 0},
 		{`login ` + token + ` other: login { ... on Failure { token: reason } }`, `{"login":{"token":"t"},"other":{"token":"wrong"}}`, 1},
 		{`accounts { login ` + token + ` }`, `{"accounts":[{"login":{"token":"t"}},{"login":{}},{"login":{"token":"t"}}]}`, 2},
+		// Ten accounts are charged for. Those beyond must not pay for the failures.
+		{`accounts { login ` + token + ` }`, `{"accounts":[` + strings.Repeat(`{"login":{"token":"t"}},`, 20) + `{"login":null},{},null]}`, 7},
+		{`accounts { a: login ` + token + ` b: login { __typename } }`, `{"accounts":[` + strings.Repeat(`{"a":{"token":"t"}},`, 19) + `{"a":{"token":"t"}}]}`, 10},
+		{`accounts(first: 2) { login ` + token + ` }`, `{"accounts":[{"login":{"token":"t"}},{},{},{}]}`, 0},
+		{`login @stream(initialCount: 1) ` + token, `{"login":[{"token":"t"}]}`, 0},
 	} {
 		var got int64
 		for _, success := range Successes(noMeter{}, priceOf(analyze(t, a, "mutation { "+c.selections+" }"), nil).Proofs, jsonscan.Value(c.data)) {
@@ -95,14 +101,46 @@ func TestProofsAreBounded(t *testing.T) {
 	}
 }
 
-func TestASurchargeCountsWhatCanBeRead(t *testing.T) {
-	o := options(t, outcomeSchema)
+func TestPaddingHidesNothingFromASurcharge(t *testing.T) {
+	o := options(t, shop)
 	o.Surcharge = true
-	operation := analyze(t, NewAnalyzer(o), `{ products(first: 5) { id } }`)
-	for items, least := range map[int]int64{2: 2, 9000: 9000, 2 * maxResponseNodes: maxResponseNodes - 10} {
-		data := `{"products":[` + strings.Repeat(`{"id":1},`, items-1) + `{"id":1}]}`
-		if got := measureOf(operation, nil, jsonscan.Value(data), false); got < least || got > int64(items) {
-			t.Errorf("%d items measure %d, want at least %d", items, got, least)
+	a := NewAnalyzer(o)
+	list := func(count int, item string) string { return "[" + strings.Repeat(item+",", count-1) + item + "]" }
+	const wanted = `users(first: 1) { email posts(first: 1) { owner { id } } }`
+	users := `"users":` + list(1000, `{"email":"}\"","id":{"posts":[{}]},"posts":[{"owner":{}},{"owner":{}}]}`)
+	for name, c := range map[string]struct {
+		padding, data string
+		cost          int64
+	}{
+		"nothing":                    {`me { id }`, `"me":{}`, 1},
+		"many objects":               {`top { id }`, `"top":` + list(maxResponseNodes, "{}"), maxResponseNodes},
+		"empty lists":                {`top { id }`, `"top":` + list(maxResponseNodes, "[]"), 0},
+		"selections that do not run": {`top { ` + numbered(1000, "a#: email @skip(if: $s) ") + `}`, `"top":` + list(1000, "{}"), 1000},
+		"many places":                {numbered(30, "a#: me { ...Wide } "), numbered(30, `"a#":{},`) + `"a0":` + list(maxResponseNodes, "[]"), 30},
+	} {
+		text := `query($s: Boolean!) { ` + c.padding + wanted + ` }`
+		if strings.Contains(text, "Wide") {
+			text += `fragment Wide on User { ` + numbered(1000, "b#: posts(first: 0) { id } ") + `}`
+		}
+		operation := analyze(t, a, text)
+		if got, want := measureOf(operation, jsonscan.Value(`{"s":true}`), jsonscan.Value("{"+c.data+","+users+"}"), false), c.cost+13_000; got != want {
+			t.Errorf("padded with %s, the response measures %d, want %d", name, got, want)
 		}
 	}
+}
+
+func FuzzATallyDoesNotDependOnHowItsBytesArrive(f *testing.F) {
+	o := analyze(f, NewAnalyzer(options(f, shop)), `{ report users { email posts { owner { id } } } }`)
+	f.Add(`data: {"data":{"report":[1],"users":[[{"email":"\"{","x":[{"posts":[{}]}]}],null,{"posts":[{"owner":{}}]}]}} {"data":{"report":1}}`)
+	f.Add(`{"incremental":[{"data":{"posts":[{}]},"items":[1,{"email":null}]}]]}}{,"`)
+	f.Fuzz(func(t *testing.T, text string) {
+		whole, bytewise := Metered{}.Tally(o, nil, false), Metered{}.Tally(o, nil, false)
+		whole.Add([]byte(text))
+		for piece := range slices.Chunk([]byte(text), 1) {
+			bytewise.Add(piece)
+		}
+		if whole.Cost() != bytewise.Cost() || whole.Cost() < 0 {
+			t.Errorf("at once it counts %d, and byte by byte %d", whole.Cost(), bytewise.Cost())
+		}
+	})
 }

@@ -33,7 +33,7 @@ type Success struct {
 	Values []ValueUse `json:"v,omitempty"`
 }
 
-// Proof says where a response shows that one use of a field is a Success.
+// Proof says where a response shows that one selection of a field is a Success. Its count is what was charged for that.
 type Proof struct {
 	Success
 	// At has the response keys from the root to the use, and Keys those from there to the value.
@@ -48,7 +48,9 @@ func Successes(meter Meter, proofs []Proof, data jsonscan.Value) (successes []Su
 			break
 		}
 		success := proof.Success
-		if success.Count = countProved(data, proof.At, proof.Keys, MaxNesting); success.Count == 0 {
+		// A list may be longer than was charged for. The successes in it must not pay for any failure.
+		proved, others := countProved(data, proof.At, proof.Keys, MaxNesting)
+		if success.Count = min(proved, proof.Count-others); success.Count <= 0 {
 			continue
 		}
 		success.Values = slices.Clone(success.Values)
@@ -61,20 +63,20 @@ func Successes(meter Meter, proofs []Proof, data jsonscan.Value) (successes []Su
 }
 
 // countProved counts each item of a list above the field as a use of its own. depth bounds nested lists.
-func countProved(value jsonscan.Value, at, keys []string, depth int) (count int64) {
+func countProved(value jsonscan.Value, at, keys []string, depth int) (proved, others int64) {
 	switch {
-	case len(at) == 0:
-		if hasValue(value, keys, depth) {
-			return 1
-		}
-	case value.Kind() == jsonscan.Object:
+	case len(at) == 0 && hasValue(value, keys, depth):
+		return 1, 0
+	case len(at) > 0 && value.Kind() == jsonscan.Object:
 		return countProved(value.Get(at[0]), at[1:], keys, depth)
-	case depth > 0:
-		for item := range value.Elements() {
-			count += countProved(item, at, keys, depth-1)
-		}
+	case len(at) == 0 || value.Kind() != jsonscan.Array || depth == 0:
+		return 0, 1
 	}
-	return count
+	for item := range value.Elements() {
+		itemProved, itemOthers := countProved(item, at, keys, depth-1)
+		proved, others = proved+itemProved, others+itemOthers
+	}
+	return proved, others
 }
 
 // hasValue wants a value in every item of a list, since one use may stand for several attempts.
@@ -173,7 +175,8 @@ func selectionsOf(group []*ast.Field) (sets []ast.SelectionSet) {
 }
 
 // isOneField reports whether all that share a response key have one name, and their arguments written alike.
-// Not every server checks that, and fields of different types may differ.
+// Not every server checks that, and fields of different types may differ. It is false for a list that is streamed,
+// since the failures may come after its first part.
 func (c *compiler) isOneField(group []*ast.Field) bool {
 	spell := func(node *ast.Field) string {
 		text := []byte(node.Name)
@@ -193,7 +196,8 @@ func (c *compiler) isOneField(group []*ast.Field) bool {
 			return false
 		}
 	}
-	return len(group[0].Alias) <= maxProofKey
+	streams := func(node *ast.Field) bool { return node.Directives.ForName("stream") != nil }
+	return len(group[0].Alias) <= maxProofKey && !slices.ContainsFunc(group, streams)
 }
 
 // noteReturns marks a field that has return rules, or may lead to one that has.
@@ -223,7 +227,8 @@ type prover struct {
 	proofs []Proof
 }
 
-func (p *prover) walk(s *set, at []string) {
+// walk is for a set that is charged so many times, in a page whose size may be unset.
+func (p *prover) walk(s *set, at []string, times, pageSize int64) {
 	for _, selection := range s.selections {
 		if p.visits++; p.visits > maxProofVisits || len(p.proofs) >= maxProofs || !p.spend(1) {
 			return
@@ -231,22 +236,27 @@ func (p *prover) walk(s *set, at []string) {
 		switch f := selection.field; {
 		case selection.watches == 0 || !p.runs(selection.condition):
 		case f == nil:
-			p.walk(selection.fragment, at)
+			p.walk(selection.fragment, at, times, pageSize)
 		case len(at) < maxProofDepth && len(f.alias) <= maxProofKey:
 			here := append(slices.Clip(at), f.alias)
-			p.prove(f, here)
+			p.prove(f, here, times)
 			// Only the type with the most uses is charged, so only one type may have proofs.
 			if i := slices.IndexFunc(f.value.cases, func(c typeCase) bool { return c.set.watches != 0 }); i >= 0 {
-				p.walk(f.value.cases[i].set, here)
+				inner := f.value.cases[i].set
+				multiplier, innerPage := f.applySize(p.of(f.size), p.cost(inner).hasItems)
+				if f.fillsPage(p.of(f.sliced), pageSize) {
+					multiplier, innerPage = pageSize, unset
+				}
+				p.walk(inner, here, Product(times, max(multiplier, 1)), innerPage)
 			}
 		}
 	}
 }
 
-func (p *prover) prove(f *field, at []string) {
+func (p *prover) prove(f *field, at []string, times int64) {
 	for _, rule := range f.returns {
 		keys := p.program.provable[proofPlace{strings.Join(at, "."), rule.Path}]
-		proof := Proof{Success{Use: Use{rule.Field, 1}, Path: rule.Path}, at, keys}
+		proof := Proof{Success{Use: Use{rule.Field, times}, Path: rule.Path}, at, keys}
 		for _, position := range f.keyed {
 			key := p.program.keyed[position].rule
 			// A use with a list of values is several attempts, of which a response proves only one.
