@@ -12,7 +12,11 @@ import (
 // net/http moves a connection's deadlines eight times for each request, and the socket changes a timer of the
 // runtime each time. That took a twentieth of the sidecar's CPU. A deadline here expires at the same moment as
 // the socket's own, but keeps its timer as long as that fires no later.
-type lazyListener struct{ net.Listener }
+type lazyListener struct {
+	net.Listener
+	// firstByteTimeout, unless zero, is how long a new connection may be silent before readTimeout starts.
+	firstByteTimeout time.Duration
+}
 
 // halfCloser is a TCP or unix connection. net/http half-closes one so that its last reply is not lost.
 type halfCloser interface {
@@ -25,7 +29,7 @@ func (l lazyListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &lazyConn{halfCloser: conn.(halfCloser)}
+	c := &lazyConn{halfCloser: conn.(halfCloser), firstByteTimeout: l.firstByteTimeout}
 	c.read.setOnSocket, c.write.setOnSocket = conn.SetReadDeadline, conn.SetWriteDeadline
 	return c, nil
 }
@@ -33,6 +37,21 @@ func (l lazyListener) Accept() (net.Conn, error) {
 type lazyConn struct {
 	halfCloser
 	read, write lazyDeadline
+	// firstByteTimeout is zero after the first read, which net/http makes before it starts any other.
+	firstByteTimeout time.Duration
+}
+
+func (c *lazyConn) Read(buffer []byte) (int, error) {
+	if c.firstByteTimeout == 0 {
+		return c.halfCloser.Read(buffer)
+	}
+	_ = c.read.move(time.Now().Add(c.firstByteTimeout)) // If the connection has closed, reading says so.
+	c.firstByteTimeout = 0
+	n, err := c.halfCloser.Read(buffer)
+	if err == nil {
+		err = c.read.move(time.Now().Add(readTimeout))
+	}
+	return n, err
 }
 
 func (c *lazyConn) SetReadDeadline(t time.Time) error  { return c.read.move(t) }

@@ -82,13 +82,13 @@ func Start(options Options) (*Server, error) {
 		}
 		s.frontServer = frontServer(options)
 		s.frontServer.ErrorLog = errorLog
-		go func() { s.failed <- s.frontServer.Serve(lazyListener{s.frontListener}) }()
+		go func() { s.failed <- s.frontServer.Serve(lazyListener{Listener: s.frontListener}) }()
 	}
 
 	s.stageServer, s.opsServer = s.stages.server(), opsServer(options, &s.ready)
 	s.stageServer.ErrorLog, s.opsServer.ErrorLog = errorLog, errorLog
 	s.ready.Store(true)
-	go func() { s.failed <- s.stageServer.Serve(spareListener{lazyListener{s.stageListener}}) }()
+	go func() { s.failed <- s.stageServer.Serve(lazyListener{s.stageListener, stageIdleTimeout}) }()
 	go func() { s.failed <- s.opsServer.Serve(s.opsListener) }()
 	return s, nil
 }

@@ -18,6 +18,11 @@ import (
 	"graphquota/internal/router/inflight"
 )
 
+// stageIdleTimeout is long, since the router does not retry: a connection that we closed just as it was being
+// used would fail a client's request. Both routers close an idle one long before this. It holds for a new
+// connection too, since in a burst a router opens some that it does not use until the next one.
+const stageIdleTimeout = 10 * time.Minute
+
 func init() { gin.SetMode(gin.ReleaseMode) }
 
 // stageHandler takes the router's calls.
