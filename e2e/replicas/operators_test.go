@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"graphquota/internal/accounts/audit"
-	"graphquota/internal/server/admin"
 	"graphquota/internal/testbed"
 )
 
@@ -49,8 +48,7 @@ func visit(t *testing.T, s *testbed.Sidecar, page string, form url.Values, sessi
 func TestASessionThatHasEndedWorksOnNoReplica(t *testing.T) {
 	t.Parallel()
 	server, dana := testbed.StartValkey(t), operatorEntry("dana", adminToken)
-	elisToken := admin.NewToken()
-	file := testbed.WriteFile(t, "operators.yaml", dana+operatorEntry("eli", elisToken))
+	file := testbed.WriteFile(t, "operators.yaml", dana+operatorEntry("eli", "eli's token"))
 	policy := tieredPolicy("url: "+server.URL(), "grants: true")
 	fleet := testbed.StartFleet(t, 3, policy, "--operators", file)
 	signIn := func(token string) *http.Cookie {
@@ -68,7 +66,7 @@ func TestASessionThatHasEndedWorksOnNoReplica(t *testing.T) {
 			})
 		}
 	}
-	ended, kept, elis := signIn(adminToken), signIn(adminToken), signIn(elisToken)
+	ended, kept, elis := signIn(adminToken), signIn(adminToken), signIn("eli's token")
 	for _, session := range []*http.Cookie{ended, kept, elis} {
 		if !everywhere(session, http.StatusOK)() {
 			t.Fatal("a new session does not work on every replica")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -27,7 +28,7 @@ func printOperator(cmd *cobra.Command, name, role string, as format) (err error)
 	if err != nil {
 		return err
 	}
-	token := admin.NewToken()
+	token := "gqo_" + rand.Text() + rand.Text()
 	digest := sha256.Sum256([]byte(token))
 	if as == formatJSON {
 		return writeJSON(cmd.OutOrStdout(), map[string]string{"name": name, "role": role, "token": token, "token_sha256": hex.EncodeToString(digest[:])})

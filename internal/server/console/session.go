@@ -9,7 +9,6 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -43,7 +42,7 @@ func (s session) forSignOut() admin.Session {
 
 // sessions writes and reads cookies. A cookie is the operator's name and a sealed box, whose key is derived
 // from the token's hash. So each replica accepts the cookies of the others, and a new token ends them all.
-// Whoever can read the file of operators can open the box or make one, so it holds a proof of the token.
+// The box holds the token itself, or whoever can read the hashes in the file of operators could make one.
 type sessions struct {
 	tokens   admin.Tokens
 	signOuts *admin.SignOuts
@@ -57,13 +56,10 @@ func newSessions(tokens admin.Tokens, signOuts *admin.SignOuts) *sessions {
 }
 
 type sealedSession struct {
-	admin.Proof
+	Token   string `json:"token"`
 	ID      string `json:"id"`
 	Expires int64  `json:"expires"`
 }
-
-// message is what the proof is for.
-func (s *sealedSession) message() string { return fmt.Sprintf("session %q until %d", s.ID, s.Expires) }
 
 // boxOf derives each operator's key once.
 func (s *sessions) boxOf(who admin.Identity) (cipher.AEAD, error) {
@@ -93,11 +89,7 @@ func (s *sessions) start(who admin.Identity, token string, now time.Time) (strin
 	if err != nil {
 		return "", err
 	}
-	started := sealedSession{ID: rand.Text(), Expires: now.Add(admin.SessionLength).Unix()}
-	if started.Proof, err = admin.Prove(token, started.message()); err != nil {
-		return "", err
-	}
-	content, err := json.Marshal(started)
+	content, err := json.Marshal(sealedSession{token, rand.Text(), now.Add(admin.SessionLength).Unix()})
 	encode := base64.RawURLEncoding.EncodeToString
 	return encode([]byte(who.Name)) + "." + encode(box.Seal(nil, nil, content, []byte(who.Name))), err
 }
@@ -121,7 +113,7 @@ func (s *sessions) read(cookie string, now time.Time) session {
 		return session{}
 	}
 	found := session{who.Name, who.Role, content.ID, time.Unix(content.Expires, 0)}
-	if !content.Shows(who, content.message()) || !now.Before(found.expires) || s.signOuts.Ended(found.forSignOut()) {
+	if s.tokens.Identify(content.Token) != who || !now.Before(found.expires) || s.signOuts.Ended(found.forSignOut()) {
 		return session{}
 	}
 	return found

@@ -1,9 +1,6 @@
 package console
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -28,49 +25,6 @@ func TestACookieHoldsForItsOperatorAndTimeOnly(t *testing.T) {
 	for _, forged := range []string{"", fromHash, name + "." + box, name + ".", cookie + "x"} {
 		if got := s.read(forged, now); got.role != admin.NoRole {
 			t.Errorf("%q has the role %d", forged, got.role)
-		}
-	}
-}
-
-func TestACookieAndTheHashGiveNeitherTheTokenNorAnotherSession(t *testing.T) {
-	now, token := time.Now(), admin.NewToken()
-	tokens := admin.Tokens{Admin: token}
-	who := tokens.Find("admin")
-	cookie, err := newSessions(tokens, new(admin.SignOuts)).start(who, token, now)
-	replica := newSessions(tokens, new(admin.SignOuts))
-	if err != nil || replica.read(cookie, now).role != admin.Operator {
-		t.Fatalf("another replica does not take the cookie %q: %v", cookie, err)
-	}
-
-	box, _ := replica.boxOf(admin.Identity{Digest: who.Digest})
-	name, encoded, _ := strings.Cut(cookie, ".")
-	sealed, _ := base64.RawURLEncoding.DecodeString(encoded)
-	opened, err := box.Open(nil, nil, sealed, []byte(who.Name))
-	var stolen sealedSession
-	if err != nil || json.Unmarshal(opened, &stolen) != nil {
-		t.Fatalf("the hash does not open the box: %v", err)
-	}
-	for at := 0; at < sha256.BlockSize; at += 8 {
-		if strings.Contains(string(opened)+string(stolen.State), token[at:at+8]) {
-			t.Errorf("the cookie has the token's bytes from %d", at)
-		}
-	}
-	own, _ := admin.Prove(admin.NewToken(), stolen.message())
-	for what, change := range map[string]func(*sealedSession){
-		"nothing":     func(*sealedSession) {},
-		"the id":      func(s *sealedSession) { s.ID = "not signed out" },
-		"the end":     func(s *sealedSession) { s.Expires++ },
-		"the key":     func(s *sealedSession) { s.Key, s.Signature = own.Key, own.Signature },
-		"a short key": func(s *sealedSession) { s.Key = s.Key[1:] },
-		"the state":   func(s *sealedSession) { s.State = nil },
-		"the proof":   func(s *sealedSession) { s.Proof = own },
-	} {
-		changed := stolen
-		change(&changed)
-		content, _ := json.Marshal(changed)
-		forged := name + "." + base64.RawURLEncoding.EncodeToString(box.Seal(nil, nil, content, []byte(who.Name)))
-		if taken := replica.read(forged, now).role != admin.NoRole; taken != (what == "nothing") {
-			t.Errorf("after changing %s, the cookie is taken: %t", what, taken)
 		}
 	}
 }
