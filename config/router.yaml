@@ -16,9 +16,6 @@ health_check:
   readiness:
     allowed: 1000000000
 
-# Without this, the router can fetch for one type what an operation selects, and pays for, only on another.
-experimental_type_conditioned_fetching: true
-
 # A request with a bad token is refused here. One with no token goes on as an anonymous caller.
 authentication:
   router:

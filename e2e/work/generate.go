@@ -35,6 +35,8 @@ type generator struct {
 	fragments   map[string][]string
 	definitions []string
 	variables   jsonObject
+	// keyAt holds the response key that types share at each depth.
+	keyAt [4]string
 }
 
 func generate(schema *ast.Schema, seed uint64, number int, mayDefer bool) request {
@@ -48,7 +50,12 @@ func generate(schema *ast.Schema, seed uint64, number int, mayDefer bool) reques
 	if g.oneIn(5) {
 		kind, root = "mutation", schema.Mutation
 	}
-	body := g.selections(root, 2+g.IntN(3))
+	var body string
+	if root == schema.Query && g.oneIn(3) {
+		body = g.sharingRoot()
+	} else {
+		body = g.selections(root, 2+g.IntN(3))
+	}
 	if len(g.declared) > 0 {
 		kind += "(" + strings.Join(slices.Sorted(maps.Values(g.declared)), ", ") + ")"
 	}

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -16,7 +17,7 @@ import (
 // entitySchema is what a router asks of a subgraph beyond the supergraph's own fields.
 const entitySchema = `
 scalar _Any
-union _Entity = Item
+union _Entity = Item | Brand | Draft
 extend type Query { _entities(representations: [_Any!]!): [_Entity]! }
 `
 
@@ -119,7 +120,7 @@ func (e *execution) object(o object, selections ast.SelectionSet) jsonObject {
 // collect groups the fields that apply to an object by their response keys.
 func (e *execution) collect(o object, selections ast.SelectionSet, fields map[string][]*ast.Field) {
 	applies := func(condition string) bool {
-		return condition == "" || slices.Contains(e.schema.PossibleTypes[condition], o.Definition)
+		return condition == "" || condition == o.Name || slices.Contains(e.schema.PossibleTypes[condition], o.Definition)
 	}
 	for _, selection := range selections {
 		switch s := selection.(type) {
@@ -220,7 +221,8 @@ func (e *execution) entities(representations []any, selections ast.SelectionSet)
 		var id uint32
 		key, _ := representation.(jsonObject) // Odd aliases make Hive Router send other values.
 		if _, err := fmt.Sscan(fmt.Sprint(key["id"]), &id); err == nil && id%7 != 0 {
-			entities[i] = e.object(object{Definition: e.schema.Types["Item"], id: id}, selections)
+			t := cmp.Or(e.schema.Types[fmt.Sprint(key["__typename"])], e.schema.Types["Item"])
+			entities[i] = e.object(object{Definition: t, id: id}, selections)
 		}
 	}
 	return entities

@@ -80,16 +80,6 @@ func Start(t testbed.T) *Graph {
 	return g
 }
 
-// sharedKeys take the place of the first generated operations, which seldom have their shape: the fragments on
-// two types use one response key, one with a long list and the other with a dear selection from another subgraph.
-var sharedKeys = []string{
-	`{ search(first: 8) { ... on Item { x: related(first: 1) { reviews(first: 20) { id } } } ... on Brand { x: related(first: 10) { __typename id } } } }`,
-	`{ everything(first: 8) { ... on Item { x: related(first: 1) { reviews(first: 20) { id } } } ... on Brand { x: related(first: 10) { __typename id } } } }`,
-	`{ search(first: 8) { ... on Item { x: related(first: 1) { reviews(first: 20) { id } } } } search(first: 8) { ... on Brand { x: related(first: 10) { __typename id } } } }`,
-	`{ search(first: 8) { ... on Item { z: related(first: 1) { y: related(first: 1) { reviews(first: 20) { id } } } }
-		... on Brand { z: related(first: 2) { y: related(first: 10) { __typename id } } } } }`,
-}
-
 // Deferring says whether a router is sent operations with @defer.
 type Deferring bool
 
@@ -111,7 +101,7 @@ func (g *Graph) Check(send func(Request) Response, deferring Deferring) string {
 	var faults []string
 	for number := range count {
 		operation := generate(g.subgraphs.schema, seed, number, deferring == WithDefer)
-		if number < len(sharedKeys) {
+		if number < len(sharedKeys) && (deferring == WithDefer || !strings.Contains(sharedKeys[number], "@defer")) {
 			operation = request{Query: sharedKeys[number]}
 		}
 		o := g.try(send, number, operation)

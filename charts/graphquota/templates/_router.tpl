@@ -17,16 +17,15 @@
 {{ regexReplaceAllLiteral `(?m)url: \S+/chain$` $wiring (print "url: " $url (hasPrefix "unix:" $url | ternary "?path=" "") "/chain") }}
 {{- end }}
 
-{{/* Keeps the 503s of `on_failure: closed` from making every router unready at once, and the planner from fetching what is not paid for. */}}
-{{- define "graphquota.routerDefaults" -}}
-{{- $shipped := .Files.Get "files/router.yaml" | fromYaml -}}
-{{ set (pick $shipped "experimental_type_conditioned_fetching") "health_check" (pick $shipped.health_check "readiness") | toYaml }}
+{{/* Keeps the 503s of `on_failure: closed` from making every router unready at once. */}}
+{{- define "graphquota.readiness" -}}
+{{ dict "health_check" (pick (.Files.Get "files/router.yaml" | fromYaml).health_check "readiness") | toYaml }}
 {{- end }}
 
 {{/* What to merge into the router.yaml of a router that is not this chart's. */}}
 {{- define "graphquota.routerFragment" -}}
 {{ include "graphquota.wiring" . }}
-{{ include "graphquota.routerDefaults" . }}
+{{ include "graphquota.readiness" . }}
 {{- end }}
 
 {{/* The whole of router.yaml in sidecar mode. */}}
@@ -34,11 +33,11 @@
 {{- $listen := dict "supergraph" (dict "listen" "0.0.0.0:4000") "health_check" (dict "enabled" true "listen" "0.0.0.0:8088" "path" "/health") -}}
 {{- $exposed := dict "cors" (pick (.Files.Get "files/router.yaml" | fromYaml).cors "expose_headers") -}}
 {{- if include "graphquota.upstream" . -}}
-{{- $whole := mergeOverwrite (omit (include "graphquota.routerDefaults" . | fromYaml) "health_check") (deepCopy .Values.router.configuration) $listen (dict "supergraph" (dict "listen" "127.0.0.1:4000")) -}}
+{{- $whole := mergeOverwrite (deepCopy .Values.router.configuration) $listen (dict "supergraph" (dict "listen" "127.0.0.1:4000")) -}}
 {{- include "graphquota.sendFetches" (list . $whole) -}}
 {{ toYaml $whole }}
 {{- else -}}
-{{ mergeOverwrite $exposed (include "graphquota.routerDefaults" . | fromYaml) (deepCopy .Values.router.configuration) $listen (include "graphquota.wiring" . | fromYaml) | toYaml }}
+{{ mergeOverwrite $exposed (include "graphquota.readiness" . | fromYaml) (deepCopy .Values.router.configuration) $listen (include "graphquota.wiring" . | fromYaml) | toYaml }}
 {{- end -}}
 {{- end }}
 

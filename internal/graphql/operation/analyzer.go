@@ -170,6 +170,7 @@ func (a *Analyzer) read(b *budget, router Router, text, name []byte, quoted bool
 	c := newCompiler(b, a.model, d, chosen)
 	// When Apollo's planner lifts a variable condition into its plan, it strips the literal ones below it.
 	c.doubtsLiterals, c.doubtsVariables = checked.hasVariableCondition, router >= Hive
+	c.defers = checked.defers
 	// A router may put a value of its own under a reserved alias.
 	if o.program = c.compile(); len(c.returning) > 0 && !o.hasReservedAlias {
 		c.proofKeys([]ast.SelectionSet{chosen.SelectionSet}, nil)

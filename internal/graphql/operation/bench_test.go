@@ -48,6 +48,18 @@ var hostile = []struct {
 	{name: "weights", text: func(n int) string { return "{" + numbered(n/12, "weighted(by:[$v# $n])") + "}" }},
 	{name: "interface", text: func(n int) string { return "{" + numbered(n/16, "node{next{id ...on T7{rank}}}") + "}" }},
 	{name: "all-types", text: func(n int) string { return "{" + numbered(n/4-1, "node{rank}") + "}" }, refused: true},
+	{name: "shared-keys", refused: true, text: func(n int) string {
+		return "{node{" + numbered(min(n/20, 300), "...on T#{next{a#:next{id} b#:next{id}}}") + strings.Repeat("id ", n/2) + "}}"
+	}},
+	{name: "subsets", refused: true, text: subsets},
+}
+
+// subsets makes a document in which each path of response keys leads to another set of fragments.
+func subsets(tokens int) string {
+	const levels = "fragment S# on Node{a:next{...S^ ...U0} b:next{...S^}} fragment U# on Node{a:next{...U^} b:next{...U^}}"
+	count := min(tokens/60, 40)
+	return "{node{...S0}}" + numbered(count, levels) + fmt.Sprintf("fragment S%d on Node{id} fragment U%[1]d on Node{...on T1{rank}}", count) +
+		"fragment Unused on Node{" + strings.Repeat("id ", max(tokens-60*count-50, 1)) + "}"
 }
 
 func hostileAnalyzer(t testing.TB) *Analyzer {

@@ -15,6 +15,8 @@ type Line struct {
 	// Extra is what the field adds once: for its arguments, for what it @requires, and as a mutation's root field.
 	Extra int64 `json:"extra,omitempty"`
 	Cost  int64 `json:"cost"`
+	// Stray says that the field is selected for other objects, and that the router may fetch it for these too.
+	Stray bool `json:"stray,omitempty"`
 	// Coordinate is Type.field, or empty if the type is not known.
 	Coordinate string `json:"-"`
 	// Guessed says that nothing gave the size, so that it is the policy's list size.
@@ -52,14 +54,15 @@ func (b *breakdown) set(s *set, depth int, pageSize int64) {
 		case selection.field == nil:
 			b.set(selection.fragment, depth, pageSize)
 		default:
-			b.field(selection.field, depth, pageSize)
+			b.field(selection, depth, pageSize)
 		}
 	}
 	b.empty[s] = len(b.lines) == before
 }
 
-func (b *breakdown) field(f *field, depth int, outerPageSize int64) {
-	line := Line{Depth: depth, Field: f.name, Extra: b.of(f.extra), Cost: unset}
+func (b *breakdown) field(s selection, depth int, outerPageSize int64) {
+	f := s.field
+	line := Line{Depth: depth, Field: f.name, Extra: b.of(f.extra), Cost: unset, Stray: s.condition.stray}
 	if f.alias != f.name {
 		line.Alias = f.alias
 	}

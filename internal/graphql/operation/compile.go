@@ -27,6 +27,11 @@ type compiler struct {
 
 	// These say which conditions the router cannot be trusted with.
 	doubtsLiterals, doubtsVariables bool
+	// defers says that the operation mentions @defer.
+	defers bool
+	// tellsTypesApart says that a field's objects may be treated differently, without which there are no strays.
+	tellsTypesApart bool
+	search          *straySearch
 
 	// open stacks the selections of the sets that are being compiled.
 	open []selection
@@ -61,6 +66,7 @@ type scope struct {
 	// owner is the object type, or nil if that is not known.
 	owner  *namedType
 	handed *handedSize
+	strays *objectStrays
 	root   bool
 	// introspection is true below __schema and __type.
 	introspection bool
@@ -74,6 +80,7 @@ type fragmentIn struct {
 type valueIn struct {
 	field *ast.Field
 	scope
+	below *strays
 }
 
 func newCompiler(b *budget, m *model, d *document, operation *ast.OperationDefinition) *compiler {
@@ -95,8 +102,10 @@ func newCompiler(b *budget, m *model, d *document, operation *ast.OperationDefin
 }
 
 func (c *compiler) compile() program {
-	root := c.model.schema.roots[Kind(c.operation.Operation)]
-	c.root = c.set(c.operation.SelectionSet, scope{owner: root, root: true})
+	root := scope{owner: c.model.schema.roots[Kind(c.operation.Operation)], root: true}
+	if c.root = c.set(c.operation.SelectionSet, root); c.tellsTypesApart && c.err == nil {
+		c.addStraysToProgram(root)
+	}
 	slices.SortFunc(c.watched, func(a, b watch) int { return cmp.Compare(a.coordinate, b.coordinate) })
 	return c.program
 }
@@ -114,10 +123,13 @@ func (c *compiler) clone(name string) string {
 	return strings.Clone(name)
 }
 
-func (c *compiler) set(selections ast.SelectionSet, in scope) *set {
+func (c *compiler) set(selections ast.SelectionSet, in scope, unselected ...stray) *set {
 	start := len(c.open)
 	c.open = slices.Grow(c.open, len(selections))
 	c.addSelections(selections, in)
+	for _, s := range unselected {
+		c.addStray(s, in)
+	}
 	kept := slices.Clone(c.open[start:])
 	c.open = c.open[:start]
 	if len(kept) == 0 {
@@ -148,7 +160,7 @@ func (c *compiler) addSelections(selections ast.SelectionSet, in scope) {
 		switch node := node.(type) {
 		case *ast.Field:
 			if when, runs := c.condition(node.Directives); runs {
-				c.addField(node, when, in)
+				c.addSelected(node, when, in)
 			}
 		case *ast.InlineFragment:
 			if when, runs := c.condition(node.Directives); runs && c.applies(node.TypeCondition, in) {
@@ -166,6 +178,7 @@ func (c *compiler) addSelections(selections ast.SelectionSet, in scope) {
 // applies counts a fragment unless the schema shows that it is for other types.
 func (c *compiler) applies(typeCondition string, in scope) bool {
 	t := c.model.schema.types[typeCondition]
+	c.tellsTypesApart = c.tellsTypesApart || in.owner == nil && typeCondition != "" && !in.introspection
 	return t == nil || in.owner == nil || in.root || in.owner.is(t)
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 )
 
-func (c *compiler) addField(node *ast.Field, when condition, in scope) {
+func (c *compiler) addField(node *ast.Field, when condition, in scope, below *strays) {
 	c.spend(stepsToLookUp)
 	r := c.model.rule(in.owner, node.Name)
 	if in.owner == nil && !in.introspection {
@@ -15,6 +15,7 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 	}
 	f := field{
 		owner:     in.owner,
+		mayStray:  in.strays != nil && in.strays.unsure,
 		weight:    r.weight,
 		leaf:      len(node.SelectionSet) == 0,
 		abstract:  r.result != nil && r.result.abstract,
@@ -26,7 +27,7 @@ func (c *compiler) addField(node *ast.Field, when condition, in scope) {
 		f.extra = c.combine(sumOf, f.extra, constant(mutationCost))
 	}
 	if !f.leaf {
-		f.value = c.value(node, scope{owner: r.result, handed: c.size(&f, node, r, in.handed), introspection: in.introspection || isSchemaField(node.Name)})
+		f.value = c.value(node, scope{owner: r.result, handed: c.size(&f, node, r, in.handed), introspection: in.introspection || isSchemaField(node.Name)}, below)
 	} else if f.value = c.leaf(typeWeight(r.result, nil, 0)); !f.free() {
 		c.size(&f, node, r, in.handed)
 	}
@@ -93,14 +94,26 @@ func (c *compiler) watchBit(coordinate string) watchBits {
 
 // value compiles a field's selections, once for all the parent types that give them the same scope. The
 // scope's owner is the field's declared type, which may be abstract.
-func (c *compiler) value(node *ast.Field, declared scope) *fieldValue {
-	key := valueIn{node, declared}
+func (c *compiler) value(node *ast.Field, declared scope, below *strays) *fieldValue {
+	key := valueIn{node, declared, below}
 	if known := c.values[key]; known != nil {
 		return known
 	}
 	value := c.newValue()
-	for _, t := range c.representatives(declared.owner, node.SelectionSet) {
-		option := typeCase{weight: typeWeight(t, declared.owner, 1), set: c.set(node.SelectionSet, scope{owner: t, handed: declared.handed, introspection: declared.introspection})}
+	var types []*namedType
+	if below != nil {
+		types = below.types
+	} else {
+		types = c.representatives(declared.owner, node.SelectionSet)
+	}
+	c.tellsTypesApart = c.tellsTypesApart || len(types) > 1
+	for i, t := range types {
+		in := scope{owner: t, handed: declared.handed, introspection: declared.introspection}
+		var unselected []stray
+		if below != nil && below.onType[i] != nil {
+			in.strays, unselected = below.onType[i], below.onType[i].fields
+		}
+		option := typeCase{weight: typeWeight(t, declared.owner, 1), set: c.set(node.SelectionSet, in, unselected...)}
 		if t != declared.owner {
 			option.name = t.name
 			c.spend(stepsToLookUp)

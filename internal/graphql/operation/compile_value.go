@@ -47,8 +47,7 @@ func (c *compiler) appendLiteral(dst []byte, value *ast.Value, varies *bool) []b
 		case leaf.Kind == ast.Variable:
 			*varies = true
 			return append(strconv.AppendInt(append(dst, variablePrefix...), int64(c.slot(leaf.Raw)), 10), '}')
-		case leaf.Kind != ast.StringValue || c.document.text == nil:
-			// The selections of a @requires come without their text.
+		case !c.document.hasString(leaf):
 			return appendScalar(dst, leaf)
 		}
 		token := c.document.stringToken(leaf)
@@ -61,4 +60,19 @@ func (c *compiler) appendLiteral(dst []byte, value *ast.Value, varies *bool) []b
 			return appendQuotedString(c.budget, dst, token)
 		}
 	})
+}
+
+// spell returns a text that is the same for fields with one name, and their arguments written alike.
+func (c *compiler) spell(name string, arguments ast.ArgumentList) string {
+	text := []byte(name)
+	for _, argument := range arguments {
+		text = appendValue(c.budget, append(append(text, ' '), argument.Name...), argument.Value, func(dst []byte, leaf *ast.Value) []byte {
+			if c.document.hasString(leaf) {
+				return append(dst, c.document.stringToken(leaf)...)
+			}
+			return append(append(dst, byte(leaf.Kind)), leaf.Raw...)
+		})
+	}
+	c.scan(text)
+	return string(text)
 }

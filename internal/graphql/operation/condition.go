@@ -9,6 +9,8 @@ type condition struct {
 	// doubted says that the router may fetch the selection and leave it out of the response. It is priced
 	// as if it runs, and is not refunded.
 	doubted bool
+	// stray says that the selection is a stray, of which the response shows nothing.
+	stray bool
 }
 
 func (c condition) varies() bool { return c.skip != unset || c.include != unset }

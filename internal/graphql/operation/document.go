@@ -69,6 +69,11 @@ func (d *document) aliased(field *ast.Field) bool {
 	return strings.HasPrefix(strings.TrimLeft(after, " "), ":")
 }
 
+// hasString reports whether a value is a string in the document's text. Those of a @requires are not.
+func (d *document) hasString(value *ast.Value) bool {
+	return value.Kind == ast.StringValue && value.Position.Src.Input == d.source
+}
+
 // stringToken returns a string value as the client wrote it, with its quotes.
 func (d *document) stringToken(value *ast.Value) []byte {
 	rest := d.text[value.Position.Start:]

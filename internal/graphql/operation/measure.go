@@ -132,7 +132,9 @@ func (m *measurement) object(s *set, node int32, pageSize number) int64 {
 		switch {
 		case !m.spend(1):
 			return cost
-		case !m.runs(selection.condition):
+		case !m.runs(selection.condition), selection.condition.stray && m.partial:
+		case selection.condition.stray:
+			cost = Sum(cost, m.estimate(selection, pageSize))
 		case !selection.condition.doubted || m.partial:
 			cost = Sum(cost, m.shown(selection, node, pageSize))
 		case m.surcharged:
@@ -184,7 +186,7 @@ func (m *measurement) member(s selection, object int32, pageSize number) int64 {
 		}
 		found = true
 	}
-	if !found && m.hasErrors {
+	if !found && (m.hasErrors || f.mayStray && !m.partial) {
 		return m.estimate(s, pageSize)
 	}
 	return cost

@@ -18,6 +18,8 @@ type model struct {
 	// byName is for the fields below one that the schema lacks, whose types are not known. Each is taken
 	// for every field of its name that the policy mentions. It is empty without a schema.
 	byName map[string]*rule
+	// costlyNames has the names of the fields that cost something or are watched on any type, even as a leaf.
+	costlyNames map[string]bool
 	// rootFields says that every root field is watched.
 	rootFields bool
 	holds      []*holdRule
@@ -65,7 +67,8 @@ type modelBuilder struct {
 	slicing map[string]*slicingArgument
 	fields  map[string]*sizedFields
 	// requiring lists the rules that have a requirement.
-	requiring []*rule
+	requiring   []*rule
+	costlyNames map[string]bool
 }
 
 func newModel(o Options) *model {
@@ -82,11 +85,12 @@ func newModel(o Options) *model {
 	b := modelBuilder{
 		Options: o, lists: map[string]*listSize{},
 		rules: map[string]*rule{}, slicing: map[string]*slicingArgument{}, fields: map[string]*sizedFields{},
+		costlyNames: map[string]bool{},
 	}
 	for coordinate, list := range o.Lists {
 		b.lists[coordinate] = list.directive()
 	}
-	m := &model{schema: o.Schema, listSize: o.ListSize, rootFields: o.RootFields, rules: map[fieldOf]*rule{}}
+	m := &model{schema: o.Schema, listSize: o.ListSize, rootFields: o.RootFields, rules: map[fieldOf]*rule{}, costlyNames: b.costlyNames}
 	m.holds, m.returns, m.surcharge = newHoldRules(o.Holds), o.Returns, o.Surcharge
 	if m.schema == nil {
 		m.schema = emptySchema()
@@ -181,6 +185,14 @@ func (b *modelBuilder) rule(owner *namedType, name string) *rule {
 	key := fmt.Appendf(nil, "%p %t %t %d %v %p %s %v", r.result, r.list, r.onlyList, r.weight, r.sizes, r.requires, r.watched, r.keys)
 	for _, name := range slices.Sorted(maps.Keys(r.weighted)) {
 		key = fmt.Appendf(key, " %s %d %p", name, r.weighted[name].weight, r.weighted[name].of)
+	}
+	costly := max(r.weight, typeWeight(r.result, nil, 0)) > 0 || len(r.weighted)+len(r.watched) > 0 || r.requires != nil
+	if costly {
+		b.costlyNames[name] = true
+	}
+	if owner.keys != nil && (costly || r.result != nil && r.result.isComposite()) {
+		// Which fields stray depends on where they are fetched from.
+		key = fmt.Appendf(key, " %s %v", definition.home, owner.keys)
 	}
 	return share(b.rules, string(key), r)
 }

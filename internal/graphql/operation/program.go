@@ -87,6 +87,8 @@ type field struct {
 	leaf, abstract bool
 	// guessed says that size falls back to the policy's list size.
 	guessed bool
+	// mayStray says that the field may have been fetched for an object that is shown without it.
+	mayStray bool
 	// weight is unset when that of the value's type applies.
 	weight int64
 	// extra is added to the cost once, whatever the size.

@@ -178,18 +178,7 @@ func selectionsOf(group []*ast.Field) (sets []ast.SelectionSet) {
 // Not every server checks that, and fields of different types may differ. It is false for a list that is streamed,
 // since the failures may come after its first part.
 func (c *compiler) isOneField(group []*ast.Field) bool {
-	spell := func(node *ast.Field) string {
-		text := []byte(node.Name)
-		for _, argument := range node.Arguments {
-			text = appendValue(c.budget, append(append(text, ' '), argument.Name...), argument.Value, func(dst []byte, leaf *ast.Value) []byte {
-				if c.spend(len(leaf.Raw) / bytesScannedInOneStep); leaf.Kind == ast.StringValue {
-					return append(dst, c.document.stringToken(leaf)...)
-				}
-				return append(append(dst, byte(leaf.Kind)), leaf.Raw...)
-			})
-		}
-		return string(text)
-	}
+	spell := func(node *ast.Field) string { return c.spell(node.Name, node.Arguments) }
 	if len(group) > 1 {
 		first := spell(group[0])
 		if slices.ContainsFunc(group[1:], func(node *ast.Field) bool { return spell(node) != first }) {
@@ -234,7 +223,7 @@ func (p *prover) walk(s *set, at []string, times, pageSize int64) {
 			return
 		}
 		switch f := selection.field; {
-		case selection.watches == 0 || !p.runs(selection.condition):
+		case selection.watches == 0 || selection.condition.stray || !p.runs(selection.condition):
 		case f == nil:
 			p.walk(selection.fragment, at, times, pageSize)
 		case len(at) < maxProofDepth && len(f.alias) <= maxProofKey:

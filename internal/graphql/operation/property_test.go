@@ -20,6 +20,8 @@ type generator struct {
 	literalConditions                   bool
 	names                               int
 	definitions, declarations, supplied []string
+	// keys has the response keys in use. None is used twice, since a shared key can raise a price.
+	keys map[string]bool
 }
 
 func (d *generator) nodes(parent string, depth int) []*node {
@@ -59,7 +61,7 @@ func (d *generator) node(parent *ast.Definition, depth int) *node {
 // spell varies order, aliases, names, fragments and the use of variables.
 func (d *generator) spell(root string, nodes []*node) (text string, variables jsonscan.Value) {
 	d.definitions, d.declarations, d.supplied = nil, []string{"$unused: Int"}, nil
-	d.literalConditions = d.IntN(2) == 0
+	d.literalConditions, d.keys = d.IntN(2) == 0, map[string]bool{}
 	body := d.selections(nodes)
 	d.definitions = append(d.definitions, fmt.Sprintf("%s %s(%s) %s", strings.ToLower(root), d.name(), strings.Join(d.declarations, " "), body))
 	return d.shuffled(d.definitions), jsonscan.Value("{" + strings.Join(d.supplied, ",") + "}")
@@ -111,7 +113,12 @@ func (d *generator) field(n *node) string {
 	for _, name := range slices.Sorted(maps.Keys(n.sizes)) {
 		arguments = append(arguments, name+": "+d.value(fmt.Sprint(n.sizes[name])))
 	}
-	return []string{"", "", "edges: ", d.name() + ": "}[d.IntN(4)] + n.name + "(" + d.shuffled(arguments) + ")"
+	key := []string{n.name, n.name, "edges", d.name()}[d.IntN(4)]
+	if d.keys[key] {
+		key = d.name()
+	}
+	d.keys[key] = true
+	return strings.TrimPrefix(key+": ", n.name+": ") + n.name + "(" + d.shuffled(arguments) + ")"
 }
 
 func (d *generator) condition(value, skips bool) string {

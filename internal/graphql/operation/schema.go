@@ -18,6 +18,8 @@ type Schema struct {
 	types     map[string]*namedType
 	roots     map[Kind]*namedType
 	subgraphs []string
+	// interfaceObjects lists the interfaces that some subgraph takes for an object type.
+	interfaceObjects []*namedType
 }
 
 type namedType struct {
@@ -32,6 +34,8 @@ type namedType struct {
 	fields     map[string]*fieldDefinition
 	// onlyList is the type's list of objects, if it has exactly one.
 	onlyList *fieldDefinition
+	// keys has the type's entity keys in each subgraph that gives it any. It is nil if the schema does not say.
+	keys map[home]string
 	// inputs are the fields of an input type. hasWeightedInput says that one of them can cost something.
 	inputs           inputDefinitions
 	hasWeightedInput bool
@@ -44,6 +48,9 @@ type fieldDefinition struct {
 	listSizes []*listSize
 	arguments inputDefinitions
 	requires  ast.SelectionSet
+	home      home
+	// ofInterfaceObject marks an interface's field that a subgraph resolves without knowing the object's type.
+	ofInterfaceObject bool
 }
 
 // returnsItems reports whether a field is a list or a connection, or may be one because the schema lacks it.
@@ -130,6 +137,9 @@ func (s *Schema) Fields() []string {
 
 // Subgraphs lists a supergraph's subgraphs, sorted. It is nil for any other schema.
 func (s *Schema) Subgraphs() []string { return slices.Clone(s.subgraphs) }
+
+// isComposite reports whether a value of the type has selections.
+func (t *namedType) isComposite() bool { return t.abstract || len(t.fields) > 0 }
 
 // withSupertypes lists an object type, followed by the abstract types that it belongs to.
 func (t *namedType) withSupertypes() []*namedType { return append([]*namedType{t}, t.supertypes...) }

@@ -39,8 +39,11 @@ func parseSDL(file, sdl string) (*Schema, error) {
 	for _, definition := range definitions {
 		r.declare(definition.Name).abstract = definition.IsAbstractType()
 	}
+	showsFetches := !usesConnectors(headers)
 	for _, definition := range definitions {
-		r.define(definition)
+		if r.define(definition); showsFetches {
+			r.schema.place(definition)
+		}
 	}
 	r.findRoots(headers)
 	if r.err != nil {
@@ -148,7 +151,7 @@ func (r *sdlReader) input(of *ast.Type, defaultValue *ast.Value, directives ast.
 // onlyListOfObjects returns nil if the type has no list of objects, or several.
 func onlyListOfObjects(t *namedType) (only *fieldDefinition) {
 	for _, field := range t.fields {
-		if field.list && (field.result.abstract || len(field.result.fields) > 0) {
+		if field.list && field.result.isComposite() {
 			if only != nil {
 				return nil
 			}

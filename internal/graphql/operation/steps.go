@@ -38,7 +38,7 @@ const (
 // The most steps that one call of Metered can spend.
 const (
 	// MaxReadSteps bounds Analyze and AnalyzeQuoted.
-	MaxReadSteps = maxTextSteps + maxCompileSteps + maxFixedPriceSteps
+	MaxReadSteps = maxTextSteps + maxCompileSteps + maxStraySteps + maxFixedPriceSteps
 	// MaxPriceSteps bounds Price.
 	MaxPriceSteps = 4_000_000
 	// MaxMeasureSteps bounds Measure.
@@ -53,6 +53,8 @@ const (
 		MaxTokens*(stepsToLook+stepsToParseToken+stepsToCheckToken+stepsToFingerprintToken)
 	// maxCompileSteps bounds compiling, which the width of a schema's abstract types multiplies.
 	maxCompileSteps = 750_000
+	// maxStraySteps bounds finding an operation's strays, and compiling them.
+	maxStraySteps = 1_000_000
 	// maxFixedPriceSteps bounds pricing an operation that no variable affects, which is done once.
 	maxFixedPriceSteps = 500_000
 	// maxResponseSteps bounds reading a response and matching it to its operation.

@@ -108,6 +108,9 @@ func label(line operation.Line) string {
 	if line.Type != "" {
 		text += " (as " + line.Type + ")"
 	}
+	if line.Stray {
+		text += " (selected on another type)"
+	}
 	return text
 }
 

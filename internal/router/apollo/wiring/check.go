@@ -38,7 +38,6 @@ func (o CheckOptions) Check(p *policy.Policy, file string, data []byte) policy.P
 		return c.Problems
 	}
 	if o.InFront {
-		c.planner()
 		c.behindProxy()
 		return c.Problems.Sorted()
 	}
@@ -59,7 +58,6 @@ func (o CheckOptions) Check(p *policy.Policy, file string, data []byte) policy.P
 	if cors := c.Root.Get("cors"); cors.Present() {
 		c.CORS(cors)
 	}
-	c.planner()
 	c.batching()
 	c.trafficShaping()
 	c.circuitBreaker()

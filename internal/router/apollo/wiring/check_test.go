@@ -134,8 +134,6 @@ func TestWiringThatBreaks(t *testing.T) {
 
 func TestWiringThatIsDoubtful(t *testing.T) {
 	expect(t, policy.Warning, []trap{
-		{quota("rules: [{cost: 10, per: 1s}]"), typeConditions, "more work than it pays for"},
-		{"caps: {cost: 10}\n" + requests, typeConditions + " = false", "more work than it pays for"},
 		{fetches, "coprocessor.connector", "add it if the graph has connectors"},
 		{requests, "coprocessor.router.request.context = true", "as in 1.x"},
 		{requests, "coprocessor.router.request.context = deprecated", "as in 1.x"},

@@ -78,9 +78,6 @@ func generate(p *policy.Policy, o Options, theirs map[string]theirStage, existin
 		out.line(1, "readiness:")
 		out.line(2, "allowed: "+strconv.Itoa(allowedRejections))
 	}
-	if d.pricesWork(p) {
-		out.fetchByType()
-	}
 	out.line(0, "\n# A browser hides response headers from scripts unless they are listed here.")
 	out.line(0, "cors:")
 	out.list(1, "expose_headers", reply.HeaderNames(d.CostHeader, styles...))

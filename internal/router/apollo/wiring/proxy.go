@@ -25,7 +25,6 @@ func GenerateBehind(sidecarURL string, subgraphs []string) string {
 		out.line(4, "operations:")
 		out.line(5, routerfile.Propagate)
 	}
-	out.fetchByType()
 	return out.String()
 }
 
