@@ -83,7 +83,28 @@ func (c *Cluster) ReshardKeys(from, to *Valkey, pattern string) int {
 	for _, slot := range used {
 		c.moveSlot(slot, from, to)
 	}
+	c.awaitAgreement()
 	return len(used)
+}
+
+// awaitAgreement waits until all nodes know the same owners and epochs. Before that, a node that takes
+// a slot may pick too low an epoch, and late news of the last move can cancel the next.
+func (c *Cluster) awaitAgreement() {
+	c.Nodes[0].Await("the nodes to agree on the slots", func() bool {
+		first := slotClaims(c.Nodes[0])
+		return !slices.ContainsFunc(c.Nodes[1:], func(node *Valkey) bool { return !slices.Equal(slotClaims(node), first) })
+	})
+}
+
+// slotClaims lists each node's id, epoch and slots, as one node knows them.
+func slotClaims(node *Valkey) (claims []string) {
+	for line := range strings.Lines(node.Text("CLUSTER", "NODES")) {
+		if fields := strings.Fields(line); len(fields) >= 8 {
+			claims = append(claims, fields[0]+" "+fields[6]+" "+strings.Join(fields[8:], " "))
+		}
+	}
+	slices.Sort(claims)
+	return claims
 }
 
 func (c *Cluster) moveSlot(slot int, from, to *Valkey) {
