@@ -51,6 +51,13 @@ var hostile = []struct {
 	{name: "shared-keys", refused: true, text: func(n int) string {
 		return "{node{" + numbered(min(n/20, 300), "...on T#{next{a#:next{id} b#:next{id}}}") + strings.Repeat("id ", n/2) + "}}"
 	}},
+	{name: "many-strays", refused: true, text: func(n int) string {
+		return "{node{" + numbered(min(n/50, 150), "...on T#{next{...F a#:next{id}}}") + "}}" +
+			"fragment F on Node{" + strings.Repeat("next{id}", 30) + "}" + unused(n/2)
+	}},
+	{name: "merged-strays", refused: true, text: func(n int) string {
+		return "{node{...on T1{id}" + numbered(n/35, "next(a:#){a#:next{id}}") + "}}" + unused(n/2)
+	}},
 	{name: "subsets", refused: true, text: subsets},
 }
 
@@ -59,7 +66,12 @@ func subsets(tokens int) string {
 	const levels = "fragment S# on Node{a:next{...S^ ...U0} b:next{...S^}} fragment U# on Node{a:next{...U^} b:next{...U^}}"
 	count := min(tokens/60, 40)
 	return "{node{...S0}}" + numbered(count, levels) + fmt.Sprintf("fragment S%d on Node{id} fragment U%[1]d on Node{...on T1{rank}}", count) +
-		"fragment Unused on Node{" + strings.Repeat("id ", max(tokens-60*count-50, 1)) + "}"
+		unused(tokens-60*count-50)
+}
+
+// unused pads a document with tokens that are only parsed.
+func unused(tokens int) string {
+	return "fragment Unused on Node{" + strings.Repeat("id ", max(tokens, 1)) + "}"
 }
 
 func hostileAnalyzer(t testing.TB) *Analyzer {
@@ -76,7 +88,7 @@ func priceAfresh(t testing.TB, a *Analyzer, text []byte) error {
 	o, err := a.Metered(nil).Analyze(text, nil)
 	if err == nil {
 		priceOf(o, jsonscan.Value(`{"n":3,"v1":2}`))
-	} else if !errors.Is(err, errSteps) {
+	} else if !errors.Is(err, errSteps) && !errors.Is(err, errStrays) {
 		t.Fatal(err)
 	}
 	return err

@@ -16,10 +16,13 @@ func FuzzPrice(f *testing.F) {
 		`{"n":5,"s":false}`, `{"friends":{"nodes":[{"x":{"email":"e"}},null]}}`)
 	f.Add(`query($v: Find = {page: {size: "3"}}) { find(input: $v) { id } byIDs(ids: [1]) { id } }`, `{"v":{"page":{"size":1e3}}}`, `{"find":[[{}],1]}`)
 	f.Add("mutation { login(limit: \"\"\"\\\"\"\"\"\"\") # \r { query { search { ... on Post { tags } } } } }", `null`, `{"login":null}`)
+	f.Add(onBoth(oneWithReviews+" rank notes { id }", tenAlone+" x: added { y: related { id } ... @defer { y: similar { id } } }"), `{}`, `{"search":[{"x":[{}]}]}`)
+	federated := options(f, market)
+	federated.Requires = true
 	o := options(f, shop)
 	o.Fields, o.RootFields, o.Manifest = []string{"User.email", "Node.owner"}, true, parseManifest(f)
 	o.ArgumentKeys = []ArgumentKey{{"Query.find", []string{"input.text", "input.page"}}, {"Query.byIDs", []string{"ids"}}}
-	analyzers := []*Analyzer{NewAnalyzer(o), NewAnalyzer(options(f, ""))}
+	analyzers := []*Analyzer{NewAnalyzer(o), NewAnalyzer(options(f, "")), NewAnalyzer(federated)}
 	f.Fuzz(func(t *testing.T, text, variablesJSON, dataJSON string) {
 		variables, _ := jsonscan.Parse([]byte(variablesJSON))
 		data, _ := jsonscan.Parse([]byte(dataJSON))

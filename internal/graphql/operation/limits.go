@@ -30,4 +30,5 @@ var (
 	errVariables = fmt.Errorf("%w: its variables take too long to read, for the number of places that use them", ErrTooLarge)
 	errValues    = fmt.Errorf("%w: more than %d different values of an argument that a quota counts by", ErrTooLarge, MaxArgumentValues)
 	errSteps     = fmt.Errorf("%w: too many selections, for the length of their names and the types that they tell apart", ErrTooLarge)
+	errStrays    = fmt.Errorf("%w: too many different selections share a response key, so give them different aliases", ErrTooLarge)
 )

@@ -14,7 +14,7 @@ import "github.com/vektah/gqlparser/v2/ast"
 // strays says what the router may fetch for the objects of one field, and for those below them, beyond what is
 // selected. It is nil where that is nothing.
 type strays struct {
-	// types stands for all that the objects can be, and onType has an item for each.
+	// types has one type from each group that the objects can be of, and onType an item for each of those.
 	types  []*namedType
 	onType []*objectStrays
 }
@@ -27,7 +27,7 @@ type objectStrays struct {
 	// overwritten has the response keys of the strays. The router merges their values into those of
 	// selected fields with the same key, which can hide what was fetched for those.
 	overwritten map[string]bool
-	// unsure says that the type is not known, so that any selected field may be a stray as well.
+	// unsure says that the type is not known. A selected field that the response lacks may then be a stray too.
 	unsure bool
 }
 
@@ -38,7 +38,7 @@ type stray struct {
 
 // addStraysToProgram compiles again the parts of the operation that have strays.
 func (c *compiler) addStraysToProgram(root scope) {
-	c.allow(maxStraySteps, errSteps)
+	c.allow(maxStraySteps, errStrays)
 	c.search = newStraySearch(c)
 	if found := c.search.fromRoot(root.owner); found != nil && c.err == nil {
 		root.strays = found.onType[0]

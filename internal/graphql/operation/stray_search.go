@@ -11,7 +11,7 @@ import (
 type straySearch struct {
 	outliner
 	branches map[branchKey]*branch
-	// paths and found are keyed by branchSet.key.
+	// paths is keyed by branchSet.key, and found by that of each argument of visit.
 	paths map[string]*keyPath
 	found map[[3]string]*strays
 }
@@ -64,13 +64,14 @@ func (s *straySearch) fromRoot(root *namedType) *strays {
 	return s.visit(whole, whole, nil)
 }
 
-// visit finds the strays of a field's objects. all has every branch at their path, and paid those that are priced
-// on them. merged has those that the planner may put into the same fetch as the field.
+// visit finds the strays of a field's objects. all has every branch at their path, and paid the one or more that
+// are priced on them. merged has those that the planner may put into the same fetch as the field.
 func (s *straySearch) visit(all, paid, merged branchSet) *strays {
 	if !s.spend(len(all)) || !slices.ContainsFunc(all, func(b *branch) bool { return b.outline != 0 }) {
 		return nil
 	}
-	if len(all) == 1 {
+	// The two can differ below a field that the schema lacks, where only one of them knows the objects' type.
+	if len(all) == 1 && paid[0] == all[0] {
 		// A context matters only beside another, and without it the result can be shared.
 		alone := all[0].branchKey
 		alone.context = 0
@@ -162,12 +163,13 @@ func (s *straySearch) object(p *keyPath, t *namedType, paid, merged branchSet) *
 			fetched[use.fetchedAs], byKey[use.node.Alias] = true, append(byKey[use.node.Alias], use.below)
 		}
 	}
-	for _, use := range s.unpaidUses(p, t, paid, merged) {
+	s.forUnpaidUses(p, t, paid, merged, func(use fieldUse) {
 		if byKey[use.node.Alias] = append(byKey[use.node.Alias], use.below); !fetched[use.fetchedAs] {
+			s.spend(stepsToKeep)
 			fetched[use.fetchedAs] = true
 			resolutions = append(resolutions, &resolution{fieldUse: use, paid: branchSet{use.below}, stray: true})
 		}
-	}
+	})
 
 	found := objectStrays{below: map[int]*strays{}, overwritten: map[string]bool{}, unsure: t == nil && len(p.branches) > 1}
 	for _, r := range resolutions {
@@ -190,15 +192,15 @@ func (s *straySearch) object(p *keyPath, t *namedType, paid, merged branchSet) *
 	return new(found)
 }
 
-// unpaidUses lists the fields that may be fetched for an object because they are selected on others at its path.
-func (s *straySearch) unpaidUses(p *keyPath, t *namedType, paid, merged branchSet) (uses []fieldUse) {
+// forUnpaidUses calls found with each field that may be fetched for an object because it is selected on others at its path.
+func (s *straySearch) forUnpaidUses(p *keyPath, t *namedType, paid, merged branchSet, found func(fieldUse)) {
 	for _, b := range p.branches {
 		if !s.spend(stepsToLook) || paid.has(b) || t != nil && b.result != nil && !t.is(b.result) {
 			continue
 		}
 		for _, use := range s.usesOf(b, t) {
 			if !use.local || merged.has(b) {
-				uses = append(uses, use)
+				found(use)
 			}
 		}
 	}
@@ -214,11 +216,10 @@ func (s *straySearch) unpaidUses(p *keyPath, t *namedType, paid, merged branchSe
 				}
 				for _, use := range s.usesOf(b, other) {
 					if definition := shared.fields[use.node.Name]; definition != nil && definition.ofInterfaceObject {
-						uses = append(uses, use)
+						found(use)
 					}
 				}
 			}
 		}
 	}
-	return uses
 }

@@ -88,6 +88,18 @@ func TestStraysReachWhatAFieldRequires(t *testing.T) {
 	})
 }
 
+func TestAKeyMayBeSharedWithAFieldThatTheSchemaLacks(t *testing.T) {
+	const below = "x: added { y: related(first: 2) { z: related(first: 3) { id } z: related(first: 3) { related(first: 4) { id } } } }"
+	// A supergraph may give more, since it cannot show which of the unknown fields share a fetch.
+	const selected = 1 + 1 + 2*(1+3+3*5)
+	for _, sdl := range []string{market, plainMarket} {
+		o := analyze(t, NewAnalyzer(options(t, sdl)), onBoth("x: related(first: 1) { id }", below))
+		if got := priceOf(o, nil).Cost; got < selected || got > selected && sdl != market {
+			t.Errorf("it costs %d (supergraph: %t), and what it selects costs %d", got, sdl == market, selected)
+		}
+	}
+}
+
 func TestASkippedSelectionPaysForNoStray(t *testing.T) {
 	text := "query($no: Boolean) " + onBoth(oneWithReviews, tenAlone+" x: related(first: 10) @include(if: $no) { reviews(first: 20) { id } }")
 	checkCosts(t, options(t, market), []costCase{{text, `{"no":false}`, 211}})
@@ -143,7 +155,7 @@ func TestSharedKeysAtScale(t *testing.T) {
 	if got := priceOf(analyze(t, a, alike), nil).Cost; got != 4 {
 		t.Errorf("equal selections cost %d, want 4", got)
 	}
-	if _, err := a.Metered(nil).Analyze([]byte(subsets(MaxTokens)), nil); !errors.Is(err, ErrTooLarge) {
-		t.Errorf("got %v for paths that have exponentially many sets of selections, want ErrTooLarge", err)
+	if _, err := a.Metered(nil).Analyze([]byte(subsets(MaxTokens)), nil); !errors.Is(err, errStrays) {
+		t.Errorf("got %v for paths that have exponentially many sets of selections, want %v", err, errStrays)
 	}
 }
