@@ -51,6 +51,10 @@ var shapes = []shape{
 		inFlight: 8, calls: batch(1000, wideDocument),
 	},
 	{
+		name: "shared-keys", about: "new documents of 2 kB, whose shared response keys take the most steps allowed",
+		inFlight: 64, calls: one(func() string { return request(sharedKeysDocument(), "") }), anonymous: true,
+	},
+	{
 		name: "large-documents", about: "new documents of 60 kB",
 		inFlight: 64, calls: one(largeRequest), anonymous: true,
 	},
@@ -240,6 +244,15 @@ func repeatedFields(size int) func(i int) string {
 func wideDocument(i int) string {
 	fields := joined(19, "", func(j int) string { return fmt.Sprintf("%c:next{id}", 'a'+j) })
 	return fmt.Sprintf("{n%s_%d:node{...F}}fragment F on Node{...on T0{id}%s}", numberMark, i, fields)
+}
+
+// sharedKeysDocument has another set of fragments at each path of response keys, and a million such paths.
+func sharedKeysDocument() string {
+	const levels = 20
+	fragments := joined(levels, "", func(i int) string {
+		return fmt.Sprintf("fragment S%d on Query{a{...S%[2]d ...U0}b:a{...S%[2]d}}fragment U%[1]d on Query{a{...U%[2]d}b:a{...U%[2]d}}", i, i+1)
+	})
+	return fmt.Sprintf("{n%s:node{...on T1{id}}...S0}%sfragment S%d on Query{id}fragment U%[3]d on Query{a{id}}", numberMark, fragments, levels)
 }
 
 func largeRequest() string { return request("{n"+numberMark+":id "+longNamedFields(3000)+"}", "") }
