@@ -23,7 +23,7 @@ type Fetch struct {
 }
 
 // Reserve charges all the fetches that an operation's plan may make, or none, before any of them runs.
-// If it refuses them, the operation's cost and fields come back, and it leaves its months of requests.
+// If it refuses them, the operation's cost and fields come back, and it is taken off its months of requests.
 func (e *Engine) Reserve(call *Call, ticket Ticket, fetches []Fetch) *Result {
 	r := e.begin(call, StepReserve, &ticket)
 	if r.Fetches = fetches; !e.needs.Plan {
