@@ -48,13 +48,14 @@ func (r *run) decode(reply []byte) (now int64, err error) {
 		return 0, errBadReply
 	}
 	now, reply = number(reply, 0), reply[8:]
+	r.states = slices.Grow(r.states[:0], len(r.counts))[:len(r.counts)]
 	for i := range r.counts {
 		if len(reply) == 0 || len(reply) < 1+8*int(reply[0]) {
 			return 0, errBadReply
 		}
 		c, end := &r.counts[i], 1+8*int(reply[0])
-		c.value, reply = reply[1:end], reply[end:]
-		if c.load(c.value, c.rule, now); c.rule.Monthly() && c.stale != nil && max(now-r.now, r.now-now) >= c.rule.Per.Microseconds() {
+		c.state, c.value, reply = &r.states[i], reply[1:end], reply[end:]
+		if c.load(c.value, c.rule, now); c.stale != nil && max(now-r.now, r.now-now) >= c.rule.Per.Microseconds() {
 			return 0, errClocks
 		}
 	}
@@ -88,11 +89,11 @@ func (r *run) replay(charges []counter.Charge, positions []int, now int64) {
 func (r *run) statesAt(position int) chargeStates {
 	c := &r.counts[position]
 	if c.id.part != memberPart {
-		return chargeStates{total: &c.state}
+		return chargeStates{total: c.state}
 	}
-	states := chargeStates{total: &r.counts[c.total].state, member: &c.state}
+	states := chargeStates{total: r.counts[c.total].state, member: c.state}
 	if c.mark != noMark {
-		states.mark = &r.counts[c.mark].state
+		states.mark = r.counts[c.mark].state
 	}
 	return states
 }

@@ -69,6 +69,8 @@ type run struct {
 	index     map[keyID]int
 	calendars []counter.Calendar
 	demands   count.Demands
+	// states is kept apart from counts, because a state is large and needs no clearing between runs.
+	states []state
 
 	keys                           []buffer
 	clock, rules, work, boundaries buffer
@@ -102,7 +104,8 @@ type runCount struct {
 	changed bool
 	// remember says that the count was part of a set from which nothing was spent.
 	remember bool
-	state
+	// state is nil until the reply has been read.
+	*state
 }
 
 var runs = sync.Pool{New: func() any { return &run{index: map[keyID]int{}} }}

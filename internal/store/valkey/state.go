@@ -19,7 +19,7 @@ type state struct {
 func (s *state) load(value []byte, r *counter.Rule, now int64) {
 	numbers := len(value) / 8
 	s.Clear()
-	s.held = 0
+	s.held, s.stale = 0, nil
 	switch {
 	case r.Algorithm == counter.Tally:
 		return
@@ -46,7 +46,7 @@ func (s *state) load(value []byte, r *counter.Rule, now int64) {
 
 // loadMonth reads a month as take.lua replies with it. A stale one is brought up to date, for a look at it.
 func (s *state) loadMonth(value []byte, r *counter.Rule, now int64) {
-	s.month, s.stale = count.Month{}, nil
+	s.month = count.Month{}
 	if len(value) < 32 {
 		return
 	}
