@@ -8,8 +8,8 @@ import (
 	"graphquota/internal/accounts/events"
 )
 
-// lastRounds bounds the rounds in which a replica that stops judges its thresholds.
-const lastRounds = 7
+// lastJudging bounds the time in which a replica that stops judges its thresholds.
+const lastJudging = time.Duration(events.UntilRunning) + 6*events.JudgeEvery
 
 // Close stops the background work, and writes the events that are waiting. If the store
 // is away, it keeps trying until ctx ends, so ctx needs a deadline.
@@ -44,8 +44,12 @@ func (s *Service) Close(ctx context.Context) error {
 }
 
 // judgeLast gives the thresholds that are in doubt their rounds, as their accounts may make no further request.
+// It leaves a quarter of the time for what must still be written.
 func (s *Service) judgeLast(ctx context.Context) {
-	for round := 0; round < lastRounds && s.events.Judging(); round++ {
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, min(lastJudging, time.Until(deadline)/4*3))
+	defer cancel()
+	for s.events.Judging() {
 		select {
 		case <-time.After(events.JudgeEvery):
 		case <-ctx.Done():

@@ -198,7 +198,8 @@ func (e *Engine) PriceLate(call *Call, ticket Ticket, source Source) *Result {
 	r.CostInHeader = r.CostInHeader && !t.Size.IsBatch()
 	if r.Refused() {
 		r.Use = refusedUse(r.Refusal, 1, paid)
-		e.adjust(call, r, e.takeBackRequest(call, r))
+		r.Adjustments = e.takeBackRequest(call, r)
+		e.adjust(call, r, r.Adjustments)
 		return e.finish(call, r)
 	}
 

@@ -96,6 +96,12 @@ func (t *Ticket) FirstOfBatch() bool { return t.Size.IsBatch() && t.EntryID == t
 // HoldsLease reports whether the request or its operation holds a lease.
 func (t *Ticket) HoldsLease() bool { return HasLease(t.RequestReceipts) || HasLease(t.EntryReceipts) }
 
+// HasReceiptOf reports whether a later step can correct what the request was charged under a rule.
+func (t *Ticket) HasReceiptOf(ruleID string) bool {
+	isOfRule := func(r limiter.Receipt) bool { return r.Rule == ruleID }
+	return slices.ContainsFunc(t.RequestReceipts, isOfRule) || slices.ContainsFunc(t.EntryReceipts, isOfRule)
+}
+
 // HasLease reports whether one of the receipts is for a lease.
 func HasLease(receipts []limiter.Receipt) bool {
 	return slices.ContainsFunc(receipts, limiter.Receipt.IsLease)

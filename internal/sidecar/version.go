@@ -64,7 +64,7 @@ func (s *sidecar) install(ctx context.Context, loaded *config.Config) error {
 	s.succession.follow(p)
 	options := s.engineOptions(p, next.keys, previous.engine)
 	if p.Accounts.Webhook != nil {
-		next.thresholds = billing.NewThresholds(p, s.accounts.Events(), options.Options)
+		next.thresholds = billing.NewThresholds(p, s.accounts.Events(), options)
 		options.Observers = append(options.Observers, next.thresholds)
 	}
 	next.engine = admission.New(loaded, options)

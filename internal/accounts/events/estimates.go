@@ -7,9 +7,19 @@ import (
 	"time"
 )
 
+// Doubt is the longest time for which a charge may still come back. After it, the charge counts as settled.
+type Doubt time.Duration
+
 const (
-	// estimateMinutes is how many minutes' estimates are kept. An older one counts as settled.
-	estimateMinutes = 4
+	// UntilAnswered is for a charge that the response corrects.
+	UntilAnswered = Doubt(4 * time.Minute)
+	// UntilRunning is for a charge that comes back only if its request is refused before anything of it has run.
+	UntilRunning = Doubt(4 * time.Second)
+)
+
+const (
+	// doubtParts is the number of parts into which a Doubt is cut. A charge is forgotten up to one part early.
+	doubtParts = 4
 	// peakRounds is how many rounds a report covers.
 	peakRounds = 3
 	// The estimates of at most shardCount × shardSize counts are kept.
@@ -38,15 +48,15 @@ func hashOf(ruleID, key string) countHash {
 }
 
 type unsettled struct {
-	// byMinute goes by the time of the charge, so that all replicas forget it together.
-	byMinute [estimateMinutes + 1]struct{ minute, amount int64 }
+	// parts goes by the time of the charge, so that all replicas forget it together. until is in Unix microseconds.
+	parts [doubtParts + 1]struct{ until, amount int64 }
 	// peaks has the highest sum in each of the latest rounds, the running one first.
 	peaks [peakRounds]int64
 }
 
 func (u *unsettled) sum(now time.Time) (sum int64) {
-	for _, part := range u.byMinute {
-		if part.minute > now.Unix()/60-estimateMinutes {
+	for _, part := range u.parts {
+		if part.until > now.UnixMicro() {
 			sum += part.amount
 		}
 	}
@@ -54,7 +64,7 @@ func (u *unsettled) sum(now time.Time) (sum int64) {
 }
 
 // add takes a negative amount for an estimate that has been settled. stamp is that of the charge.
-func (e *estimates) add(now time.Time, count countHash, stamp, amount int64) {
+func (e *estimates) add(now time.Time, count countHash, doubt Doubt, stamp, amount int64) {
 	shard := &e[count%shardCount]
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
@@ -62,12 +72,13 @@ func (e *estimates) add(now time.Time, count countHash, stamp, amount int64) {
 	if !known && len(shard.counts) >= shardSize {
 		return
 	}
-	minute := max(stamp, 0) / time.Minute.Microseconds()
-	part := &u.byMinute[minute%int64(len(u.byMinute))]
-	if minute > part.minute {
-		part.minute, part.amount = minute, 0
+	length := time.Duration(doubt).Microseconds() / doubtParts
+	number := max(stamp, 0) / length
+	part, until := &u.parts[number%int64(len(u.parts))], (number+doubtParts)*length
+	if until > part.until {
+		part.until, part.amount = until, 0
 	}
-	if minute == part.minute {
+	if until == part.until {
 		part.amount += amount
 	}
 	u.peaks[0] = max(u.peaks[0], u.sum(now))
@@ -98,10 +109,10 @@ func (e *estimates) report(now time.Time) (report []byte) {
 	return report
 }
 
-// isIdle reports whether the sum will stay zero as the minutes pass.
+// isIdle reports whether the sum will stay zero as time passes.
 func (u *unsettled) isIdle(now time.Time) bool {
-	for _, part := range u.byMinute {
-		if part.amount != 0 && part.minute > now.Unix()/60-estimateMinutes {
+	for _, part := range u.parts {
+		if part.amount != 0 && part.until > now.UnixMicro() {
 			return false
 		}
 	}

@@ -49,8 +49,8 @@ type candidate struct {
 
 // Estimate notes that an amount was charged as an estimate or, if it is negative, that such a charge has
 // been settled. stamp is the charge's.
-func (n *Notifier) Estimate(now time.Time, ruleID, key string, stamp, amount int64) {
-	n.judge.estimates.add(now, hashOf(ruleID, key), stamp, amount)
+func (n *Notifier) Estimate(now time.Time, ruleID, key string, doubt Doubt, stamp, amount int64) {
+	n.judge.estimates.add(now, hashOf(ruleID, key), doubt, stamp, amount)
 }
 
 func (n *Notifier) judgeLater(r *Reading, by func() map[string]string) {

@@ -15,20 +15,28 @@ import (
 )
 
 // Thresholds is an [admission.Observer] that tells the notifier of the counts whose quota has `notify`,
-// and of the estimates that are charged on them and settled.
+// and of the charges on them that may still come back.
 type Thresholds struct {
 	notifier *events.Notifier
 	options  limiter.Options
-	// notifying has the quotas with `notify` by name, and estimated by the ID of each rule whose charges are estimates.
-	notifying, estimated map[string]*policy.Quota
+	// notifying has the quotas with `notify` by name.
+	notifying map[string]*policy.Quota
+	// doubted has, by ID, those of their rules whose charges may come back.
+	doubted map[string]doubtedRule
 	// needsGrants and needsRecords are true if the limits are not known until those have been loaded.
 	needsGrants, needsRecords bool
 }
 
-// NewThresholds takes the options of the limiter whose charges it observes.
-func NewThresholds(p *policy.Policy, notifier *events.Notifier, options limiter.Options) *Thresholds {
-	t := &Thresholds{notifier: notifier, options: options, needsGrants: p.Accounts.Grants, needsRecords: p.Accounts.Records}
-	t.notifying, t.estimated = map[string]*policy.Quota{}, map[string]*policy.Quota{}
+type doubtedRule struct {
+	quota *policy.Quota
+	doubt events.Doubt
+}
+
+// NewThresholds takes the options of the engine whose steps it observes.
+func NewThresholds(p *policy.Policy, notifier *events.Notifier, options admission.Options) *Thresholds {
+	t := &Thresholds{notifier: notifier, options: options.Options, needsGrants: p.Accounts.Grants, needsRecords: p.Accounts.Records}
+	t.notifying, t.doubted = map[string]*policy.Quota{}, map[string]doubtedRule{}
+	needs := p.Needs()
 	for _, q := range p.Quotas {
 		if q.Notify == nil {
 			continue
@@ -36,8 +44,14 @@ func NewThresholds(p *policy.Policy, notifier *events.Notifier, options limiter.
 		t.notifying[q.Name] = q
 		q.Walk(func(n *policy.Node) {
 			for _, rule := range n.Rules {
-				if p.Estimates(q, &rule) && rule.Algorithm == policy.FixedWindow {
-					t.estimated[rule.ID] = q
+				switch isWork := rule.Unit == policy.CostUnits || rule.Unit == policy.Fields; {
+				case rule.Algorithm != policy.FixedWindow:
+				case p.Estimates(q, &rule), isWork && options.MayGoUnsent:
+					t.doubted[rule.ID] = doubtedRule{q, events.UntilAnswered}
+				case isWork && needs.AnyFetch(),
+					rule.Unit == policy.Requests && rule.Period == counter.Monthly && (needs.AnyFetch() || needs.Document || needs.Leases):
+					// A later step may refuse the request: for a fetch, or once it has been priced or takes its leases.
+					t.doubted[rule.ID] = doubtedRule{q, events.UntilRunning}
 				}
 			}
 		})
@@ -50,7 +64,10 @@ func (t *Thresholds) Observe(r *admission.Result) {
 	who := &r.Ticket.Caller
 	for charge := range r.Charges.All() {
 		if answer := &charge.Answer; answer.Spent {
-			t.estimate(r.Time, who, answer.Rule.ID, answer.Subject, answer.Stamp, answer.Amount)
+			spent := limiter.Receipt{Rule: answer.Rule.ID, Key: answer.Subject, Stamp: answer.Stamp}
+			if doubt := t.doubted[spent.Rule].doubt; doubt == events.UntilAnswered || doubt == events.UntilRunning && r.Ticket.HasReceiptOf(spent.Rule) {
+				t.estimate(r, &spent, doubt, answer.Amount)
+			}
 		}
 		if charge.Rule.Quota().Notify != nil && !isAnonymous(who) && t.knowsLimits() {
 			t.read(r, &charge)
@@ -58,8 +75,12 @@ func (t *Thresholds) Observe(r *admission.Result) {
 	}
 	if r.Step == admission.StepSettle && !r.Ending.More || r.Step == admission.StepEndRequest && r.Ending.Rejected {
 		for _, receipt := range r.Ticket.EntryReceipts {
-			t.estimate(r.Time, who, receipt.Rule, receipt.Key, receipt.Stamp, -receipt.Amount)
+			t.estimate(r, &receipt, events.UntilAnswered, -receipt.Amount)
 		}
+	}
+	// A request that runs may have no further step, so these charges are settled only by time or by coming back.
+	for _, adjustment := range r.Adjustments {
+		t.estimate(r, &adjustment.Receipt, events.UntilRunning, adjustment.Change)
 	}
 }
 
@@ -69,10 +90,11 @@ func (t *Thresholds) knowsLimits() bool {
 
 func isAnonymous(c *caller.Caller) bool { return !c.Authenticated() && c.Account == "" }
 
-// estimate passes over the anonymous callers' own counts, which raise no events.
-func (t *Thresholds) estimate(now time.Time, who *caller.Caller, ruleID, key string, stamp, amount int64) {
-	if q := t.estimated[ruleID]; q != nil && (!isAnonymous(who) || !q.Personal()) {
-		t.notifier.Estimate(now, ruleID, t.keyOf(q, key), stamp, amount)
+// estimate changes the amount that is in doubt on a charge's count, if its rule has the given doubt. It passes
+// over the anonymous callers' own counts, which raise no events.
+func (t *Thresholds) estimate(r *admission.Result, charge *limiter.Receipt, doubt events.Doubt, change int64) {
+	if rule := t.doubted[charge.Rule]; rule.doubt == doubt && (!isAnonymous(&r.Ticket.Caller) || !rule.quota.Personal()) {
+		t.notifier.Estimate(r.Time, charge.Rule, t.keyOf(rule.quota, charge.Key), doubt, charge.Stamp, change)
 	}
 }
 
@@ -98,7 +120,7 @@ func (t *Thresholds) read(r *admission.Result, charge *limiter.Charge) {
 	if !answer.Spent && reading.Needed == 0 && r.Step != admission.StepSettle {
 		return
 	}
-	if t.estimated[answer.Rule.ID] != nil {
+	if _, doubted := t.doubted[answer.Rule.ID]; doubted {
 		if reading.Counts = t.options.Environment; quota.Scope == policy.ForInstance {
 			reading.Counts = t.options.Instance
 		}

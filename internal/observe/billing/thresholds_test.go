@@ -49,6 +49,11 @@ func (halved) Factor(adapt.Key) int64 { return 5000 }
 func (halved) Refused(adapt.Key) {}
 
 func startFleet(t *testing.T, refund bool, rule string, keys ...string) *fleet {
+	return startFleetWith(t, admission.Options{}, fmt.Sprintf(`cost: {refund: %t}
+for_environment: {q: {by: [account], notify: [80%%, 100%%], rules: [%s], %s}}`, refund, rule, strings.Join(keys, ", ")))
+}
+
+func startFleetWith(t *testing.T, options admission.Options, quotas string) *fleet {
 	f := &fleet{T: t, now: time.Date(2027, 1, 15, 12, 0, 0, 0, time.UTC)}
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var event events.Payload
@@ -65,16 +70,17 @@ func startFleet(t *testing.T, refund bool, rule string, keys ...string) *fleet {
 	loaded, err := config.Parse("policy.yaml", fmt.Appendf(nil, `version: 1
 store: {url: memory}
 callers: {account: org}
-cost: {refund: %t}
 accounts: {webhook: {url: '%s', secret: whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw}}
-for_environment: {q: {by: [account], notify: [80%%, 100%%], rules: [%s], %s}}`, refund, receiver.URL, rule, strings.Join(keys, ", ")), policy.Options{})
+%s`, receiver.URL, quotas), policy.Options{})
 	testbed.Must(t, err)
 	counts, backend := memory.New(100), events.NewShared(remotetest.Open(t, testbed.StartValkey(t).Address))
+	options.Options = limiter.Options{Instance: counts, Environment: counts, Factors: halved{}}
 	for i := range f.replicas {
-		notifier, options := events.NewNotifier(), limiter.Options{Instance: counts, Environment: counts, Factors: halved{}}
+		notifier := events.NewNotifier()
 		notifier.Use(backend, &events.Webhook{URL: receiver.URL, Keys: loaded.Policy.Accounts.Webhook.Keys})
 		thresholds := NewThresholds(loaded.Policy, notifier, options)
-		f.replicas[i] = replica{admission.New(loaded, admission.Options{Options: options, Observers: []admission.Observer{thresholds}}), thresholds}
+		options.Observers = []admission.Observer{thresholds}
+		f.replicas[i] = replica{admission.New(loaded, options), thresholds}
 	}
 	return f
 }
@@ -101,10 +107,10 @@ func (f *fleet) round() {
 	}
 }
 
-// sends lets four seconds pass, and checks the events that have arrived since its last call.
+// sends lets seven seconds pass, and checks the events that have arrived since its last call.
 func (f *fleet) sends(want ...string) {
 	f.Helper()
-	for range 8 {
+	for range 14 {
 		f.round()
 	}
 	f.mu.Lock()
@@ -171,6 +177,90 @@ func TestAnEstimateThatIsNeverSettledCountsInTheEnd(t *testing.T) {
 	f.sends()
 	f.now = f.now.Add(4 * time.Minute)
 	f.sends("80% at 900")
+}
+
+// refuseFetch ends an operation whose only fetch was refused.
+func (f *fleet) refuseFetch(replica int, ticket admission.Ticket) {
+	f.replicas[replica].Settle(admission.NewCall(f.Context(), f.now), ticket, &admission.Response{Ending: admission.Ending{Refused: true}})
+}
+
+func TestAChargeThatARefusedFetchGivesBackRaisesNothing(t *testing.T) {
+	for _, rule := range []string{"{cost: 10, per: 1mo}", "{cost: 10, per: 1d, algorithm: fixed_window}", "{requests: 10, per: 1mo}"} {
+		t.Run(rule, func(t *testing.T) {
+			f := startFleetWith(t, admission.Options{}, `for_environment:
+  q: {by: [account], notify: [80%], rules: [`+rule+`]}
+  fragile: {when: {subgraph: pricing}, rules: [{fetches: 1, per: 1s}]}`)
+			// Apollo Router makes no further call for a request that succeeds.
+			for range 7 {
+				f.ask(0, acme, 1)
+			}
+			f.sends()
+
+			// The client keeps trying, so that the count is never without a charge that will come back.
+			held := f.ask(0, acme, 1)
+			for i := 1; i <= 20; i++ {
+				next := f.ask(i%2, acme, 1)
+				f.round()
+				f.refuseFetch(i%2, held)
+				held = next
+			}
+			f.refuseFetch(0, held)
+			f.sends()
+
+			f.ask(1, acme, 1)
+			f.sends("80% at 8")
+		})
+	}
+}
+
+func TestRefusedFetchesDoNotHoldAnEventBack(t *testing.T) {
+	f := startFleetWith(t, admission.Options{}, `for_environment:
+  q: {by: [account], notify: [80%], rules: [{cost: 1000, per: 1mo}]}
+  fragile: {when: {subgraph: pricing}, rules: [{fetches: 1, per: 1s}]}`)
+	f.ask(0, acme, 900)
+	for range 14 {
+		for range 10 {
+			f.refuseFetch(0, f.ask(0, acme, 10))
+		}
+		f.round()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.received) != 1 {
+		t.Fatalf("got %q while fetches were being refused, want one event", f.received)
+	}
+}
+
+func TestARequestThatIsRefusedOnceItIsPricedRaisesNothing(t *testing.T) {
+	f := startFleetWith(t, admission.Options{}, `caps: {cost: 5}
+for_environment: {q: {by: [account], notify: [80%], rules: [{requests: 5, per: 1mo}]}}`)
+	for range 2 {
+		f.ask(0, acme, 1)
+	}
+	hashOnly := admission.Priced{Operations: []operation.Facts{{Reading: operation.Unpriced}}}
+	arrival := &admission.Arrival{ID: "late", Caller: acme, Source: hashOnly, Sequel: admission.PricesLate}
+	ticket := f.replicas[0].Admit(admission.NewCall(f.Context(), f.now), arrival).Ticket
+	f.ask(1, acme, 1)
+	for range 4 {
+		f.round()
+	}
+	dear := admission.Priced{Operations: []operation.Facts{{Reading: operation.Priced, Cost: 6}}}
+	if !f.replicas[0].PriceLate(admission.NewCall(f.Context(), f.now), ticket, dear).Refused() {
+		t.Fatal("an operation over the cap was admitted")
+	}
+	f.sends()
+	f.ask(1, acme, 1)
+	f.sends("80% at 4")
+}
+
+func TestARequestThatNeverReachesTheServerRaisesNothing(t *testing.T) {
+	f := startFleetWith(t, admission.Options{MayGoUnsent: true}, `for_environment: {q: {by: [account], notify: [80%], rules: [{cost: 10, per: 1mo}]}}`)
+	ticket := f.ask(0, acme, 9)
+	f.sends()
+	f.replicas[0].Settle(admission.NewCall(f.Context(), f.now), ticket, &admission.Response{Ending: admission.Ending{Unsent: true}})
+	f.sends()
+	f.settle(0, f.ask(0, acme, 8), 1)
+	f.sends("80% at 8")
 }
 
 func TestAResetArmsTheEventsAgain(t *testing.T) {
