@@ -8,8 +8,9 @@ import (
 	"graphquota/internal/accounts/events"
 )
 
-// lastJudging bounds the time in which a replica that stops judges its thresholds.
-const lastJudging = time.Duration(events.UntilRunning) + 6*events.JudgeEvery
+// lastJudging bounds the time in which a replica that stops judges its thresholds. A brief doubt must pass,
+// and it then takes three rounds to leave the reports, and three to read the count again and judge it.
+const lastJudging = time.Duration(events.Briefly) + 6*events.JudgeEvery
 
 // Close stops the background work, and writes the events that are waiting. If the store
 // is away, it keeps trying until ctx ends, so ctx needs a deadline.

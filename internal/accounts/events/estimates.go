@@ -11,10 +11,11 @@ import (
 type Doubt time.Duration
 
 const (
-	// UntilAnswered is for a charge that the response corrects.
+	// UntilAnswered is for a charge that is settled when its request ends.
 	UntilAnswered = Doubt(4 * time.Minute)
-	// UntilRunning is for a charge that comes back only if its request is refused before anything of it has run.
-	UntilRunning = Doubt(4 * time.Second)
+	// Briefly is for a charge that comes back if its request is refused before it runs. Nothing says that it
+	// has run, so only time settles it.
+	Briefly = Doubt(4 * time.Second)
 )
 
 const (

@@ -27,11 +27,6 @@ type Thresholds struct {
 	needsGrants, needsRecords bool
 }
 
-type doubtedRule struct {
-	quota *policy.Quota
-	doubt events.Doubt
-}
-
 // NewThresholds takes the options of the engine whose steps it observes.
 func NewThresholds(p *policy.Policy, notifier *events.Notifier, options admission.Options) *Thresholds {
 	t := &Thresholds{notifier: notifier, options: options.Options, needsGrants: p.Accounts.Grants, needsRecords: p.Accounts.Records}
@@ -44,14 +39,8 @@ func NewThresholds(p *policy.Policy, notifier *events.Notifier, options admissio
 		t.notifying[q.Name] = q
 		q.Walk(func(n *policy.Node) {
 			for _, rule := range n.Rules {
-				switch isWork := rule.Unit == policy.CostUnits || rule.Unit == policy.Fields; {
-				case rule.Algorithm != policy.FixedWindow:
-				case p.Estimates(q, &rule), isWork && options.MayGoUnsent:
-					t.doubted[rule.ID] = doubtedRule{q, events.UntilAnswered}
-				case isWork && needs.AnyFetch(),
-					rule.Unit == policy.Requests && rule.Period == counter.Monthly && (needs.AnyFetch() || needs.Document || needs.Leases):
-					// A later step may refuse the request: for a fetch, or once it has been priced or takes its leases.
-					t.doubted[rule.ID] = doubtedRule{q, events.UntilRunning}
+				if doubt := doubtOf(p, &needs, q, &rule, options.MayGoUnsent); doubt != 0 {
+					t.doubted[rule.ID] = doubtedRule{q, doubt}
 				}
 			}
 		})
@@ -61,26 +50,13 @@ func NewThresholds(p *policy.Policy, notifier *events.Notifier, options admissio
 
 // Observe implements [admission.Observer].
 func (t *Thresholds) Observe(r *admission.Result) {
-	who := &r.Ticket.Caller
+	if len(t.doubted) > 0 {
+		t.noteDoubts(r)
+	}
 	for charge := range r.Charges.All() {
-		if answer := &charge.Answer; answer.Spent {
-			spent := limiter.Receipt{Rule: answer.Rule.ID, Key: answer.Subject, Stamp: answer.Stamp}
-			if doubt := t.doubted[spent.Rule].doubt; doubt == events.UntilAnswered || doubt == events.UntilRunning && r.Ticket.HasReceiptOf(spent.Rule) {
-				t.estimate(r, &spent, doubt, answer.Amount)
-			}
-		}
-		if charge.Rule.Quota().Notify != nil && !isAnonymous(who) && t.knowsLimits() {
+		if charge.Rule.Quota().Notify != nil && !isAnonymous(&r.Ticket.Caller) && t.knowsLimits() {
 			t.read(r, &charge)
 		}
-	}
-	if r.Step == admission.StepSettle && !r.Ending.More || r.Step == admission.StepEndRequest && r.Ending.Rejected {
-		for _, receipt := range r.Ticket.EntryReceipts {
-			t.estimate(r, &receipt, events.UntilAnswered, -receipt.Amount)
-		}
-	}
-	// A request that runs may have no further step, so these charges are settled only by time or by coming back.
-	for _, adjustment := range r.Adjustments {
-		t.estimate(r, &adjustment.Receipt, events.UntilRunning, adjustment.Change)
 	}
 }
 
@@ -89,14 +65,6 @@ func (t *Thresholds) knowsLimits() bool {
 }
 
 func isAnonymous(c *caller.Caller) bool { return !c.Authenticated() && c.Account == "" }
-
-// estimate changes the amount that is in doubt on a charge's count, if its rule has the given doubt. It passes
-// over the anonymous callers' own counts, which raise no events.
-func (t *Thresholds) estimate(r *admission.Result, charge *limiter.Receipt, doubt events.Doubt, change int64) {
-	if rule := t.doubted[charge.Rule]; rule.doubt == doubt && (!isAnonymous(&r.Ticket.Caller) || !rule.quota.Personal()) {
-		t.notifier.Estimate(r.Time, charge.Rule, t.keyOf(rule.quota, charge.Key), doubt, charge.Stamp, change)
-	}
-}
 
 func (t *Thresholds) read(r *admission.Result, charge *limiter.Charge) {
 	quota, answer := charge.Rule.Quota(), &charge.Answer

@@ -263,6 +263,22 @@ func TestARequestThatNeverReachesTheServerRaisesNothing(t *testing.T) {
 	f.sends("80% at 8")
 }
 
+func TestTheProxyWaitsForARequestToEnd(t *testing.T) {
+	f := startFleetWith(t, admission.Options{MayGoUnsent: true}, `for_environment:
+  q: {by: [account], notify: [50%, 100%], rules: [{requests: 2, per: 1mo}]}
+  fragile: {when: {subgraph: pricing}, rules: [{fetches: 1, per: 1s}]}`)
+	slow := f.ask(0, acme, 1)
+	f.sends()
+	f.refuseFetch(0, slow)
+	f.sends()
+	f.settle(0, f.ask(0, acme, 1), 1)
+	f.sends("50% at 1")
+
+	// The second request ends without reaching the server, as one with an unknown hash does.
+	f.replicas[1].EndRequest(admission.NewCall(f.Context(), f.now), f.ask(1, acme, 1), false, admission.Answer{})
+	f.sends("100% at 2")
+}
+
 func TestAResetArmsTheEventsAgain(t *testing.T) {
 	for _, per := range []string{"1mo", "1d"} {
 		f := startFleet(t, false, "{cost: 10, per: "+per+"}")
