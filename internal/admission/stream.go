@@ -49,7 +49,11 @@ func (e *Engine) WatchesEvents() bool { return e.needs.EndsStreams() || e.option
 
 // ShutsOut reports whether a caller is blocked, or has lost its API key, so that its subscriptions are to end.
 func (e *Engine) ShutsOut(c *caller.Caller, now time.Time) bool {
-	return e.limiter.Blocks(c, now) || e.policy.Mode == policy.Enforce && e.records().LostKeyOf(c)
+	return e.limiter.Blocks(c, now) || e.lostKeyOf(c)
+}
+
+func (e *Engine) lostKeyOf(c *caller.Caller) bool {
+	return e.policy.Mode == policy.Enforce && e.records().LostKeyOf(c)
 }
 
 // RecordOf returns the record of a caller's account, which is zero if there is none.
@@ -64,7 +68,7 @@ func (e *Engine) resume(call *Call, step Step, ticket *Ticket) *Result {
 	switch e.ApplyRecord(&r.Ticket.Caller); {
 	case e.limiter.Blocks(&ticket.Caller, call.Now):
 		r.raise(objection{policy.Enforce, reply.Blocked})
-	case e.ShutsOut(&ticket.Caller, call.Now):
+	case e.lostKeyOf(&ticket.Caller):
 		r.raise(objection{policy.Enforce, keyRemoved})
 	case e.RequiresStreams() && e.lostPlanOf(ticket):
 		r.raise(objection{policy.Enforce, recordRemoved})
