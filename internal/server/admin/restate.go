@@ -45,8 +45,13 @@ func (a *API) restate(ctx context.Context, account string) {
 // restateFor restates the accounts that some grants are for. A grant may be nil.
 func (a *API) restateFor(ctx context.Context, changed ...*grants.Grant) {
 	changed = slices.DeleteFunc(changed, func(g *grants.Grant) bool { return g == nil })
+	var accounts []string
 	for _, g := range changed {
-		a.restate(ctx, g.Whom().Account)
+		accounts = append(accounts, g.Whom().Account)
+	}
+	// A grant and the one that it replaces are usually for the same account.
+	for _, account := range slices.Compact(accounts) {
+		a.restate(ctx, account)
 	}
 	if slices.ContainsFunc(changed, a.changesAllStatements) {
 		a.askToRestateAll()
